@@ -1,0 +1,73 @@
+# `make` builds build/strideck and installs nothing. README.md lists the other targets.
+BUILD ?= build
+CFLAGS ?= -O2 -g
+WARNINGS = -Wall -Wextra -Wpedantic -Wshadow -Wstrict-prototypes -Wno-missing-field-initializers \
+           -Wno-overlength-strings -Werror
+# Bounds are derived for arithmetic as written, and case data must be the same on every machine.
+LANGUAGE = -std=c11 -D_GNU_SOURCE -I. -ffp-contract=off -fno-math-errno
+COMPILE = $(CC) $(LANGUAGE) $(WARNINGS) $(CPPFLAGS) $(CFLAGS) -fPIC -fno-semantic-interposition \
+          -pthread -MMD -MP -c
+LDLIBS = -lcjson -lm -ldl -pthread
+ifeq ($(MAKELEVEL),0)
+MAKEFLAGS += -j$(shell nproc)
+endif
+
+FOLDERS = ops cases backends reports harness
+ALL_SOURCES := $(sort $(shell find $(FOLDERS) -name '*.c'))
+SOURCES := $(filter-out harness/main.c,$(shell echo $(ALL_SOURCES) | tr ' ' '\n' | \
+             grep -Ev '/(tests|examples|corpus|bench|embedded)/'))
+TEST_SOURCES := $(wildcard $(FOLDERS:%=%/tests/*.c))
+EMBEDDED := $(sort $(wildcard ops/kernels/* backends/embedded/* backends/*/embedded/* \
+              reports/embedded/*))
+OBJECTS := $(SOURCES:%.c=$(BUILD)/%.o) $(BUILD)/embedded.o
+TEST_OBJECTS := $(TEST_SOURCES:%.c=$(BUILD)/%.o)
+AFTER_SETUP := $(filter setup,$(MAKECMDGOALS))
+
+.PHONY: all setup sweep test check sanitize clean
+all: $(BUILD)/strideck
+
+setup:
+	@.ci/setup $(if $(filter test check sanitize,$(MAKECMDGOALS)),test)
+
+sweep: all
+	$(BUILD)/strideck run --op gather
+
+$(BUILD)/%.o: %.c | $(AFTER_SETUP)
+	@mkdir -p $(@D)
+	@echo "  CC $<"
+	@$(COMPILE) $< -o $@
+
+$(BUILD)/embedded.c: $(EMBEDDED) .ci/embed
+	@mkdir -p $(@D)
+	@.ci/embed $(EMBEDDED) > $@
+
+$(BUILD)/embedded.o: $(BUILD)/embedded.c | $(AFTER_SETUP)
+	@$(COMPILE) $< -o $@
+
+$(BUILD)/strideck: $(BUILD)/harness/main.o $(OBJECTS)
+	@echo "  LD $@"
+	@$(CC) $(CFLAGS) $(LDFLAGS) $^ $(LDLIBS) -o $@
+
+$(BUILD)/tests: $(TEST_OBJECTS) $(OBJECTS)
+	@echo "  LD $@"
+	@$(CC) $(CFLAGS) $(LDFLAGS) $^ -lcriterion -lmpfr $(LDLIBS) -o $@
+
+check: all $(BUILD)/tests
+	STRIDECK=$(abspath $(BUILD)/strideck) $(BUILD)/tests --jobs $(shell nproc) $(TEST_FLAGS)
+
+# Criterion exits 0 on a sanitizer's report unless it aborts. A kernel's own
+# crash must reach the supervisor as a signal.
+sanitize: | $(AFTER_SETUP)
+	ASAN_OPTIONS=abort_on_error=1:handle_segv=0:handle_sigfpe=0:allocator_may_return_null=1 \
+	UBSAN_OPTIONS=halt_on_error=1:abort_on_error=1:print_stacktrace=1 \
+	$(MAKE) BUILD=$(BUILD)/sanitize CFLAGS='-O1 -g -fsanitize=address,undefined' check
+
+test: check
+	$(MAKE) sanitize
+
+-include $(wildcard */build.mk */*/build.mk)
+
+clean:
+	rm -rf $(BUILD)
+
+-include $(OBJECTS:.o=.d) $(TEST_OBJECTS:.o=.d) $(BUILD)/harness/main.d

@@ -1,0 +1,172 @@
+/* What strideck must know of an op to generate, judge and shrink its cases. */
+#ifndef SD_OP_H
+#define SD_OP_H
+
+#include "ops/core/tensor.h"
+
+enum { SD_MAX_OPERANDS = 8, SD_MAX_PARAMS = 8, SD_MAX_CHOICES = 8, SD_MAX_SIZES = 8 };
+/* A slot holds one extent that the generator may choose: first the axes, then the named sizes. */
+enum { SD_SIZE0 = SD_MAX_RANK, SD_SLOT_COUNT = SD_MAX_RANK + SD_MAX_SIZES };
+
+/* The free choices from which every operand's shape follows. */
+typedef struct sd_problem {
+    int rank; /* how many of the axis slots are in use */
+    int64_t extent[SD_SLOT_COUNT];
+    double param[SD_MAX_PARAMS];
+} sd_problem;
+
+typedef struct sd_op sd_op;
+
+/* One call of an op: everything but the data. */
+typedef struct sd_call {
+    const sd_op *op;
+    sd_dtype dtype;
+    sd_problem problem;
+    sd_tensor tensor[SD_MAX_OPERANDS];
+} sd_call;
+
+typedef enum sd_role {
+    SD_INPUT,
+    SD_OUTPUT,
+    SD_UPDATED /* an output that starts with data */
+} sd_role;
+
+typedef enum sd_typing {
+    SD_CASE_TYPED,  /* the case's dtype */
+    SD_INDEX_TYPED, /* one of the target's index dtypes */
+    SD_FIXED_TYPED, /* the operand's own `dtype` */
+    SD_FREE_TYPED,  /* any of the op's dtypes, drawn apart from the case's */
+} sd_typing;
+
+/* Where ordinary data for an operand is drawn from. */
+typedef enum sd_domain { SD_ANY, SD_POSITIVE, SD_WITHIN_ONE } sd_domain;
+
+typedef struct sd_operand {
+    const char *name;
+    sd_role role;
+    sd_typing typing;
+    sd_dtype dtype;
+    sd_domain domain;
+    bool always_unique; /* so it is never broadcast or overlapping */
+} sd_operand;
+
+typedef enum sd_param_kind {
+    SD_PARAM_INT,
+    SD_PARAM_FLOAT,
+    SD_PARAM_VALUE, /* of the case's dtype */
+    SD_PARAM_AXIS,  /* in [0, rank) */
+    SD_PARAM_SIZES, /* the list of the problem's axes */
+} sd_param_kind;
+
+typedef struct sd_param {
+    const char *name;
+    sd_param_kind kind;
+    int choice_count;
+    double choices[SD_MAX_CHOICES]; /* the plainest first */
+} sd_param;
+
+/* The ways in which a slot can be made giant at little cost: see cases/README.md. */
+enum {
+    SD_CAN_TILE = 1,    /* slices along it do not affect each other */
+    SD_CAN_INDEX = 2,   /* only the slices that an index names are touched */
+    SD_CAN_STRETCH = 4, /* repeating a slice of zeros along it changes no other result */
+    SD_CAN_GROW = 8,    /* no operand grows with it */
+};
+
+enum {
+    SD_MOVES_DATA = 1,   /* results match bit for bit */
+    SD_SELECTS = 2,      /* it does no arithmetic, so integers may span their whole range */
+    SD_SUMS = 4,         /* it gets more of the data whose sums are exact */
+    SD_COLLIDES = 8,     /* equal indices update one element */
+    SD_PLAIN_DATA = 16,  /* its bound holds only for finite data of moderate size */
+    SD_SEEKS_LEAST = 32, /* planted extremes are negative */
+};
+
+/* The op's built-in kernel. Each step gets every operand, the scratch if there is any, every
+ * parameter, and then `arguments`: see ops/kernels/prelude.cl. */
+typedef struct sd_kernel_step {
+    const char *entry;
+    const char *items; /* expression: how many work-items it could use */
+    const char *when;  /* optional expression */
+    int passes;        /* if above 0 it is launched this often, with `PASS` in `when` counting
+                          from 0 and as a last argument */
+} sd_kernel_step;
+
+typedef struct sd_builtin {
+    const char *file;      /* in ops/kernels */
+    const char *defines;   /* text put before the file */
+    const char *let;       /* optional: a spec's "let" object */
+    const char *scratch;   /* optional expression, in bytes */
+    const char *arguments; /* optional: a JSON list of a spec's arguments */
+    sd_kernel_step step[4];
+} sd_builtin;
+
+typedef struct sd_eval sd_eval;
+
+struct sd_op {
+    const char *name, *summary;
+    sd_dtype_set dtypes;
+    unsigned traits;
+    sd_operand operand[SD_MAX_OPERANDS]; /* inputs first; each list ends at a NULL name */
+    sd_param param[SD_MAX_PARAMS];
+    const char *size_name[SD_MAX_SIZES];
+    int min_rank, max_rank;
+
+    /* Sets each tensor's shape, and its range, unique_axis and holes where they apply. Dtypes are
+     * already there. False if the problem is not one that the op defines. */
+    bool (*shape)(sd_call *call);
+    /* The SD_CAN_ flags of a slot. */
+    unsigned (*growth)(const sd_problem *problem, int slot);
+    /* Optional: steps of work, if far more than the largest operand has elements. */
+    double (*work)(const sd_call *call);
+    void (*reference)(const sd_eval *eval);
+    /* Optional, for ops with several right answers: changes what `eval` wants of the output to
+     * agree with `got` wherever `got` is valid too. */
+    void (*settle)(const sd_eval *eval, const sd_value *got);
+    const void *detail;               /* for the functions above */
+    int64_t size_limit[SD_MAX_SIZES]; /* optional: the most that each named size may be */
+    sd_builtin builtin;
+};
+
+static inline int sd_operand_count(const sd_op *op) {
+    int count = 0;
+    while (count < SD_MAX_OPERANDS && op->operand[count].name) count++;
+    return count;
+}
+
+static inline int sd_param_count(const sd_op *op) {
+    int count = 0;
+    while (count < SD_MAX_PARAMS && op->param[count].name) count++;
+    return count;
+}
+
+static inline bool sd_is_output(const sd_op *op, int operand) {
+    return op->operand[operand].role != SD_INPUT;
+}
+
+static inline int sd_int_param(const sd_call *call, int param) {
+    return (int)call->problem.param[param];
+}
+
+/* Each is -1 if there is none. */
+int sd_operand_named(const sd_op *op, const char *name);
+int sd_param_named(const sd_op *op, const char *name);
+int sd_first_output(const sd_op *op);
+
+/* Lists the slots in use, and returns how many. */
+int sd_problem_slots(const sd_op *op, const sd_problem *problem, int slots[SD_SLOT_COUNT]);
+
+/* Fills in shapes and counts from the call's op, problem and dtypes. False if the op does not
+ * define this problem, or if it is beyond the limits on extents. */
+bool sd_call_shape(sd_call *call);
+int64_t sd_call_largest(const sd_call *call);
+double sd_call_work(const sd_call *call);
+
+/* Shapes and growths that many ops share. */
+bool sd_shape_all_alike(sd_call *call);
+unsigned sd_tile_any(const sd_problem *problem, int slot);
+/* For these two, `dim` is the first parameter. */
+unsigned sd_tile_but_dim(const sd_problem *problem, int slot);
+unsigned sd_tile_or_stretch(const sd_problem *problem, int slot);
+
+#endif

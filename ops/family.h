@@ -1,0 +1,42 @@
+/* Shorthand for the files that define ops. */
+#ifndef SD_FAMILY_H
+#define SD_FAMILY_H
+
+#include "ops/core/eval.h"
+
+/* clang-format off */
+#define SD_OUT {"out", SD_OUTPUT}
+#define SD_INDEX(name) {name, SD_INPUT, SD_INDEX_TYPED}
+#define SD_POSITIONS_OUT {"out", SD_OUTPUT, SD_FIXED_TYPED, SD_I64}
+#define SD_DIM {"dim", SD_PARAM_AXIS}
+#define SD_FLAG(name) {name, SD_PARAM_INT, 2, {0, 1}}
+/* Exact in f32, so that a kernel may take it in either width. */
+#define SD_EPS {"eps", SD_PARAM_FLOAT, 3, {1e-5F, 1e-6F, 0.125}}
+/* A kernel in which a team of `lanes` work-items shares each of the `lines` lines of x. */
+#define SD_TEAM_KERNEL(file, defines, length, entry)                                               \
+    {file, defines,                                                                                \
+     "{\"lines\": \"x.numel / max(" length ", 1)\","                                               \
+     " \"lanes\": \"min(64, pow2ceil(" length " / 4))\"}",                                         \
+     NULL, "[\"i64 lines\", \"i64 lanes\"]", {{entry, "lines * lanes"}}}
+/* clang-format on */
+
+#define SD_RANKS(lowest) .min_rank = (lowest), .max_rank = 6
+
+/* x / (1 + exp(-x)), and the error allowed to that formula. */
+static inline double sd_silu(double x) {
+    return x / (1 + exp(-x));
+}
+
+static inline double sd_silu_bound(const sd_precision *precision, double x) {
+    const double lost_to_overflow = 4 * precision->normal;
+    return sd_ulps(precision, sd_silu(x), 8 + fabs(x)) +
+           fabs(x) * (lost_to_overflow + 2 * precision->approx);
+}
+
+/* The error of storing an intermediate in the case's dtype, as many fused kernels do. */
+static inline double sd_storage_error(const sd_precision *storage, double intermediate) {
+    return fabs(intermediate) > storage->largest ? SD_UNSPECIFIED
+                                                 : sd_ulps(storage, intermediate, 0.5);
+}
+
+#endif
