@@ -1,0 +1,16 @@
+/* The elements of a case: a function of its seed, the operand and each element's key. */
+#ifndef SD_DATA_H
+#define SD_DATA_H
+
+#include "cases/case.h"
+
+/* Part of every case id. A change to any value that sd_data_fill makes needs a new version, with
+ * the old one kept. */
+enum { SD_DATA_VERSION = 1 };
+
+/* Writes an input or updated operand of the model, dense and row-major. */
+void sd_data_fill(const sd_case *c, const sd_geometry *geometry, int operand, sd_value *values);
+/* Whether the rounding errors of its sums can be taken as independent. */
+bool sd_data_is_random(const sd_case *c);
+
+#endif

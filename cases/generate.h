@@ -1,0 +1,22 @@
+/* The stream of cases for one target: case number k of a scale depends on nothing else. */
+#ifndef SD_GENERATE_H
+#define SD_GENERATE_H
+
+#include "cases/contract.h"
+
+typedef struct sd_generator {
+    const sd_contract *contract;
+    sd_dtype_set dtypes; /* not empty, and among the contract's */
+    unsigned features;   /* the layouts that may appear */
+    uint64_t seed;
+} sd_generator;
+
+/* False if `requires`, the op or the chosen layouts leave no such case. */
+bool sd_generate(const sd_generator *generator, sd_scale scale, int64_t number, sd_case *c,
+                 sd_call *call);
+/* How many cases of this scale the quick preset has. */
+int64_t sd_quick_count(const sd_generator *generator, sd_scale scale);
+/* Fails, naming the clause, if `requires` admits nothing. */
+sd_status sd_check_satisfiable(const sd_contract *contract, sd_error *err);
+
+#endif

@@ -1,0 +1,236 @@
+#include "cases/simpler.h"
+
+enum { MEASURES = 7 };
+
+/* A feature weighs more than the ones that can stand in for it: a fault that shows with a flipped
+ * axis, and also with a plain step, is shrunk to the step. */
+static const int weights[SD_FEATURE_COUNT] = {
+    [SD_OFFSET] = 1,     [SD_STEPPED] = 2,     [SD_PADDED] = 3,      [SD_PERMUTED] = 4,
+    [SD_MISALIGNED] = 5, [SD_FREE_STRIDE] = 6, [SD_OVERLAPPING] = 7, [SD_FLIPPED] = 8,
+    [SD_BROADCAST] = 8,  [SD_IN_PLACE] = 9};
+
+static void measure(const sd_case *c, int64_t *m) {
+    sd_call call;
+    int slots[SD_SLOT_COUNT];
+    sd_case_shapes(c, &call);
+    m[0] = c->form != SD_WHOLE;
+    m[1] = c->in_place ? weights[SD_IN_PLACE] : 0;
+    m[2] =
+        INT64_C(4) * __builtin_popcount(c->special_operands) + (c->flavour != SD_PLAIN) + c->unique;
+    m[4] = c->problem.rank == 0 ? 2
+                                : c->problem.rank; /* a scalar is a special case, not a plain one */
+    for (int o = 0; o < sd_operand_count(c->op); o++) {
+        const sd_layout *layout = &c->layout[o];
+        const unsigned features = sd_layout_features(layout, &call.tensor[o]);
+        for (int f = 0; f < SD_FEATURE_COUNT; f++) m[1] += features & SD_BIT(f) ? weights[f] : 0;
+        m[0] += sd_layout_is_far(layout);
+        m[2] += (layout->repeated != 0) + (layout->window != 0) +
+                INT64_C(8) * (call.tensor[o].numel == 0);
+        m[3] += call.tensor[o].numel;
+        m[6] += layout->gap + layout->pad + layout->pitch + layout->free_stride +
+                SD_MIN(layout->lead, 1 << 20) + __builtin_popcount(layout->padded) +
+                __builtin_popcount(layout->flipped) + __builtin_popcount(layout->repeated);
+    }
+    m[3] += c->problem.rank == 0 && c->op->max_rank > 0 && c->op->min_rank == 0;
+    for (int s = sd_problem_slots(c->op, &c->problem, slots) - 1; s >= 0; s--)
+        m[5] += c->problem.extent[slots[s]];
+    for (int p = 0; p < sd_param_count(c->op); p++) {
+        const sd_param *param = &c->op->param[p];
+        const double plainest = param->kind == SD_PARAM_VALUE && !sd_is_float(c->dtype)
+                                    ? (double)(int64_t)param->choices[0]
+                                    : param->choices[0];
+        m[6] += c->problem.param[p] != plainest;
+    }
+}
+
+bool sd_is_simpler(const sd_case *a, const sd_case *b) {
+    int64_t left[MEASURES] = {0}, right[MEASURES] = {0};
+    measure(a, left);
+    measure(b, right);
+    for (int i = 0; i < MEASURES; i++)
+        if (left[i] != right[i]) return left[i] < right[i];
+    return false;
+}
+
+void sd_set_extent(sd_case *c, int slot, int64_t extent) {
+    sd_call before, after;
+    const bool had_shapes = sd_case_shapes(c, &before);
+    c->problem.extent[slot] = extent;
+    if (!had_shapes || !sd_case_is_wide(c) || !sd_case_shapes(c, &after)) return;
+    for (int o = 0; o < sd_operand_count(c->op); o++) {
+        sd_layout *layout = &c->layout[o];
+        const int64_t steps = after.tensor[o].shape[layout->far_axis] - 1;
+        if (layout->far_stride && steps > 0)
+            layout->far_stride =
+                sd_cdiv(layout->far_stride * (before.tensor[o].shape[layout->far_axis] - 1), steps);
+    }
+}
+
+typedef struct search {
+    const sd_case *from;
+    sd_call call;
+    sd_visit *visit;
+    void *context;
+    bool taken;
+    sd_case next; /* the candidate being made */
+} search;
+
+/* Offers `next`, and makes it a fresh copy again. */
+static void offer(search *s) {
+    s->taken = s->taken || s->visit(&s->next, s->context);
+    s->next = *s->from;
+}
+
+static void drop_axis(sd_case *c, int axis) {
+    int own_axis[SD_MAX_OPERANDS];
+    sd_call before, after;
+    sd_case_shapes(c, &before);
+    for (int o = 0; o < sd_operand_count(c->op); o++) own_axis[o] = sd_slot_axis(c, axis, o);
+    sd_problem *problem = &c->problem;
+    memmove(&problem->extent[axis], &problem->extent[axis + 1],
+            (size_t)(--problem->rank - axis) * sizeof(int64_t));
+    for (int p = 0; p < sd_param_count(c->op); p++)
+        if (c->op->param[p].kind == SD_PARAM_AXIS)
+            problem->param[p] -= problem->param[p] > axis || problem->param[p] == problem->rank;
+    c->giant_slot -= c->giant_slot > axis && c->giant_slot < SD_SIZE0;
+    for (int o = 0; o < sd_operand_count(c->op) && sd_case_shapes(c, &after); o++)
+        if (after.tensor[o].rank < before.tensor[o].rank)
+            sd_layout_drop_axis(&c->layout[o], own_axis[o] < 0 ? axis : own_axis[o]);
+}
+
+static void offer_plainer_data(search *s) {
+    for (int o = 0; o < SD_MAX_OPERANDS; o++) {
+        s->next.special_operands &= (uint8_t)~SD_BIT(o);
+        offer(s);
+    }
+    s->next.flavour = SD_PLAIN;
+    offer(s);
+    s->next.unique = false;
+    offer(s);
+    s->next.in_place = 0;
+    offer(s);
+}
+
+static void offer_fewer_features(search *s, int operand) {
+    const sd_tensor *tensor = &s->call.tensor[operand];
+    sd_layout *layout = &s->next.layout[operand];
+    const sd_layout before = *layout;
+    const unsigned features = sd_layout_features(layout, tensor);
+    *layout = (sd_layout){0};
+    offer(s);
+    if (before.far_stride) {
+        *layout = (sd_layout){.far_stride = before.far_stride, .far_axis = before.far_axis};
+        offer(s);
+    }
+    for (sd_feature f = 0; f < SD_IN_PLACE; f++) {
+        if (!(features & SD_BIT(f))) continue;
+        sd_layout_remove(layout, f, tensor);
+        offer(s);
+    }
+    if (before.repeats_spelt_out) layout->repeated = 0;
+    if (before.windows_spelt_out) layout->window = 0;
+    offer(s);
+}
+
+static void offer_stand_ins(search *s, int operand) {
+    const int rank = s->call.tensor[operand].rank;
+    const sd_layout stand_ins[] = {
+        {.lead = SD_BUFFER_ALIGN / sd_itemsize(s->call.tensor[operand].dtype)},
+        {.gap = 1},
+        {.pad = 1, .padded = UINT8_MAX},
+        {.depth = {7, 6, 5, 4, 3, 2, 1, 0}},
+    };
+    for (int i = 0; i < SD_COUNT(stand_ins) && !sd_layout_is_far(&s->from->layout[operand]); i++) {
+        s->next.layout[operand] = stand_ins[i];
+        offer(s);
+        /* Gaps between rows, and another order, need a second long axis to exist. */
+        for (int d = 0; d < s->from->problem.rank && i >= 2 && rank > 1; d++) {
+            if (s->from->problem.extent[d] != 1) continue;
+            s->next.layout[operand] = stand_ins[i];
+            s->next.problem.extent[d] = 2;
+            offer(s);
+        }
+    }
+}
+
+static void offer_milder_features(search *s, int operand) {
+    sd_layout *layout = &s->next.layout[operand];
+    const sd_layout before = *layout;
+    const int64_t aligned = SD_BUFFER_ALIGN / sd_itemsize(s->call.tensor[operand].dtype);
+    layout->gap = SD_MIN(before.gap, 1);
+    offer(s);
+    layout->pad = SD_MIN(before.pad, 1);
+    offer(s);
+    if (!sd_layout_is_far(&before))
+        layout->lead = SD_MIN(before.lead, before.lead % aligned ? 1 : aligned);
+    offer(s);
+    for (int d = 0; d < s->call.tensor[operand].rank; d++) {
+        layout->padded &= (uint8_t)~SD_BIT(d);
+        offer(s);
+        layout->flipped &= (uint8_t)~SD_BIT(d);
+        offer(s);
+        layout->repeated &= (uint8_t)~SD_BIT(d);
+        offer(s);
+    }
+}
+
+static void offer_smaller_shapes(search *s) {
+    const sd_problem *problem = &s->from->problem;
+    int slots[SD_SLOT_COUNT];
+    const int count = sd_problem_slots(s->from->op, problem, slots);
+    for (int most = 1; most <= 3; most++) {
+        for (int i = 0; i < count; i++)
+            if (problem->extent[slots[i]] > most &&
+                (s->from->form == SD_WHOLE || slots[i] != s->from->giant_slot))
+                sd_set_extent(&s->next, slots[i], most);
+        offer(s);
+    }
+    for (int d = 0; d < problem->rank && !s->taken; d++) {
+        drop_axis(&s->next, d);
+        offer(s);
+    }
+    for (int i = 0; i < count; i++) {
+        const bool may_vanish =
+            slots[i] >= SD_SIZE0 && s->from->op->size_limit[slots[i] - SD_SIZE0];
+        for (int extent = !may_vanish; extent <= 3 && !s->taken; extent++) {
+            sd_set_extent(&s->next, slots[i], extent);
+            offer(s);
+        }
+    }
+    for (int d = 0; d + 1 < problem->rank && !s->taken; d++) {
+        s->next.problem.extent[d + 1] *= problem->extent[d];
+        s->next.problem.extent[d] = 1;
+        drop_axis(&s->next, d);
+        offer(s);
+    }
+    /* Two long axes may be needed only because one of them carries the layout. */
+    for (int i = 0; i < count; i++) {
+        for (int j = 0; j < count && problem->extent[slots[i]] > 2 && !s->taken; j++) {
+            if (problem->extent[slots[j]] != 1) continue;
+            sd_set_extent(&s->next, slots[j], 2);
+            sd_set_extent(&s->next, slots[i], 2);
+            offer(s);
+        }
+    }
+    if (problem->rank == 0) s->next.problem.rank = (int)(s->next.problem.extent[0] = 1);
+    offer(s);
+}
+
+bool sd_each_simpler(const sd_case *c, sd_visit *visit, void *context) {
+    const sd_case from = *c; /* the visitor may change `c` */
+    const int operands = sd_operand_count(c->op);
+    search s = {&from, .visit = visit, context, .next = from};
+    sd_case_shapes(&from, &s.call);
+    memset(s.next.layout, 0, sizeof s.next.layout);
+    offer(&s);
+    offer_plainer_data(&s);
+    for (int o = 0; o < operands; o++) offer_fewer_features(&s, o);
+    offer_smaller_shapes(&s);
+    for (int o = 0; o < operands; o++) offer_stand_ins(&s, o);
+    for (int o = 0; o < operands; o++) offer_milder_features(&s, o);
+    for (int p = 0; p < sd_param_count(c->op); p++) {
+        s.next.problem.param[p] = from.op->param[p].choices[0];
+        offer(&s);
+    }
+    return s.taken;
+}
