@@ -1,0 +1,39 @@
+/* OpenCL's ICD loader, opened at run time, and what the files of this backend share. */
+#ifndef SD_OPENCL_API_H
+#define SD_OPENCL_API_H
+
+#define CL_TARGET_OPENCL_VERSION 200
+#define CL_USE_DEPRECATED_OPENCL_1_2_APIS
+#include "backends/device.h"
+
+#include <CL/cl.h>
+
+/* clang-format off */
+#define SD_CL_FUNCTIONS(X)                                                                         \
+    X(GetPlatformIDs) X(GetPlatformInfo) X(GetDeviceIDs) X(GetDeviceInfo) X(CreateContext)         \
+    X(CreateCommandQueue) X(CreateBuffer) X(CreateSubBuffer) X(ReleaseMemObject) X(SVMAlloc)       \
+    X(SVMFree) X(EnqueueSVMMemcpy) X(EnqueueReadBuffer) X(EnqueueWriteBuffer)                      \
+    X(CreateProgramWithSource) X(BuildProgram) X(GetProgramBuildInfo) X(GetProgramInfo)            \
+    X(ReleaseProgram) X(CreateKernel) X(GetKernelInfo) X(GetKernelArgInfo) X(SetKernelArg)         \
+    X(SetKernelArgSVMPointer) X(EnqueueNDRangeKernel) X(Finish)
+/* clang-format on */
+
+#define SD_CL_FIELD(name) __typeof__(cl##name) *name; /* NOLINT(bugprone-macro-parentheses) */
+extern struct sd_cl_api { SD_CL_FUNCTIONS(SD_CL_FIELD) } sd_cl;
+
+sd_status sd_cl_load(sd_error *err);
+/* Fails with "what: CL_INVALID_VALUE". */
+sd_status sd_cl_fail(sd_error *err, sd_status status, const char *what, cl_int code);
+
+typedef struct sd_cl_device {
+    sd_device base;
+    cl_device_id id;
+    bool has_svm;
+    int takes_host_pointers; /* 1 or -1 once probed */
+    bool host_work_pending;  /* kernels may still be using host pages */
+} sd_cl_device;
+
+sd_status sd_cl_build(sd_device *device, const sd_source *source, sd_kernel *kernels,
+                      sd_error *err);
+
+#endif

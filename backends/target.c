@@ -1,0 +1,131 @@
+#include "backends/target.h"
+
+#include "backends/spec/spec.h"
+#include "ops/core/file.h"
+#include "ops/registry.h"
+
+#include <dirent.h>
+#include <errno.h>
+#include <stdlib.h>
+#include <sys/stat.h>
+
+extern const sd_target_kind sd_reference_kind;
+
+static void add(sd_targets *targets, sd_target *target, const char *origin, int ordinal) {
+    target->origin = sd_strdup(origin);
+    target->ordinal = ordinal;
+    targets->item = sd_resize(targets->item, (size_t)targets->count + 1, sizeof(sd_target *));
+    targets->item[targets->count++] = target;
+}
+
+static sd_status open_builtins(sd_targets *targets, sd_error *err) {
+    for (int i = 0, count = sd_op_count(); i < count; i++) {
+        sd_target *target;
+        SD_TRY(sd_spec_builtin(sd_op_at(i), &target, err));
+        add(targets, target, SD_BUILTIN, i);
+    }
+    return SD_OK;
+}
+
+static sd_status open_references(sd_targets *targets) {
+    for (int i = 0, count = sd_op_count(); i < count; i++) {
+        const sd_op *op = sd_op_at(i);
+        sd_target *target = sd_alloc(1, sizeof *target);
+        *target = (sd_target){&sd_reference_kind,
+                              {sd_strdup(SD_REFERENCE), op, {op}, op->dtypes, SD_BIT(SD_I64)},
+                              .backend = "cpu",
+                              .is_builtin = true};
+        add(targets, target, SD_REFERENCE, i);
+    }
+    return SD_OK;
+}
+
+static sd_status open_spec(const char *path, sd_targets *targets, sd_error *err) {
+    sd_target *target;
+    SD_TRY(sd_spec_load(path, &target, err));
+    add(targets, target, path, 0);
+    return SD_OK;
+}
+
+/* Folders also hold reports and other programs' JSON. A file that does not parse may be a spec. */
+static bool may_be_a_spec(const char *path) {
+    cJSON *json;
+    sd_error ignored;
+    if (!sd_path_ends_with(path, ".json")) return false;
+    if (sd_json_load(path, SD_LARGEST_SPEC, &json, &ignored) != SD_OK)
+        return !strstr(path, "strideck-report");
+    const bool marked =
+        sd_json_get(json, "strideck") || (sd_json_get(json, "op") && sd_json_get(json, "source"));
+    const bool is_spec = marked && !sd_json_get(json, "findings");
+    cJSON_Delete(json);
+    return is_spec;
+}
+
+static sd_status open_folder(const char *folder, sd_targets *targets, sd_error *err) {
+    struct dirent **entries;
+    const int count = scandir(folder, &entries, NULL, alphasort);
+    if (count < 0) return sd_fail(err, SD_BAD_INPUT, "%s: %s", folder, strerror(errno));
+    sd_status status = SD_OK;
+    for (int i = 0; i < count; i++) {
+        char *path = sd_format("%s%s%s", folder, sd_path_ends_with(folder, "/") ? "" : "/",
+                               entries[i]->d_name);
+        struct stat info;
+        if (status == SD_OK && entries[i]->d_name[0] != '.' && lstat(path, &info) == 0) {
+            if (S_ISDIR(info.st_mode))
+                status = open_folder(path, targets, err);
+            else if (may_be_a_spec(path))
+                status = open_spec(path, targets, err);
+        }
+        free(path);
+        free(entries[i]);
+    }
+    free(entries);
+    return status;
+}
+
+sd_status sd_targets_open(const char *origin, sd_targets *targets, sd_error *err) {
+    if (strcmp(origin, SD_BUILTIN) == 0) return open_builtins(targets, err);
+    if (strcmp(origin, SD_REFERENCE) == 0) return open_references(targets);
+    struct stat info;
+    if (stat(origin, &info) != 0)
+        return sd_fail(err, SD_BAD_INPUT, "%s: %s", origin, strerror(errno));
+    if (S_ISDIR(info.st_mode)) {
+        const int before = targets->count;
+        SD_TRY(open_folder(origin, targets, err));
+        return targets->count > before
+                   ? SD_OK
+                   : sd_fail(err, SD_BAD_INPUT, "%s: there is no target in this folder", origin);
+    }
+    if (sd_path_ends_with(origin, ".json")) return open_spec(origin, targets, err);
+    return sd_fail(err, SD_BAD_INPUT,
+                   "%s: a target is a kernel's spec (.json), or a folder of them", origin);
+}
+
+void sd_target_free(sd_target *target) {
+    if (!target) return;
+    if (target->kind->destroy) target->kind->destroy(target);
+    sd_contract_free(&target->contract);
+    free(target->origin);
+    free(target);
+}
+
+void sd_targets_free(sd_targets *targets) {
+    for (int i = 0; i < targets->count; i++) sd_target_free(targets->item[i]);
+    free(targets->item);
+    *targets = (sd_targets){0};
+}
+
+bool sd_target_runs_on(const sd_target *target, const sd_device_info *device) {
+    return target->backend ? strcmp(target->backend, device->backend) == 0
+                           : strcmp(device->backend, "cpu") != 0;
+}
+
+void sd_plan_reset(sd_plan *plan) {
+    *plan = (sd_plan){.table = plan->table, .steps = plan->steps, .overflowed_operand = -1};
+    plan->table.length = plan->steps.length = 0;
+}
+
+void sd_plan_free(sd_plan *plan) {
+    free(plan->table.chars);
+    free(plan->steps.chars);
+}
