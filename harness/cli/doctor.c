@@ -1,0 +1,85 @@
+#include "backends/cache.h"
+#include "backends/command.h"
+#include "backends/cuda/compile.h"
+#include "harness/cli/cli.h"
+#include "harness/devices.h"
+#include "ops/core/file.h"
+#include "reports/report.h"
+
+#include <stdlib.h>
+
+static void say(const sd_screen *screen, bool found, const char *what, const char *text) {
+    sd_say(screen, found ? SD_GOOD : SD_WARN, "%-8s", found ? "found" : "missing");
+    sd_say(screen, SD_NORMAL, "%-9s %s\n", what, text);
+}
+
+/* Returns how many can run kernels. */
+static int report_devices(const sd_screen *screen, const sd_devices *devices) {
+    int usable = 0;
+    bool has_cuda = false, has_nvidia_opencl = false;
+    for (const sd_device_info *device = devices->item; device < devices->item + devices->count;
+         device++) {
+        char *name = sd_format("%s:%d", device->backend, device->index);
+        char *text =
+            sd_format("%s, %s%s", device->name, sd_bytes(device->memory).text,
+                      device->pointer_align > 1
+                          ? "; no shared virtual memory, so `ptr` arguments skip unaligned views"
+                          : "");
+        say(screen, true, name, text);
+        free(text);
+        free(name);
+        usable += strcmp(device->backend, "cpu") != 0;
+        has_cuda |= strcmp(device->backend, "cuda") == 0;
+        has_nvidia_opencl |=
+            strcmp(device->backend, "opencl") == 0 && strncmp(device->pool, "pci:", 4) == 0;
+    }
+    for (int b = 0; sd_backends[b]; b++)
+        if (devices->missing[b][0]) say(screen, false, sd_backends[b]->name, devices->missing[b]);
+    if (has_cuda && !has_nvidia_opencl)
+        say(screen, false, "opencl",
+            "the GPU has no OpenCL device. In a container its driver is often there, but not "
+            "registered:\n"
+            "                  mkdir -p DIR; echo libnvidia-opencl.so.1 > DIR/nvidia.icd; export "
+            "OCL_ICD_VENDORS=DIR");
+    return usable;
+}
+
+static void report_tool(const sd_screen *screen, const char *tool, const char *purpose) {
+    sd_error err;
+    say(screen, sd_command_run((const char *[]){tool, "--version", NULL}, &err) == SD_OK, tool,
+        purpose);
+}
+
+static int doctor(const sd_arguments *arguments, sd_error *err) {
+    (void)arguments;
+    const sd_screen screen = sd_screen_of(stdout);
+    sd_devices *devices = sd_alloc(1, sizeof *devices);
+    const sd_status status = sd_devices_find(~0U, devices, err);
+    sd_say(&screen, SD_BOLD, "strideck " SD_VERSION "\n");
+    const int usable = report_devices(&screen, devices);
+    free(devices);
+    if (status != SD_OK) return sd_exit_status(status);
+
+    sd_word version;
+    const bool has_nvrtc = sd_nvrtc_version(&version, err) == SD_OK;
+    say(&screen, has_nvrtc, "nvrtc", has_nvrtc ? version.text : err->text);
+    report_tool(&screen, "nvcc",
+                "for specs with \"compiler\": \"nvcc\"; it comes with the CUDA Toolkit");
+    report_tool(&screen, "cc", "for the C reference of an own op; any C compiler will do");
+    char *cache = sd_cache_folder();
+    const bool can_cache = cache && sd_make_folders(cache);
+    say(&screen, can_cache, "cache",
+        can_cache ? cache
+                  : "CUDA kernels compile on every run: set STRIDECK_CACHE to a writable folder");
+    free(cache);
+    err->text[0] = '\0';
+    return usable ? SD_EXIT_CLEAN : sd_fail(err, SD_EXIT_CANNOT_RUN, "no device can run kernels");
+}
+
+const sd_command sd_doctor_command = {"doctor",
+                                      "",
+                                      "Say what was found, what is missing, and how to get it.",
+                                      "  strideck doctor\n",
+                                      0,
+                                      0,
+                                      doctor};

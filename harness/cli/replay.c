@@ -1,0 +1,154 @@
+#include "cases/case_id.h"
+#include "harness/cli/cli.h"
+#include "harness/devices.h"
+#include "harness/diagnose/finding.h"
+#include "ops/core/parallel.h"
+#include "reports/terminal.h"
+
+#include <stdlib.h>
+
+/* A named case is a shape, and takes whatever dtypes the target has. */
+static void adopt_dtypes(const sd_contract *contract, sd_case *c) {
+    if (!(contract->dtypes & SD_BIT(c->dtype)))
+        c->dtype = (uint8_t)(31 - __builtin_clz(contract->dtypes));
+    for (int o = 0; o < sd_operand_count(c->op); o++)
+        c->operand_dtype[o] =
+            (uint8_t)__builtin_ctz(sd_contract_operand_dtypes(contract, o, c->dtype));
+}
+
+static sd_status check_accepted(const sd_contract *contract, sd_case *c, sd_error *err) {
+    sd_call call;
+    bool has_dtypes = contract->dtypes & SD_BIT(c->dtype);
+    for (int o = 0; o < sd_operand_count(c->op); o++)
+        has_dtypes &=
+            (sd_contract_operand_dtypes(contract, o, c->dtype) & SD_BIT(c->operand_dtype[o])) != 0;
+    if (!has_dtypes)
+        return sd_fail(err, SD_BAD_INPUT, "%s does not take the dtypes of this case",
+                       contract->name);
+    const int progress = sd_contract_progress(contract, c, &call);
+    if (progress == contract->clause_count) return SD_OK;
+    if (progress == SD_NOT_A_CALL)
+        return sd_fail(err, SD_BAD_INPUT, "%s does not work in place, as this case needs",
+                       contract->name);
+    return sd_fail(err, SD_BAD_INPUT, "this case breaks \"%s\", which %s requires",
+                   sd_expr_text(contract->clause[progress]), contract->name);
+}
+
+sd_status sd_open_case(const char *id, const char *origin, const char *name, sd_targets *targets,
+                       const sd_target **target, sd_case *c, sd_error *err) {
+    SD_TRY(sd_targets_open(origin, targets, err));
+    char *op = sd_case_id_op(id);
+    sd_status status =
+        sd_fail(err, SD_BAD_INPUT,
+                "%s has no target for op \"%.60s\", with which this case id starts", origin, op);
+    for (int i = 0; i < targets->count && status != SD_OK; i++) {
+        const sd_contract *contract = &(*target = targets->item[i])->contract;
+        if (strcmp(contract->op->name, op) != 0 || (name && strcmp(contract->name, name) != 0))
+            continue;
+        status = sd_case_parse(id, contract->op, c, err);
+        if (status == SD_OK && !strchr(id, '-')) adopt_dtypes(contract, c);
+        if (status == SD_OK) status = check_accepted(contract, c, err);
+    }
+    free(op);
+    return status;
+}
+
+static sd_status choose_device(const char *list, const sd_target *target, sd_device_info *device,
+                               sd_error *err) {
+    sd_devices *devices = sd_alloc(1, sizeof *devices);
+    sd_status status =
+        list ? sd_devices_choose(list, devices, err)
+             : sd_devices_find(target->backend ? SD_BIT(sd_backend_number(target->backend)) : ~0U,
+                               devices, err);
+    int d = 0;
+    while (d < devices->count && !sd_target_runs_on(target, &devices->item[d])) d++;
+    if (d < devices->count)
+        *device = devices->item[d];
+    else if (status == SD_OK)
+        status = sd_fail(err, list ? SD_BAD_INPUT : SD_UNAVAILABLE, "%s: %s", target->origin,
+                         sd_why_stranded(devices, target));
+    free(devices);
+    return status;
+}
+
+static void show(const sd_probe *probe, const sd_case *c, const sd_verdict *verdict,
+                 const cJSON *detail) {
+    const sd_screen screen = sd_screen_of(stdout);
+    cJSON *json = cJSON_CreateObject();
+    sd_json_set(json, "case", sd_case_json(c));
+    sd_add_detail(json, detail);
+    sd_json_set_text(json, "symptom", sd_symptom_names[verdict->symptom]);
+    if (verdict->outcome == SD_FAIL && verdict->note[0])
+        sd_json_set_text(json, "error", verdict->note);
+    if (probe->link->said[0]) sd_json_set_text(json, "output", probe->link->said);
+    sd_say(&screen, SD_BOLD, "%s: %s on %s:%d (%s), ", probe->target->contract.name, c->op->name,
+           probe->device->backend, probe->device->index, probe->device->name);
+    sd_print_case(&screen, json);
+    sd_say(&screen, SD_NORMAL, "\n");
+    sd_draw_case(&screen, json);
+    if (verdict->outcome == SD_PASS)
+        sd_say(&screen, SD_GOOD, "\nPassed: %s output elements checked.\n",
+               sd_grouped(verdict->checked).text);
+    if (verdict->outcome == SD_FAIL)
+        sd_say(&screen, SD_BAD, "\nFailed: %s\n",
+               sd_json_text(sd_json_get(json, "rule"), "text", sd_symptom_names[verdict->symptom]));
+    sd_print_mismatches(&screen, json);
+    cJSON_Delete(json);
+}
+
+static int replay_on(sd_probe *probe, const sd_case *c, sd_error *err) {
+    sd_verdict verdict;
+    cJSON *detail;
+    sd_probe_alone(probe, c, &verdict, &detail);
+    /* A write may land beyond the usual margins. */
+    if (verdict.outcome == SD_PASS && !sd_case_is_huge(c)) {
+        cJSON_Delete(detail);
+        probe->margin = SD_WIDEST_MARGIN;
+        sd_probe_alone(probe, c, &verdict, &detail);
+    }
+    if (sd_probe_is_alive(probe)) show(probe, c, &verdict, detail);
+    cJSON_Delete(detail);
+    if (probe->status != SD_OK)
+        return sd_fail(err, sd_exit_status(probe->status), "%s", probe->error.text);
+    if (sd_stop_signal) return 128 + sd_stop_signal;
+    if (verdict.outcome == SD_SKIPPED)
+        return sd_fail(err, SD_EXIT_CANNOT_RUN, "the case was skipped: %s", verdict.note);
+    err->text[0] = '\0';
+    return verdict.outcome == SD_FAIL ? SD_EXIT_FINDINGS : SD_EXIT_CLEAN;
+}
+
+static int replay(const sd_arguments *arguments, sd_error *err) {
+    const char *backend = sd_flag_text(arguments, "--backend");
+    const char *builtin = backend && strncmp(backend, "cpu", 3) == 0 ? SD_REFERENCE : SD_BUILTIN;
+    sd_targets targets = {0};
+    sd_link link = {0};
+    sd_device_info device;
+    sd_probe probe = {&link, .device = &device};
+    sd_case c;
+    sd_catch_stop_signals();
+    sd_status status = sd_read_limits(arguments, &probe.limits, err);
+    probe.limits.threads = sd_core_count();
+    if (status == SD_OK)
+        status = sd_open_case(arguments->word[0],
+                              arguments->word_count > 1 ? arguments->word[1] : builtin,
+                              sd_flag_text(arguments, "--name"), &targets, &probe.target, &c, err);
+    if (status == SD_OK) status = choose_device(backend, probe.target, &device, err);
+    const int exit_status = status == SD_OK ? replay_on(&probe, &c, err) : sd_exit_status(status);
+    sd_link_close(&link);
+    sd_targets_free(&targets);
+    return exit_status;
+}
+
+const sd_command sd_replay_command = {
+    "replay",
+    "CASE_ID [TARGET] [options]",
+    "Run one case again, and draw its tensors and buffers with the differences marked.\n"
+    "Every finding prints its replay line. With no TARGET, the op's built-in kernel runs.",
+    "  strideck replay fill-f32-1-... my_fill.json\n"
+    "  strideck replay flashinfer_2642 my_moe_activation.json\n",
+    1,
+    2,
+    replay,
+    {{"--backend", "LIST", "the device, such as cuda:1; default: the first that suits"},
+     {"--name", "NAME", "which target, where TARGET holds several for the op"},
+     SD_LIMIT_FLAGS}};

@@ -1,0 +1,166 @@
+/* Tells apart the faults that plain dense cases show: by length, by rank, or everywhere. */
+#include "cases/fit.h"
+#include "harness/diagnose/lab.h"
+
+enum { GRID_LIMIT = 65535, SAMPLES = 12, MOST_WORK = 1 << 17 };
+#define SLIGHT_ERROR 0.02F
+
+static bool crosses(int64_t passes, int64_t fails) {
+    const int64_t tile = passes / GRID_LIMIT;
+    const bool usual_tile = tile > 0 && ((tile & (tile - 1)) == 0 || passes % GRID_LIMIT == 0);
+    return fails > passes && (fails - 1) / GRID_LIMIT >= tile && usual_tile &&
+           passes <= tile * GRID_LIMIT;
+}
+
+static bool crosses_between(int64_t passes, int64_t fails) {
+    for (int64_t tile = 1; tile <= 1 << 16; tile *= 2)
+        if (passes <= tile * GRID_LIMIT && fails > tile * GRID_LIMIT && fails - passes < fails / 8)
+            return true;
+    return crosses(passes, fails);
+}
+
+bool sd_crosses_grid_limit(const sd_case *c, int slot, int64_t passes, int64_t fails) {
+    sd_case low = *c, high = *c;
+    sd_call below, above;
+    low.problem.extent[slot] = passes;
+    high.problem.extent[slot] = fails;
+    bool crossed = crosses_between(passes, fails);
+    for (int o = 0; o < sd_operand_count(c->op) && sd_case_shapes(&low, &below) &&
+                    sd_case_shapes(&high, &above);
+         o++)
+        crossed |= crosses_between(below.tensor[o].numel, above.tensor[o].numel);
+    return crossed;
+}
+
+static sd_trial try_extent(sd_lab *lab, sd_case c, int slot, int64_t extent) {
+    sd_call call;
+    c.problem.extent[slot] = extent;
+    if (!sd_case_shapes(&c, &call) || sd_call_work(&call) > 64.0 * MOST_WORK) return SD_UNTRIED;
+    return sd_lab_try(lab, &c);
+}
+
+static void record_extent(sd_lab *lab, int slot, int64_t extent, sd_trial trial) {
+    sd_lab_record(lab,
+                  sd_format("%s is %s", sd_slot_name(&lab->fault->smallest, slot).text,
+                            sd_grouped(extent).text),
+                  trial);
+}
+
+/* Shrinking stopped at a long extent, so shorter ones pass. */
+static bool blame_long_extent(sd_lab *lab) {
+    sd_fault *fault = lab->fault;
+    const sd_case *c = &fault->smallest;
+    int slot = 0;
+    for (int s = 0; s < SD_SLOT_COUNT; s++)
+        if (c->problem.extent[s] > c->problem.extent[slot]) slot = s;
+    const int64_t fails = c->problem.extent[slot];
+    int64_t passes = 0;
+    sd_trial trial = SD_UNTRIED;
+    for (int64_t step = 1; trial == SD_UNTRIED && fails > 4 && step < fails; step *= 2)
+        trial = try_extent(lab, *c, slot, passes = fails - step);
+    if (trial != SD_PASSES) return false;
+    record_extent(lab, slot, passes, SD_PASSES);
+    record_extent(lab, slot, fails, SD_FAILS);
+
+    /* It is a threshold only if longer ones fail too. */
+    const int64_t longer[] = {fails + (fails - passes), 2 * passes};
+    bool stays = true;
+    for (int i = 0; i < SD_COUNT(longer); i++) {
+        trial = try_extent(lab, *c, slot, longer[i]);
+        record_extent(lab, slot, longer[i], trial);
+        stays &= trial != SD_PASSES;
+    }
+    if (stays) {
+        fault->threshold = (sd_threshold){.passes = passes, fails};
+        sd_copy_text(fault->threshold.what, sizeof fault->threshold.what,
+                     sd_slot_name(c, slot).text);
+    }
+    fault->cause = stays && sd_crosses_grid_limit(c, slot, passes, fails) ? SD_CAUSE_GRID_LIMIT
+                                                                          : SD_CAUSE_SIZE;
+    return true;
+}
+
+/* Whether some length that fills whole tiles cures it, with no other extent trivial. */
+static bool blame_tails(sd_lab *lab, const sd_case *grown) {
+    static const int64_t tiles[] = {16, 32, 64, 128, 256, 1024};
+    int slots[SD_SLOT_COUNT];
+    for (int s = sd_problem_slots(grown->op, &grown->problem, slots) - 1; s >= 0; s--) {
+        for (int i = 0; i < SD_COUNT(tiles) && sd_lab_has_time(lab); i++) {
+            if (try_extent(lab, *grown, slots[s], tiles[i]) != SD_PASSES) continue;
+            record_extent(lab, slots[s], tiles[i], SD_PASSES);
+            return true;
+        }
+    }
+    return false;
+}
+
+typedef struct share {
+    int tried, failed;
+} share;
+
+/* Dense cases of one rank, with other extents and the same parameters. */
+static share sample(sd_lab *lab, int rank) {
+    const sd_contract *contract = &lab->probe->target->contract;
+    sd_rng rng = {(uint64_t)rank, 0};
+    share counted = {0, 0};
+    for (int i = 0; i < SAMPLES && (counted.tried < 2 || sd_lab_has_time(lab)); i++) {
+        sd_case c = lab->fault->smallest;
+        sd_call call;
+        int slots[SD_SLOT_COUNT];
+        sd_set_rank(&c, rank, &rng);
+        for (int s = sd_problem_slots(c.op, &c.problem, slots) - 1; s >= 0; s--)
+            if (slots[s] < SD_SIZE0 || !c.op->size_limit[slots[s] - SD_SIZE0])
+                c.problem.extent[slots[s]] = 2 + sd_below(&rng, rank > 3 ? 3 : 10);
+        if (sd_fit(contract, &c, &call, &rng, NULL, NULL) != contract->clause_count ||
+            c.problem.rank != rank)
+            continue;
+        const sd_trial trial = sd_lab_try(lab, &c);
+        counted.tried += trial != SD_UNTRIED;
+        counted.failed += trial == SD_FAILS;
+        if (counted.failed >= 2 &&
+            (rank != lab->fault->smallest.problem.rank || sd_verdict_cost_a_worker(&lab->last)))
+            break;
+    }
+    if (counted.tried)
+        sd_lab_record(lab,
+                      sd_format("other dense shapes of rank %d (%d of %d fail)", rank,
+                                counted.failed, counted.tried),
+                      counted.failed ? SD_FAILS : SD_PASSES);
+    return counted;
+}
+
+static bool another_rank_cures(sd_lab *lab) {
+    const sd_case *c = &lab->fault->smallest;
+    const int ranks[] = {c->problem.rank - 1, c->problem.rank + 1};
+    for (int i = 0; i < SD_COUNT(ranks); i++) {
+        if (ranks[i] < SD_MAX(c->op->min_rank, 1) || ranks[i] > c->op->max_rank) continue;
+        const share other = sample(lab, ranks[i]);
+        if (other.tried > 0 && other.failed == 0) return true;
+    }
+    return false;
+}
+
+void sd_diagnose_dense(sd_lab *lab) {
+    sd_fault *fault = lab->fault;
+    sd_case grown = sd_lab_grown(lab);
+    const bool grown_fails = sd_lab_try(lab, &grown) == SD_FAILS;
+    const sd_verdict *broad = grown_fails ? &lab->last : &fault->verdict;
+    const bool slight = sd_is_float(fault->smallest.dtype) && broad->symptom == SD_WRONG_VALUE &&
+                        broad->relative_error < SLIGHT_ERROR &&
+                        fault->verdict.relative_error < SLIGHT_ERROR &&
+                        fault->smallest.flavour != SD_EXACT &&
+                        !(fault->smallest.op->traits & (SD_MOVES_DATA | SD_SELECTS));
+    fault->cause = SD_CAUSE_SIZE;
+    if (!slight && blame_long_extent(lab)) return;
+    if (blame_tails(lab, grown_fails ? &grown : &fault->smallest) && (grown_fails || !slight))
+        return;
+    if (slight) {
+        fault->cause = SD_CAUSE_PRECISION;
+        return;
+    }
+    const share same = sample(lab, fault->smallest.problem.rank);
+    if (same.tried == 0)
+        fault->cause = SD_CAUSE_UNKNOWN;
+    else if (6 * same.failed >= 5 * same.tried)
+        fault->cause = another_rank_cures(lab) ? SD_CAUSE_RANK : SD_CAUSE_LOGIC;
+}

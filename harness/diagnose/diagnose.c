@@ -1,0 +1,142 @@
+/* Shrinks a failing case, then removes what is left of it one feature at a time. */
+#include "harness/diagnose/lab.h"
+
+enum { RERUNS = 6, BUDGET_SECONDS = 6, BUDGET_RUNS = 14 };
+
+/* Padding rows to align them may also take a kernel off its dense path. The same padding, still
+ * misaligned, has to fail. */
+static bool alignment_is_what_cured(sd_lab *lab, int operand) {
+    sd_case control = lab->fault->smallest, cured = control;
+    sd_cure(SD_CAUSE_ALIGNMENT, operand, &cured);
+    bool padded = false;
+    for (int o = 0; o < sd_operand_count(control.op); o++) {
+        sd_layout *layout = &control.layout[o];
+        if (cured.layout[o].pitch == layout->pitch || layout->padded) continue;
+        layout->padded = UINT8_MAX;
+        layout->pad = cured.layout[o].pitch;
+        padded = true;
+    }
+    return !padded || sd_lab_try(lab, &control) == SD_FAILS;
+}
+
+/* On one or two elements a cure can work by accident, as zeros do for an argmax. */
+static bool holds_when_grown(sd_lab *lab, sd_cause cause, int operand) {
+    sd_case grown = sd_lab_grown(lab);
+    if (sd_case_equal(&grown, &lab->fault->smallest) || sd_lab_try(lab, &grown) != SD_FAILS)
+        return true;
+    return sd_cure(cause, operand, &grown) && sd_lab_try(lab, &grown) != SD_FAILS;
+}
+
+static bool cures(sd_lab *lab, sd_cause cause, int operand) {
+    if (sd_lab_cure(lab, cause, operand) != SD_PASSES) return false;
+    if (cause == SD_CAUSE_ALIGNMENT) return alignment_is_what_cured(lab, operand);
+    return cause < SD_CAUSE_UNINITIALIZED || holds_when_grown(lab, cause, operand);
+}
+
+static bool concerns_one_operand(sd_cause cause) {
+    return (cause >= SD_CAUSE_ALIGNMENT && cause <= SD_CAUSE_STRIDES) ||
+           cause == SD_CAUSE_SPECIAL_VALUE;
+}
+
+static bool blame(sd_lab *lab, sd_cause cause) {
+    sd_fault *fault = lab->fault;
+    const sd_op *op = fault->smallest.op;
+    int found = 0;
+    for (int o = 0; o < sd_operand_count(op) && concerns_one_operand(cause); o++) {
+        if (fault->smallest.in_place == o + 1 && cause != SD_CAUSE_SPECIAL_VALUE) continue;
+        if (cures(lab, cause, o)) fault->operand = found++ ? SD_NO_OPERAND : o;
+    }
+    if (cause == SD_CAUSE_UNINITIALIZED)
+        found = cures(lab, cause, sd_first_output(op));
+    else if (!found && (!concerns_one_operand(cause) || sd_operand_count(op) > 1))
+        found = cures(lab, cause, SD_NO_OPERAND);
+    if (found && (cause == SD_CAUSE_UNINITIALIZED || cause == SD_CAUSE_ALIASING))
+        fault->operand = cause == SD_CAUSE_ALIASING || fault->verdict.operand < 0
+                             ? sd_first_output(op)
+                             : fault->verdict.operand;
+    if (found) fault->cause = cause;
+    return found;
+}
+
+/* The same case and seed, again and again. */
+static bool is_flaky(sd_lab *lab) {
+    const sd_fault *fault = lab->fault;
+    const int reruns =
+        sd_verdict_cost_a_worker(&fault->verdict) || fault->verdict.seconds > 0.2F ? 1 : RERUNS;
+    for (int i = 0; i < reruns; i++) {
+        sd_verdict again;
+        sd_probe_alone(lab->probe, &fault->smallest, &again, NULL);
+        if (again.outcome != SD_PASS) continue;
+        sd_lab_record(lab, sd_strdup("the same case is run again"), SD_PASSES);
+        return true;
+    }
+    return false;
+}
+
+/* Returns whether a small twin fails too, and has taken the giant case's place. */
+static bool is_not_about_size(sd_lab *lab) {
+    sd_case near = lab->fault->smallest;
+    if (!sd_cure(SD_CAUSE_OVERFLOW, SD_NO_OPERAND, &near)) return true;
+    if (sd_lab_try(lab, &near) != SD_FAILS) return false;
+    /* A stride that is no longer giant is ordinary padding, which shrinking can work on. */
+    sd_case ordinary = near;
+    for (sd_layout *layout = ordinary.layout; layout < ordinary.layout + SD_MAX_OPERANDS; layout++)
+        if (layout->far_stride)
+            *layout = (sd_layout){.pad = 1, .padded = UINT8_MAX, .flipped = layout->flipped};
+    sd_lab_adopt(lab, &near);
+    if (sd_lab_try(lab, &ordinary) == SD_FAILS) sd_lab_adopt(lab, &ordinary);
+    return true;
+}
+
+static void find_cause(sd_lab *lab) {
+    sd_fault *fault = lab->fault;
+    if (!is_not_about_size(lab)) {
+        sd_diagnose_giant(lab);
+        return;
+    }
+    sd_shrink(lab);
+    fault->flaky = is_flaky(lab);
+    lab->deadline = SD_MAX(lab->deadline, sd_now() + BUDGET_SECONDS / 3.0);
+    /* A read outside the buffers gives what happens to be there, so a fault of layout can be flaky
+     * too; but a race passes under any change now and then, and must not be blamed on that. */
+    for (sd_cause cause = SD_CAUSE_ALIASING; cause <= SD_CAUSE_PRECISION && !fault->flaky; cause++)
+        if (blame(lab, cause)) return;
+    if (fault->flaky)
+        fault->cause = SD_CAUSE_RACE;
+    else
+        sd_diagnose_dense(lab);
+}
+
+void sd_diagnose(sd_probe *probe, const sd_case *failing, const sd_verdict *verdict,
+                 sd_fault *fault) {
+    *fault = (sd_fault){SD_CAUSE_UNKNOWN, SD_NO_OPERAND, *failing, *verdict,
+                        .evidence = cJSON_CreateArray()};
+    /* A huge case on a CPU takes seconds, and a crash leaves no time on record. */
+    const double giant_run = sd_case_is_huge(failing) && probe->device->is_cpu ? 8 : 0;
+    sd_lab lab = {probe, fault,
+                  sd_now() + BUDGET_SECONDS + BUDGET_RUNS * SD_MAX(verdict->seconds, giant_run)};
+    find_cause(&lab);
+    if (fault->verdict.number_overflowed) {
+        fault->cause = SD_CAUSE_OVERFLOW;
+        if (fault->verdict.operand != SD_NO_OPERAND) fault->operand = fault->verdict.operand;
+    }
+
+    if (fault->verdict.symptom == SD_HANG) return;
+    for (int i = 0; i < (fault->flaky ? 4 * RERUNS : 1) && !fault->detail; i++) {
+        sd_verdict again;
+        sd_probe_alone(probe, &fault->smallest, &again, &fault->detail);
+        sd_copy_text(fault->said, sizeof fault->said, probe->link->said);
+        if (again.outcome == SD_FAIL) {
+            fault->verdict = again;
+            return;
+        }
+        cJSON_Delete(fault->detail);
+        fault->detail = NULL;
+        fault->flaky |= again.outcome == SD_PASS;
+    }
+}
+
+void sd_fault_release(sd_fault *fault) {
+    cJSON_Delete(fault->evidence);
+    cJSON_Delete(fault->detail);
+}

@@ -1,0 +1,80 @@
+/* A fault: one cause, in one operand, however many cases show it. */
+#ifndef SD_FAULT_H
+#define SD_FAULT_H
+
+#include "harness/probe.h"
+
+/* Those up to SD_CAUSE_PRECISION have a cure that applies to any case; the narrower come first. */
+typedef enum sd_cause {
+    SD_CAUSE_OVERFLOW,
+    SD_CAUSE_ALIASING,
+    SD_CAUSE_ALIGNMENT,
+    SD_CAUSE_BROADCAST,
+    SD_CAUSE_NEGATIVE_STRIDE,
+    SD_CAUSE_OFFSET,
+    SD_CAUSE_STRIDES,
+    SD_CAUSE_EMPTY,
+    SD_CAUSE_SPECIAL_VALUE,
+    SD_CAUSE_UNINITIALIZED,
+    SD_CAUSE_RACE,
+    SD_CAUSE_PRECISION,
+    SD_CAUSE_GRID_LIMIT,
+    SD_CAUSE_SIZE,
+    SD_CAUSE_RANK,
+    SD_CAUSE_LOGIC,
+    SD_CAUSE_UNKNOWN,
+    SD_CAUSE_COUNT
+} sd_cause;
+
+extern const char *const sd_cause_names[SD_CAUSE_COUNT];
+
+/* The two values of one quantity between which cases start to fail. */
+typedef struct sd_threshold {
+    char what[48]; /* "x.shape[0]"; empty if there is no threshold */
+    int64_t passes, fails;
+    char limit[64]; /* what is reached there, if it is a known limit: "2^31 elements" */
+} sd_threshold;
+
+typedef struct sd_fault {
+    sd_cause cause;
+    int operand; /* or SD_NO_OPERAND */
+    sd_case smallest;
+    sd_verdict verdict; /* of the smallest case */
+    sd_threshold threshold;
+    bool flaky;
+    int64_t count;
+    int restarts; /* what its cases have cost the sweep */
+    cJSON *evidence, *detail;
+    char said[1024]; /* what the worker printed during the smallest case */
+} sd_fault;
+
+/* Removes what triggers a fault of this cause from `operand`, or from all for SD_NO_OPERAND.
+ * Returns whether that changed the case. */
+bool sd_cure(sd_cause cause, int operand, sd_case *c);
+/* "x has dense strides". The caller frees it. */
+char *sd_cure_text(sd_cause cause, const char *operand);
+/* Dense, of modest size, with ordinary data. */
+void sd_make_plain(sd_case *c);
+
+/* Shrinks a failing case and finds the cause. The caller releases the fault. */
+void sd_diagnose(sd_probe *probe, const sd_case *failing, const sd_verdict *verdict,
+                 sd_fault *fault);
+void sd_fault_release(sd_fault *fault);
+
+/* The faults of one target on one device. Starts zeroed. */
+typedef struct sd_faults {
+    sd_fault *item;
+    int count;
+    int repeats; /* diagnoses that only found a known fault again */
+} sd_faults;
+
+/* Counts a failing case towards a known fault, or diagnoses a new one. */
+void sd_faults_explain(sd_faults *faults, sd_probe *probe, const sd_case *failing,
+                       const sd_verdict *verdict);
+/* For a failure that would not repeat. */
+void sd_faults_add_flaky(sd_faults *faults, const sd_case *failing, const sd_verdict *verdict);
+/* The known fault that would most likely cost a worker again on this case; or NULL. */
+const sd_fault *sd_faults_foresee(const sd_faults *faults, const sd_case *c);
+void sd_faults_free(sd_faults *faults);
+
+#endif

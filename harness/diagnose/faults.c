@@ -1,0 +1,171 @@
+/* Keeps one record per fault. A failing case belongs to a known fault only if removing that
+ * fault's trigger cures it, so a common fault cannot hide a rare one. */
+#include "cases/simpler.h"
+#include "harness/diagnose/lab.h"
+
+#include <stdlib.h>
+
+enum { MOST_REPEATS = 10, FAULTS_PER_CASE = 4, ENOUGH_RESTARTS = 2, MOST_RESTARTS = 6 };
+
+/* Whether plain dense cases show it, so that it has no trigger to remove. */
+static bool is_dense_fault(const sd_fault *fault) {
+    sd_case cured = fault->smallest;
+    if (sd_case_is_huge(&cured)) return false;
+    return fault->flaky || !sd_cure(fault->cause, fault->operand, &cured);
+}
+
+static bool remove_trigger(const sd_fault *fault, const sd_contract *contract, sd_case *c) {
+    const sd_cause cause = sd_case_is_huge(&fault->smallest) ? SD_CAUSE_OVERFLOW : fault->cause;
+    sd_case cured = *c;
+    if (!sd_cure(cause, fault->operand, &cured)) return false;
+    /* `requires` may tie one operand's layout to another's. */
+    if (contract && !sd_contract_admits(contract, &cured) &&
+        !(sd_cure(cause, SD_NO_OPERAND, &cured) && sd_contract_admits(contract, &cured)))
+        return false;
+    *c = cured;
+    return true;
+}
+
+static bool passes(sd_probe *probe, const sd_case *c, sd_verdict *verdict) {
+    sd_verdict result;
+    sd_probe_alone(probe, c, &result, NULL);
+    if (result.outcome == SD_FAIL) *verdict = result;
+    return result.outcome != SD_FAIL;
+}
+
+/* Takes `fault`, and returns the record that stands for it. */
+static sd_fault *record(sd_faults *faults, sd_fault *fault) {
+    int at = 0;
+    for (; at < faults->count && faults->item[at].cause <= fault->cause; at++) {
+        sd_fault *known = &faults->item[at];
+        if (known->cause != fault->cause || known->operand != fault->operand) continue;
+        faults->repeats++;
+        if (fault->evidence && sd_is_simpler(&fault->smallest, &known->smallest)) {
+            fault->count = known->count;
+            fault->restarts = known->restarts;
+            const sd_fault replaced = *known;
+            *known = *fault;
+            *fault = replaced;
+        }
+        sd_fault_release(fault);
+        return known;
+    }
+    faults->item = sd_resize(faults->item, (size_t)faults->count + 1, sizeof *fault);
+    memmove(&faults->item[at + 1], &faults->item[at],
+            (size_t)(faults->count++ - at) * sizeof *fault);
+    faults->item[at] = *fault;
+    return &faults->item[at];
+}
+
+/* Removes the known triggers from `c`, one after another. Returns the fault whose removal cured
+ * it; or NULL, with `c` still failing without them. */
+static sd_fault *cured_by_known(sd_faults *faults, sd_probe *probe, sd_case *c,
+                                sd_verdict *verdict) {
+    const sd_contract *contract = &probe->target->contract;
+    sd_case near = *c;
+    /* A giant case whose small twin passes shows an overflow, whatever else would cure it. */
+    const bool giant =
+        sd_cure(SD_CAUSE_OVERFLOW, SD_NO_OPERAND, &near) && sd_contract_admits(contract, &near);
+    const bool overflows = giant && sd_try(probe, &near, verdict) != SD_FAILS;
+    if (giant && !overflows) *c = near;
+    for (sd_fault *known = faults->item; known < faults->item + faults->count; known++) {
+        const bool about_size =
+            known->cause == SD_CAUSE_OVERFLOW || sd_case_is_huge(&known->smallest);
+        if (about_size != overflows || !remove_trigger(known, contract, c)) continue;
+        if (passes(probe, c, verdict)) return known;
+    }
+    return NULL;
+}
+
+static bool has_long_extent(const sd_case *c) {
+    bool found = false;
+    for (int slot = 0; slot < SD_SLOT_COUNT; slot++) found |= c->problem.extent[slot] > 65535;
+    return found;
+}
+
+static sd_fault *shown_when_plain(sd_faults *faults, sd_probe *probe, const sd_case *c) {
+    sd_fault *match = NULL;
+    for (sd_fault *known = faults->item; known < faults->item + faults->count; known++) {
+        const bool possible = known->cause != SD_CAUSE_GRID_LIMIT || has_long_extent(c);
+        if (possible && is_dense_fault(known) && (!match || match->cause != SD_CAUSE_GRID_LIMIT))
+            match = known;
+    }
+    if (!match) return NULL;
+    if (match->flaky || match->cause == SD_CAUSE_LOGIC) return match;
+    sd_case plain = *c;
+    sd_verdict verdict;
+    sd_make_plain(&plain);
+    if (sd_try(probe, &plain, &verdict) == SD_PASSES) return NULL;
+    /* A launch limit may lie behind a fault in tails: a few long cases get a look of their own. */
+    const bool worth_a_look = match->cause != SD_CAUSE_GRID_LIMIT && has_long_extent(c) &&
+                              faults->repeats < 2 && verdict.symptom != match->verdict.symptom;
+    return worth_a_look ? NULL : match;
+}
+
+static sd_fault *attribute(sd_faults *faults, sd_probe *probe, sd_case c, sd_verdict verdict) {
+    sd_fault *fault = NULL;
+    for (int round = 0; round < FAULTS_PER_CASE && sd_probe_is_alive(probe); round++) {
+        if ((fault = cured_by_known(faults, probe, &c, &verdict)) ||
+            (fault = shown_when_plain(faults, probe, &c)))
+            return fault;
+        if (faults->repeats >= MOST_REPEATS) break;
+        sd_fault found;
+        sd_diagnose(probe, &c, &verdict, &found);
+        if (!sd_probe_is_alive(probe))
+            found.cause = SD_CAUSE_UNKNOWN; /* its experiments were cut short */
+        const int known = faults->count;
+        fault = record(faults, &found);
+        /* Shrinking may have slipped to another fault than the one that this case shows. */
+        if (faults->count == known || is_dense_fault(fault)) return fault;
+    }
+    if (fault) return fault;
+    for (sd_fault *known = faults->item; known < faults->item + faults->count; known++)
+        if (!fault || known->count > fault->count) fault = known;
+    return fault ? fault : record(faults, &(sd_fault){SD_CAUSE_UNKNOWN, SD_NO_OPERAND, c, verdict});
+}
+
+void sd_faults_explain(sd_faults *faults, sd_probe *probe, const sd_case *failing,
+                       const sd_verdict *verdict) {
+    probe->impatient |= verdict->symptom == SD_HANG;
+    sd_fault *fault = attribute(faults, probe, *failing, *verdict);
+    fault->count++;
+    if (sd_verdict_cost_a_worker(verdict))
+        fault->restarts += verdict->symptom == SD_HANG || sd_case_is_huge(failing) ? 2 : 1;
+}
+
+void sd_faults_add_flaky(sd_faults *faults, const sd_case *failing, const sd_verdict *verdict) {
+    const int repeats = faults->repeats;
+    sd_fault *fault = record(
+        faults, &(sd_fault){SD_CAUSE_RACE, SD_NO_OPERAND, *failing, *verdict, .flaky = true});
+    faults->repeats = repeats;
+    fault->count++;
+}
+
+const sd_fault *sd_faults_foresee(const sd_faults *faults, const sd_case *c) {
+    for (const sd_fault *known = faults->item; known < faults->item + faults->count; known++) {
+        if (known->restarts < ENOUGH_RESTARTS) continue;
+        sd_case cured = *c;
+        if (!is_dense_fault(known)) {
+            if (remove_trigger(known, NULL, &cured)) return known;
+        } else if (known->cause == SD_CAUSE_LOGIC || known->restarts >= 2 * MOST_RESTARTS) {
+            return known;
+        } else if (known->cause == SD_CAUSE_RANK) {
+            if (c->problem.rank == known->smallest.problem.rank ||
+                (c->problem.rank > 2 && c->problem.rank > known->smallest.problem.rank &&
+                 known->smallest.problem.rank > 1))
+                return known;
+        } else if (known->restarts >= MOST_RESTARTS || known->threshold.what[0]) {
+            sd_call call, smallest;
+            sd_case_shapes(c, &call);
+            sd_case_shapes(&known->smallest, &smallest);
+            if (sd_call_largest(&call) >= sd_call_largest(&smallest)) return known;
+        }
+    }
+    return NULL;
+}
+
+void sd_faults_free(sd_faults *faults) {
+    for (int i = 0; i < faults->count; i++) sd_fault_release(&faults->item[i]);
+    free(faults->item);
+    *faults = (sd_faults){0};
+}

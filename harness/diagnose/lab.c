@@ -1,0 +1,108 @@
+#include "harness/diagnose/lab.h"
+
+#include <stdlib.h>
+
+enum { TINY_WORK = 64, TINY_SEEDS = 12, SMALL_WORK = 8192, SMALL_SEEDS = 4 };
+
+sd_trial sd_try(sd_probe *probe, sd_case *c, sd_verdict *verdict) {
+    const sd_contract *contract = &probe->target->contract;
+    sd_call call;
+    if (sd_contract_progress(contract, c, &call) != contract->clause_count) return SD_UNTRIED;
+    const double work = c->form == SD_INDEXED ? TINY_WORK : sd_call_work(&call);
+    const int seeds = work <= TINY_WORK ? TINY_SEEDS : work <= SMALL_WORK ? SMALL_SEEDS : 1;
+    const double start = sd_now();
+    for (int i = 0; i < seeds && (i < 2 || sd_now() - start < 0.05); i++) {
+        sd_case reseeded = *c;
+        reseeded.seed += (uint32_t)i;
+        sd_verdict result;
+        sd_probe_alone(probe, &reseeded, &result, NULL);
+        if (result.outcome == SD_SKIPPED) return SD_UNTRIED;
+        if (result.outcome == SD_PASS) continue;
+        *c = reseeded;
+        *verdict = result;
+        return SD_FAILS;
+    }
+    return SD_PASSES;
+}
+
+sd_trial sd_lab_try(sd_lab *lab, sd_case *c) {
+    return sd_try(lab->probe, c, &lab->last);
+}
+
+void sd_lab_adopt(sd_lab *lab, const sd_case *c) {
+    lab->fault->smallest = *c;
+    lab->fault->verdict = lab->last;
+}
+
+bool sd_lab_has_time(const sd_lab *lab) {
+    return sd_now() < lab->deadline && sd_probe_is_alive(lab->probe);
+}
+
+void sd_lab_record(sd_lab *lab, char *change, sd_trial trial) {
+    if (trial != SD_UNTRIED) {
+        cJSON *experiment = sd_json_append_object(lab->fault->evidence);
+        sd_json_set_text(experiment, "change", change);
+        sd_json_set_text(experiment, "result", trial == SD_PASSES ? "passes" : "fails");
+    }
+    free(change);
+}
+
+sd_trial sd_lab_cure(sd_lab *lab, sd_cause cause, int operand) {
+    sd_case cured = lab->fault->smallest;
+    if (!sd_cure(cause, operand, &cured)) return SD_UNTRIED;
+    const sd_trial trial = sd_lab_try(lab, &cured);
+    sd_lab_record(
+        lab, sd_cure_text(cause, operand == SD_NO_OPERAND ? NULL : cured.op->operand[operand].name),
+        trial);
+    return trial;
+}
+
+void sd_lab_bisect(sd_lab *lab, sd_set_value *set, int which, int64_t *passes, int64_t *fails) {
+    /* Where `requires` refuses the middle, rounder numbers near it are tried. */
+    for (int64_t multiple = 1;
+         multiple <= 1 << 14 && *fails - *passes > 1 && sd_lab_has_time(lab);) {
+        const int64_t middle = *passes + (*fails - *passes) / 2,
+                      below = middle / multiple * multiple;
+        const int64_t value = below > *passes ? below : below + multiple;
+        sd_case c = lab->fault->smallest;
+        set(&c, which, value);
+        const sd_trial trial = value < *fails ? sd_lab_try(lab, &c) : SD_UNTRIED;
+        multiple = trial == SD_UNTRIED ? 2 * multiple : 1;
+        if (trial == SD_PASSES) *passes = value;
+        if (trial != SD_FAILS) continue;
+        *fails = value;
+        sd_lab_adopt(lab, &c);
+    }
+}
+
+sd_word sd_slot_name(const sd_case *c, int slot) {
+    sd_call call;
+    sd_word name;
+    sd_case_shapes(c, &call);
+    char *text =
+        slot < SD_SIZE0 ? sd_format("axis %d", slot) : sd_strdup(c->op->size_name[slot - SD_SIZE0]);
+    for (int o = sd_operand_count(c->op) - 1; o >= 0; o--) {
+        const int axis = sd_slot_axis(c, slot, o);
+        if (axis == SD_NO_AXIS || call.tensor[o].shape[axis] != c->problem.extent[slot]) continue;
+        free(text);
+        text = sd_format("%s.shape[%d]", c->op->operand[o].name, axis);
+    }
+    sd_copy_text(name.text, sizeof name.text, text);
+    free(text);
+    return name;
+}
+
+sd_case sd_lab_grown(const sd_lab *lab) {
+    sd_case grown = lab->fault->smallest;
+    int slots[SD_SLOT_COUNT];
+    for (int s = sd_problem_slots(grown.op, &grown.problem, slots) - 1; s >= 0; s--) {
+        const int slot = slots[s];
+        sd_case next = grown;
+        next.problem.extent[slot] = 3;
+        const bool limited = slot >= SD_SIZE0 && grown.op->size_limit[slot - SD_SIZE0];
+        if (!limited && grown.problem.extent[slot] < 3 &&
+            sd_contract_admits(&lab->probe->target->contract, &next))
+            grown = next;
+    }
+    return grown;
+}

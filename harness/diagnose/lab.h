@@ -1,0 +1,45 @@
+/* The bench on which one fault is shrunk and experimented on. Private to this folder. */
+#ifndef SD_LAB_H
+#define SD_LAB_H
+
+#include "harness/diagnose/fault.h"
+
+typedef struct sd_lab {
+    sd_probe *probe;
+    sd_fault *fault; /* `smallest` and `verdict` are the failing case so far */
+    double deadline; /* for shrinking and searching; the deciding experiments always run */
+    sd_verdict last; /* of the latest trial that failed */
+} sd_lab;
+
+typedef enum sd_trial { SD_PASSES, SD_FAILS, SD_UNTRIED /* not admitted, or skipped */ } sd_trial;
+
+/* A small case gets several seeds, since a fault may pass by luck on one; `c` keeps the seed that
+ * failed. */
+sd_trial sd_try(sd_probe *probe, sd_case *c, sd_verdict *verdict);
+sd_trial sd_lab_try(sd_lab *lab, sd_case *c);
+/* Makes `c`, which has just failed, the fault's case. */
+void sd_lab_adopt(sd_lab *lab, const sd_case *c);
+bool sd_lab_has_time(const sd_lab *lab);
+/* Adds an experiment to the evidence. Takes `change`. */
+void sd_lab_record(sd_lab *lab, char *change, sd_trial trial);
+/* Applies a cure to a copy of the fault's case, tries it, and records that. */
+sd_trial sd_lab_cure(sd_lab *lab, sd_cause cause, int operand);
+
+/* Between a value that passes and one that fails, finds a failing one whose lower neighbour
+ * passes, as near as time and `requires` allow. `set` puts a value into a case. */
+typedef void sd_set_value(sd_case *c, int which, int64_t value);
+void sd_lab_bisect(sd_lab *lab, sd_set_value *set, int which, int64_t *passes, int64_t *fails);
+
+void sd_shrink(sd_lab *lab);
+/* Names the slot as an operand's extent: "x.shape[1]". */
+sd_word sd_slot_name(const sd_case *c, int slot);
+/* For a case that passes once its offsets and counts are small. */
+void sd_diagnose_giant(sd_lab *lab);
+/* For a shrunk case that no change of layout or data cures. */
+void sd_diagnose_dense(sd_lab *lab);
+/* Whether `passes` to `fails` on this slot crosses 65,535 blocks of some tile. */
+bool sd_crosses_grid_limit(const sd_case *c, int slot, int64_t passes, int64_t fails);
+/* The fault's case with no extent below 3 that could be more, so that nothing holds by accident. */
+sd_case sd_lab_grown(const sd_lab *lab);
+
+#endif

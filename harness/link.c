@@ -1,0 +1,184 @@
+#include "harness/link.h"
+
+#include <errno.h>
+#include <fcntl.h>
+#include <poll.h>
+#include <spawn.h>
+#include <sys/mman.h>
+#include <sys/socket.h>
+#include <sys/wait.h>
+#include <unistd.h>
+
+enum {
+    POLL_MILLISECONDS = 20,
+    PREPARING_SECONDS = 1800,
+    REFERENCE_SECONDS = 120,
+    FIRST_SPARE_FD = 10
+};
+
+_Atomic int sd_stop_signal;
+
+static void note_signal(int number) {
+    sd_stop_signal = number;
+}
+
+void sd_catch_stop_signals(void) {
+    const struct sigaction stop = {.sa_handler = note_signal, .sa_flags = SA_RESTART};
+    static const int numbers[] = {SIGINT, SIGTERM, SIGHUP};
+    for (int i = 0; i < SD_COUNT(numbers); i++) {
+        struct sigaction before;
+        /* Under nohup a hang-up is to be ignored. */
+        if (numbers[i] == SIGHUP && sigaction(SIGHUP, NULL, &before) == 0 &&
+            before.sa_handler == SIG_IGN)
+            continue;
+        sigaction(numbers[i], &stop, NULL);
+    }
+    signal(SIGPIPE, SIG_IGN);
+    signal(SIGCHLD, SIG_DFL);
+}
+
+/* Out of the way of the descriptors that a worker is given. */
+static int moved_up(int fd) {
+    const int moved = fcntl(fd, F_DUPFD_CLOEXEC, FIRST_SPARE_FD);
+    close(fd);
+    return moved;
+}
+
+sd_status sd_link_open(sd_link *link, sd_error *err) {
+    if (link->mailbox) return SD_OK;
+    link->memory = moved_up(memfd_create("strideck-mailbox", MFD_CLOEXEC));
+    void *shared =
+        ftruncate(link->memory, sizeof(sd_mailbox)) != 0
+            ? MAP_FAILED
+            : mmap(NULL, sizeof(sd_mailbox), PROT_READ | PROT_WRITE, MAP_SHARED, link->memory, 0);
+    if (shared == MAP_FAILED)
+        return sd_fail(err, SD_UNAVAILABLE, "cannot share memory with a worker: %s",
+                       strerror(errno));
+    link->mailbox = shared;
+    return SD_OK;
+}
+
+static int spawn(sd_link *link, int doorbell, int output) {
+    posix_spawn_file_actions_t actions;
+    posix_spawnattr_t attributes;
+    posix_spawn_file_actions_init(&actions);
+    posix_spawn_file_actions_addopen(&actions, STDIN_FILENO, "/dev/null", O_RDONLY, 0);
+    posix_spawn_file_actions_adddup2(&actions, output, STDOUT_FILENO);
+    posix_spawn_file_actions_adddup2(&actions, output, STDERR_FILENO);
+    posix_spawn_file_actions_adddup2(&actions, link->memory, SD_MAILBOX_FD);
+    posix_spawn_file_actions_adddup2(&actions, doorbell, SD_DOORBELL_FD);
+    /* A group of its own: Ctrl-C reaches only the supervisor, and one kill ends its compilers too.
+     */
+    posix_spawnattr_init(&attributes);
+    posix_spawnattr_setflags(&attributes, POSIX_SPAWN_SETPGROUP);
+    char *const words[] = {"strideck", "--worker", NULL};
+    const int refused =
+        posix_spawn(&link->worker, "/proc/self/exe", &actions, &attributes, words, environ);
+    posix_spawnattr_destroy(&attributes);
+    posix_spawn_file_actions_destroy(&actions);
+    return refused;
+}
+
+static sd_status start_worker(sd_link *link, sd_error *err) {
+    int sockets[2] = {-1, -1}, pipe_ends[2] = {-1, -1};
+    const bool made = socketpair(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0, sockets) == 0 &&
+                      pipe2(pipe_ends, O_CLOEXEC) == 0;
+    int refused = made ? 0 : errno;
+    const int doorbell = moved_up(sockets[1]), output = moved_up(pipe_ends[1]);
+    link->doorbell = sockets[0];
+    link->output = pipe_ends[0];
+    if (made) refused = spawn(link, doorbell, output);
+    close(doorbell);
+    close(output);
+    if (made && !refused) return fcntl(link->output, F_SETFL, O_NONBLOCK), SD_OK;
+    close(link->doorbell);
+    close(link->output);
+    link->worker = 0;
+    return sd_fail(err, SD_UNAVAILABLE, "cannot start a worker: %s", strerror(refused));
+}
+
+/* Returns false at the end of the output. */
+static bool keep_output(sd_link *link) {
+    char chunk[1 << 16];
+    const ssize_t got = read(link->output, chunk, sizeof chunk);
+    if (got <= 0) return false;
+    const size_t room = sizeof link->said - 1, taken = SD_MIN((size_t)got, room),
+                 had = strlen(link->said);
+    const size_t kept = SD_MIN(had, room - taken);
+    memmove(link->said, link->said + had - kept, kept);
+    memcpy(link->said + kept, chunk + got - taken, taken);
+    link->said[kept + taken] = '\0';
+    return true;
+}
+
+/* Returns its wait status. */
+static int reap(sd_link *link) {
+    int result = 0;
+    kill(-link->worker, SIGKILL);
+    while (waitpid(link->worker, &result, 0) < 0 && errno == EINTR) continue;
+    keep_output(link);
+    close(link->doorbell);
+    close(link->output);
+    link->worker = 0;
+    return result;
+}
+
+void sd_link_end_worker(sd_link *link) {
+    if (link->worker) reap(link);
+}
+
+sd_status sd_link_post(sd_link *link, sd_request request, sd_error *err) {
+    if (!link->worker) SD_TRY(start_worker(link, err));
+    link->mailbox->request = request;
+    link->mailbox->done = 0;
+    link->mailbox->target_ran = false;
+    link->mailbox->text[0] = link->said[0] = '\0';
+    sd_mailbox_enter(link->mailbox, SD_PREPARING);
+    send(link->doorbell, "", 1, MSG_NOSIGNAL); /* a worker that is gone shows in the wait */
+    return SD_OK;
+}
+
+static sd_reply post_mortem(sd_link *link, sd_error *err) {
+    const int result = reap(link), number = WIFSIGNALED(result) ? WTERMSIG(result) : 0;
+    if (number)
+        sd_error_set(err, "%s (signal %d)", strsignal(number), number);
+    else
+        sd_error_set(err, "the process exited with status %d", WEXITSTATUS(result));
+    return number == SIGKILL || number == SIGTERM || number == SIGINT ? SD_KILLED : SD_DIED;
+}
+
+static bool is_overdue(const sd_mailbox *mailbox, double timeout) {
+    const sd_phase phase = mailbox->phase;
+    const double spent = sd_now() - mailbox->phase_start;
+    return spent > (phase == SD_IN_TARGET      ? timeout
+                    : phase == SD_IN_REFERENCE ? REFERENCE_SECONDS
+                                               : PREPARING_SECONDS);
+}
+
+sd_reply sd_link_wait(sd_link *link, double timeout, sd_error *err) {
+    struct pollfd watched[] = {{link->doorbell, POLLIN, 0}, {link->output, POLLIN, 0}};
+    for (;;) {
+        poll(watched, SD_COUNT(watched), POLL_MILLISECONDS);
+        if (watched[1].revents && !keep_output(link)) watched[1].fd = -1;
+        if (watched[0].revents) break;
+        if (!sd_stop_signal && !is_overdue(link->mailbox, timeout)) continue;
+        reap(link);
+        sd_error_set(err, "no answer in %.3g s", sd_now() - link->mailbox->phase_start);
+        return sd_stop_signal ? SD_STOPPED : SD_TIMED_OUT;
+    }
+    char ring;
+    if (read(link->doorbell, &ring, 1) != 1) return post_mortem(link, err);
+    if (link->mailbox->status != SD_OK)
+        sd_copy_text(err->text, sizeof err->text, link->mailbox->error.text);
+    if (link->mailbox->status != SD_CRASHED) return SD_ANSWERED;
+    reap(link);
+    return SD_DIED;
+}
+
+void sd_link_close(sd_link *link) {
+    sd_link_end_worker(link);
+    if (!link->mailbox) return;
+    munmap(link->mailbox, sizeof(sd_mailbox));
+    close(link->memory);
+    link->mailbox = NULL;
+}

@@ -1,0 +1,47 @@
+/* What the supervisor and one worker share. Each wakes the other with a byte on a socket. The
+ * memory outlives a worker that dies, and says how far it had come. */
+#ifndef SD_MAILBOX_H
+#define SD_MAILBOX_H
+
+#include "backends/device.h"
+#include "cases/case.h"
+#include "harness/verdict.h"
+
+#include <limits.h>
+
+enum { SD_BATCH = 1024, SD_MAILBOX_FD = 3, SD_DOORBELL_FD = 4 };
+
+typedef enum sd_request { SD_LIST_DEVICES, SD_RUN_CASES, SD_RELEASE_MEMORY } sd_request;
+typedef enum sd_phase { SD_PREPARING, SD_IN_REFERENCE, SD_IN_TARGET } sd_phase;
+
+typedef struct sd_mailbox {
+    /* From the supervisor. */
+    sd_request request;
+    sd_device_info device; /* only `backend`, for SD_LIST_DEVICES */
+    char origin[PATH_MAX];
+    int ordinal, threads, count;
+    int64_t max_memory;
+    int64_t margin; /* guarded bytes on each side of every buffer */
+    bool detail;    /* describe the first case in `text`, as JSON */
+
+    /* From the worker. */
+    _Atomic sd_phase phase;
+    _Atomic double phase_start;
+    _Atomic int done;        /* cases with a verdict, or devices listed */
+    _Atomic bool target_ran; /* during this request */
+    sd_status status;
+    sd_error error;
+
+    sd_case cases[SD_BATCH]; /* `op` is the supervisor's pointer, and is set again */
+    sd_verdict verdicts[SD_BATCH];
+    sd_device_info devices[SD_MAX_DEVICES];
+    char text[1 << 18];
+} sd_mailbox;
+
+static inline void sd_mailbox_enter(sd_mailbox *mailbox, sd_phase phase) {
+    mailbox->phase_start = sd_now();
+    mailbox->phase = phase;
+    if (phase == SD_IN_TARGET) mailbox->target_ran = true;
+}
+
+#endif

@@ -1,0 +1,148 @@
+#include "harness/probe.h"
+
+enum { SMALL_WORK = 1 << 14, HUGE_PILOT = 256, LONG_PILOT = 16, TRIES_IF_KILLED = 3 };
+#define BATCH_SECONDS 2.0 /* not a verdict: the cases of a slower batch are run one by one */
+#define IMPATIENT_SECONDS 0.5
+
+bool sd_probe_is_alive(const sd_probe *probe) {
+    return probe->status == SD_OK && !sd_stop_signal;
+}
+
+static void post(sd_probe *probe, const sd_case *cases, int count, int64_t margin, bool detail) {
+    sd_link *link = probe->link;
+    if (!sd_probe_is_alive(probe) || (probe->status = sd_link_open(link, &probe->error)) != SD_OK)
+        return;
+    sd_mailbox *mailbox = link->mailbox;
+    if (mailbox->device.index != probe->device->index ||
+        strcmp(mailbox->device.backend, probe->device->backend) != 0)
+        sd_link_end_worker(link);
+    mailbox->device = *probe->device;
+    sd_copy_text(mailbox->origin, sizeof mailbox->origin, probe->target->origin);
+    mailbox->ordinal = probe->target->ordinal;
+    mailbox->threads = probe->limits.threads;
+    mailbox->max_memory = probe->limits.max_memory;
+    mailbox->margin = SD_MAX(margin, probe->margin);
+    mailbox->detail = detail;
+    mailbox->count = count;
+    memcpy(mailbox->cases, cases, (size_t)count * sizeof *cases);
+    probe->status = sd_link_post(link, SD_RUN_CASES, &probe->error);
+}
+
+/* A worker that ends outside the target is not the target's fault, unless an earlier case
+ * overwrote the worker's own memory: only a fresh worker's death is held against anyone else. */
+static void blame_the_rest(sd_probe *probe, sd_phase phase) {
+    const char *said = probe->link->said;
+    probe->status = phase == SD_IN_REFERENCE ? SD_BAD_INPUT : SD_UNAVAILABLE;
+    sd_error_set(&probe->error, "%s: %s: %s%s%s", probe->target->contract.name,
+                 phase == SD_IN_REFERENCE ? "the reference failed, not the kernel"
+                                          : "the worker failed outside the kernel",
+                 probe->error.text, *said ? "\n" : "", said);
+}
+
+static sd_reply await(sd_probe *probe, double timeout, sd_verdict *broke) {
+    sd_verdict_skip(broke, "the run was stopped");
+    if (probe->status != SD_OK || !probe->link->worker) return SD_STOPPED;
+    const sd_reply reply = sd_link_wait(probe->link, timeout, &probe->error);
+    if (reply == SD_ANSWERED) probe->status = probe->link->mailbox->status;
+    if (reply == SD_KILLED) sd_verdict_skip(broke, "its worker was killed from outside");
+    if (reply != SD_DIED && reply != SD_TIMED_OUT) return reply;
+    sd_verdict_skip(broke, probe->error.text);
+    sd_verdict_fail(broke, reply == SD_DIED ? SD_CRASH : SD_HANG, SD_NO_OPERAND);
+    return reply;
+}
+
+void sd_probe_post(sd_probe *probe, const sd_case *cases, int count) {
+    post(probe, cases, count, SD_BATCH_MARGIN, false);
+}
+
+int sd_probe_collect(sd_probe *probe, sd_verdict *broke) {
+    const double seconds = probe->impatient ? IMPATIENT_SECONDS : BATCH_SECONDS;
+    if (await(probe, SD_MIN(seconds, probe->limits.timeout), broke) == SD_STOPPED) return 0;
+    return probe->link->mailbox->done;
+}
+
+static void run_once(sd_probe *probe, const sd_case *c, double timeout, sd_verdict *verdict,
+                     cJSON **detail) {
+    for (int attempt = 0; attempt < TRIES_IF_KILLED; attempt++) {
+        const bool fresh = !probe->link->worker;
+        post(probe, c, 1, SD_ALONE_MARGIN, detail != NULL);
+        const sd_reply reply = await(probe, timeout, verdict);
+        if (reply == SD_STOPPED || probe->status != SD_OK) return;
+        const sd_mailbox *mailbox = probe->link->mailbox;
+        if (reply == SD_ANSWERED) {
+            *verdict = mailbox->verdicts[0];
+            if (detail) *detail = cJSON_Parse(mailbox->text);
+            return;
+        }
+        if (reply == SD_KILLED) continue;
+        if (mailbox->phase == SD_IN_TARGET) return;
+        if (!fresh) continue;
+        /* On a CPU device a kernel can wreck the heap, and the worker then dies later. */
+        if (mailbox->phase == SD_PREPARING && mailbox->target_ran) return;
+        blame_the_rest(probe, mailbox->phase);
+        sd_verdict_skip(verdict, "the run was stopped");
+        return;
+    }
+}
+
+/* How long the target takes with the case's longest extent cut by `factor`; -1 if unknown. */
+static double time_pilot(sd_probe *probe, const sd_case *c, int factor) {
+    int slot = 0;
+    for (int s = 0; s < SD_SLOT_COUNT; s++)
+        if (c->problem.extent[s] > c->problem.extent[slot]) slot = s;
+    if (sd_case_is_huge(c)) slot = c->giant_slot;
+    for (int64_t multiple = 1; multiple <= 4096; multiple *= 2) {
+        sd_case pilot = *c;
+        sd_verdict verdict;
+        pilot.problem.extent[slot] = sd_round_up(c->problem.extent[slot] / factor, multiple);
+        if (!sd_contract_admits(&probe->target->contract, &pilot)) continue;
+        run_once(probe, &pilot, probe->limits.timeout, &verdict, NULL);
+        if (verdict.outcome == SD_FAIL && verdict.symptom == SD_HANG) return probe->limits.timeout;
+        return verdict.seconds > 0 ? verdict.seconds : -1;
+    }
+    return -1;
+}
+
+static void skip_as_slow(sd_verdict *verdict) {
+    sd_verdict_skip(verdict, "too slow at this size, judging by a smaller case: raise --timeout");
+}
+
+/* A slow kernel is not a hung one, so a giant case is given a limit from its pilot's time. */
+static void run_huge(sd_probe *probe, const sd_case *c, sd_verdict *verdict, cJSON **detail) {
+    const double allowed = probe->limits.timeout * (probe->device->is_cpu ? 9 : 0.5);
+    const double expected = HUGE_PILOT * time_pilot(probe, c, HUGE_PILOT);
+    if (expected > allowed) {
+        skip_as_slow(verdict);
+        return;
+    }
+    const double base = probe->impatient ? 2 * IMPATIENT_SECONDS : probe->limits.timeout;
+    run_once(probe, c, expected < 0 ? base + allowed : base + 8 * expected, verdict, detail);
+    if (expected < 0 && verdict->outcome == SD_FAIL && verdict->symptom == SD_HANG)
+        sd_verdict_skip(verdict, "it timed out, and no smaller case could tell slow from hung");
+}
+
+void sd_probe_alone(sd_probe *probe, const sd_case *c, sd_verdict *verdict, cJSON **detail) {
+    if (detail) *detail = NULL;
+    if (sd_case_is_huge(c)) {
+        run_huge(probe, c, verdict, detail);
+        return;
+    }
+    sd_geometry geometry;
+    sd_case_geometry(c, &geometry);
+    const double work = sd_call_work(&geometry.model);
+    const double base =
+        probe->impatient ? SD_MIN(IMPATIENT_SECONDS, probe->limits.timeout) : probe->limits.timeout;
+    const double timeout = base * (1 + work / (probe->impatient ? 0x1p17 : 0x1p21));
+    run_once(probe, c, timeout, verdict, detail);
+    if (verdict->outcome != SD_FAIL || verdict->symptom != SD_HANG || work <= SMALL_WORK) return;
+    /* Its time may grow with the square of the length. */
+    const double pilot = time_pilot(probe, c, LONG_PILOT);
+    if (pilot < probe->limits.timeout && 2 * LONG_PILOT * LONG_PILOT * pilot > timeout)
+        skip_as_slow(verdict);
+}
+
+void sd_probe_release_memory(sd_probe *probe) {
+    sd_error ignored;
+    if (probe->link->worker && sd_link_post(probe->link, SD_RELEASE_MEMORY, &ignored) == SD_OK)
+        sd_link_wait(probe->link, 0, &ignored);
+}

@@ -1,0 +1,41 @@
+/* Runs cases of one target on one device through a worker, and turns its deaths into verdicts. */
+#ifndef SD_PROBE_H
+#define SD_PROBE_H
+
+#include "backends/target.h"
+#include "harness/link.h"
+
+enum { SD_BATCH_MARGIN = 256, SD_ALONE_MARGIN = 32 << 10, SD_WIDEST_MARGIN = 2 << 20 };
+
+typedef struct sd_limits {
+    double timeout;     /* for a small case */
+    int64_t max_memory; /* 0 leaves it to the device */
+    int threads;        /* of each worker */
+} sd_limits;
+
+typedef struct sd_probe {
+    sd_link *link;
+    const sd_target *target;
+    const sd_device_info *device;
+    sd_limits limits;
+    int64_t margin; /* the least to use; it grows once a target is seen to write far away */
+    /* Once a small case has hung for the whole timeout, others need not wait as long. */
+    bool impatient;
+    /* Once this is not SD_OK nothing more runs, and every verdict is a skip. */
+    sd_status status;
+    sd_error error;
+} sd_probe;
+
+/* False once the run is being stopped, or the probe has failed. */
+bool sd_probe_is_alive(const sd_probe *probe);
+
+/* A batch is posted, and later collected: that gives how many cases, from the first on, have a
+ * verdict in the mailbox. If that is not all, `broke` says what happened to the worker. */
+void sd_probe_post(sd_probe *probe, const sd_case *cases, int count);
+int sd_probe_collect(sd_probe *probe, sd_verdict *broke);
+
+/* One case, with wide margins. `detail` may be NULL; else the caller owns what it gets, if any. */
+void sd_probe_alone(sd_probe *probe, const sd_case *c, sd_verdict *verdict, cJSON **detail);
+void sd_probe_release_memory(sd_probe *probe);
+
+#endif

@@ -1,0 +1,126 @@
+/* The memory plan: what a giant case needs is known, and refused, before it is asked for. */
+#include "harness/worker/runner.h"
+
+#define FAR_BASE (INT64_C(1) << 37) /* room below a far buffer, for offsets that wrap negative */
+enum { MOST_KEPT = 256 << 20, LEFT_FOR_OTHERS = 256 << 20 };
+
+void sd_runner_release(sd_runner *runner) {
+    for (int r = 0; r < SD_REGION_COUNT; r++) sd_buffer_release(runner->device, &runner->own[r]);
+}
+
+static int64_t held(const sd_runner *runner) {
+    int64_t bytes = 0;
+    for (const sd_buffer *own = runner->own; own < runner->own + SD_REGION_COUNT; own++)
+        bytes += own->granule ? own->granule * own->backed_count : own->bytes;
+    return bytes;
+}
+
+static sd_status check_limit(const sd_runner *runner, int64_t bytes, sd_error *err) {
+    const int64_t limit = runner->mailbox->max_memory;
+    if (limit == 0 || bytes <= limit) return SD_OK;
+    return sd_fail(err, SD_SKIP, "needs %s of memory, more than --max-memory %s",
+                   sd_bytes(bytes).text, sd_bytes(limit).text);
+}
+
+sd_status sd_runner_check_room(sd_runner *runner, int64_t bytes, sd_error *err) {
+    SD_TRY(check_limit(runner, bytes, err));
+    const int64_t spare = runner->device->backend->free_memory(runner->device);
+    if (bytes <= spare - spare / 16 - LEFT_FOR_OTHERS) return SD_OK;
+    return sd_fail(err, SD_SKIP, "needs %s of memory, more than the device has free",
+                   sd_bytes(bytes).text);
+}
+
+sd_status sd_runner_claim(sd_runner *runner, const int64_t bytes[SD_REGION_COUNT], sd_error *err) {
+    sd_device *device = runner->device;
+    int64_t total = 0, grown = 0;
+    bool has_all = true;
+    for (int r = 0; r < SD_REGION_COUNT; r++) {
+        const int64_t has = runner->own[r].granule ? 0 : runner->own[r].bytes;
+        total += bytes[r];
+        grown += SD_MAX(bytes[r], has);
+        has_all &= bytes[r] <= has;
+        if (bytes[r] > device->info.largest_buffer)
+            return sd_fail(err, SD_SKIP, "needs one buffer of %s, and the device allows %s",
+                           sd_bytes(bytes[r]).text, sd_bytes(device->info.largest_buffer).text);
+    }
+    if (has_all) return SD_OK;
+    /* Buffers that are large enough stay, while that leaves half of the device to others. */
+    if (grown > device->info.memory / 2 || check_limit(runner, grown, err) != SD_OK ||
+        sd_runner_check_room(runner, total, err) != SD_OK) {
+        sd_runner_release(runner);
+        SD_TRY(sd_runner_check_room(runner, total, err));
+    }
+    for (int r = 0; r < SD_REGION_COUNT; r++) {
+        if (bytes[r] == 0 || (!runner->own[r].granule && runner->own[r].bytes >= bytes[r]))
+            continue;
+        sd_buffer_release(device, &runner->own[r]);
+        /* Cases pass a boundary by varying amounts, and should not each allocate again. */
+        const int64_t roomy = bytes[r] + bytes[r] / 256;
+        const bool has_slack = roomy < device->info.largest_buffer &&
+                               check_limit(runner, grown + grown / 256, err) == SD_OK;
+        const sd_status status =
+            device->backend->allocate(device, has_slack ? roomy : bytes[r], &runner->own[r], err);
+        if (status == SD_SKIP)
+            sd_error_set(err, "needs %s of memory, more than the device has free",
+                         sd_bytes(total).text);
+        SD_TRY(status);
+    }
+    return SD_OK;
+}
+
+static int64_t windows_end(const sd_region *region) {
+    const sd_window *last = &region->windows[region->window_count - 1];
+    return last->at + last->bytes;
+}
+
+static sd_status place_in_virtual_memory(sd_runner *runner, const sd_stage *stage,
+                                         sd_invocation *invocation, sd_error *err) {
+    const int64_t limit = runner->mailbox->max_memory;
+    if (held(runner) > (limit ? SD_MIN(limit / 4, MOST_KEPT) : MOST_KEPT))
+        sd_runner_release(runner);
+    for (int o = 0; o < SD_MAX_OPERANDS; o++) {
+        const sd_region *region = &stage->region[o];
+        sd_buffer *own = &runner->own[o];
+        if (!region->is_far) continue;
+        if (region->windows[0].at < -FAR_BASE)
+            return sd_fail(err, SD_UNAVAILABLE, "a decoy lies too far below");
+        if (!own->granule || own->bytes < FAR_BASE + windows_end(region)) {
+            sd_buffer_release(runner->device, own);
+            SD_TRY(runner->device->backend->reserve(
+                runner->device, FAR_BASE + sd_round_up(windows_end(region), FAR_BASE), own, err));
+        }
+        for (const sd_window *window = region->windows;
+             window < region->windows + region->window_count; window++) {
+            SD_TRY(check_limit(runner, held(runner) + window->bytes + own->granule, err));
+            SD_TRY(sd_buffer_back(runner->device, own, FAR_BASE + window->at, window->bytes, err));
+        }
+        invocation->operand[o] = (sd_binding){own, FAR_BASE};
+    }
+    return SD_OK;
+}
+
+static sd_status place_in_real_memory(sd_runner *runner, const sd_stage *stage,
+                                      sd_invocation *invocation, sd_error *err) {
+    int64_t bytes[SD_REGION_COUNT] = {0};
+    for (int o = 0; o < SD_MAX_OPERANDS; o++) {
+        const sd_region *region = &stage->region[o];
+        if (!region->is_far) continue;
+        invocation->operand[o] =
+            (sd_binding){&runner->own[o], sd_round_up(-region->windows[0].at, 4096)};
+        bytes[o] = invocation->operand[o].at + windows_end(region);
+    }
+    return sd_runner_claim(runner, bytes, err);
+}
+
+sd_status sd_runner_place_far(sd_runner *runner, sd_stage *stage, int64_t *end,
+                              sd_invocation *invocation, sd_error *err) {
+    const int64_t start = *end, margin = runner->mailbox->margin;
+    *end = sd_stage_place_far(stage, start, margin, true);
+    sd_status status = place_in_virtual_memory(runner, stage, invocation, err);
+    if (status != SD_UNAVAILABLE) return status;
+    status = place_in_real_memory(runner, stage, invocation, err);
+    if (status != SD_SKIP) return status;
+    /* Without the outer decoys a wrapped access is still caught, as a crash. */
+    *end = sd_stage_place_far(stage, start, margin, false);
+    return place_in_real_memory(runner, stage, invocation, err);
+}

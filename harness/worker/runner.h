@@ -1,0 +1,40 @@
+/* Runs the cases of a request on the worker's device. */
+#ifndef SD_RUNNER_H
+#define SD_RUNNER_H
+
+#include "harness/mailbox.h"
+#include "harness/worker/stage.h"
+
+typedef struct sd_runner {
+    sd_mailbox *mailbox;
+    sd_device *device;
+    sd_target *target;
+    sd_stage stage[SD_BATCH];
+    sd_buffer arena; /* holds the near regions of a batch, as the images do */
+    char *sent, *got;
+    int64_t image_bytes;
+    /* Of far and huge regions. They are kept from case to case, as making them takes long. */
+    sd_buffer own[SD_REGION_COUNT];
+} sd_runner;
+
+/* Gives each case a verdict, counting them in `done`. After SD_CRASHED the device is spoilt. */
+sd_status sd_runner_run(sd_runner *runner, sd_error *err);
+/* The worker's main function. */
+int sd_worker_main(void);
+
+/* The rest is shared by the files of this folder. */
+void sd_runner_release(sd_runner *runner);
+/* Makes `own[r]` real memory of at least `bytes[r]`, wherever that is above 0. Gives SD_SKIP,
+ * saying how much it needs, before anything could run out. */
+sd_status sd_runner_claim(sd_runner *runner, const int64_t bytes[SD_REGION_COUNT], sd_error *err);
+sd_status sd_runner_check_room(sd_runner *runner, int64_t bytes, sd_error *err);
+/* Finds memory for the windows of a wide case's far operands, and binds them. */
+sd_status sd_runner_place_far(sd_runner *runner, sd_stage *stage, int64_t *end,
+                              sd_invocation *invocation, sd_error *err);
+sd_status sd_runner_run_huge(sd_runner *runner, sd_stage *stage, sd_verdict *verdict,
+                             sd_error *err);
+/* Takes `json`. */
+void sd_runner_post_detail(sd_runner *runner, cJSON *json);
+sd_binding *sd_region_binding(sd_invocation *invocation, int region);
+
+#endif

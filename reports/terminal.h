@@ -1,0 +1,21 @@
+/* A report, a finding and a case, as text. */
+#ifndef SD_TERMINAL_H
+#define SD_TERMINAL_H
+
+#include "reports/report.h"
+#include "reports/screen.h"
+
+/* A row for each op and device, the reasons for skips, the findings, and the totals. */
+void sd_print_report(const sd_screen *screen, const cJSON *report);
+void sd_print_finding(const sd_screen *screen, const cJSON *finding);
+
+/* These take a finding, or anything with its "case", "mismatches", "values" and "buffers". */
+void sd_print_case(const sd_screen *screen, const cJSON *finding);
+void sd_print_mismatches(const sd_screen *screen, const cJSON *finding);
+/* Each tensor as a grid, and each buffer with its gaps. */
+void sd_draw_case(const sd_screen *screen, const cJSON *finding);
+
+/* "[2, 3]". The caller frees it. */
+char *sd_list_text(const cJSON *list);
+
+#endif
