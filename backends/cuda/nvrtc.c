@@ -85,8 +85,9 @@ static int compile_with_options(void *program, const sd_source *source, int arch
     char *toolkit = include_folder(), *folder = sd_path_folder(source->path);
     char *own[] = {sd_format("-I%s", folder), sd_format("-I%s", toolkit),
                    sd_format("-I%s/cccl", toolkit), sd_format("-arch=sm_%d", architecture)};
-    const char *options[SD_MAX_OPTIONS + SD_COUNT(own)];
+    const char *options[1 + SD_MAX_OPTIONS + SD_COUNT(own)];
     int count = 0;
+    options[count++] = "-w"; /* the log is shown only for an error, which warnings would bury */
     bool has_architecture = false;
     for (int i = 0; i < source->option_count; i++) {
         const char *option = source->option[i];

@@ -1,7 +1,6 @@
 /* The memory plan: what a giant case needs is known, and refused, before it is asked for. */
 #include "harness/worker/runner.h"
 
-#define FAR_BASE (INT64_C(1) << 37) /* room below a far buffer, for offsets that wrap negative */
 enum { MOST_KEPT = 256 << 20, LEFT_FOR_OTHERS = 256 << 20 };
 
 void sd_runner_release(sd_runner *runner) {
@@ -82,19 +81,19 @@ static sd_status place_in_virtual_memory(sd_runner *runner, const sd_stage *stag
         const sd_region *region = &stage->region[o];
         sd_buffer *own = &runner->own[o];
         if (!region->is_far) continue;
-        if (region->windows[0].at < -FAR_BASE)
-            return sd_fail(err, SD_UNAVAILABLE, "a decoy lies too far below");
-        if (!own->granule || own->bytes < FAR_BASE + windows_end(region)) {
+        if (!own->granule || own->bytes < SD_ROOM_BELOW + windows_end(region)) {
             sd_buffer_release(runner->device, own);
             SD_TRY(runner->device->backend->reserve(
-                runner->device, FAR_BASE + sd_round_up(windows_end(region), FAR_BASE), own, err));
+                runner->device, SD_ROOM_BELOW + sd_round_up(windows_end(region), SD_ROOM_BELOW),
+                own, err));
         }
         for (const sd_window *window = region->windows;
              window < region->windows + region->window_count; window++) {
             SD_TRY(check_limit(runner, held(runner) + window->bytes + own->granule, err));
-            SD_TRY(sd_buffer_back(runner->device, own, FAR_BASE + window->at, window->bytes, err));
+            SD_TRY(sd_buffer_back(runner->device, own, SD_ROOM_BELOW + window->at, window->bytes,
+                                  err));
         }
-        invocation->operand[o] = (sd_binding){own, FAR_BASE};
+        invocation->operand[o] = (sd_binding){own, SD_ROOM_BELOW};
     }
     return SD_OK;
 }

@@ -13,6 +13,9 @@ enum {
     SD_REGION_COUNT
 };
 
+/* The address space below a far buffer, for offsets that wrap negative. */
+#define SD_ROOM_BELOW (INT64_C(1) << 37)
+
 /* A guarded range of a buffer. `at` counts bytes from the buffer's start, and may be negative. */
 typedef struct sd_window {
     int64_t at, bytes;

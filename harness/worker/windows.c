@@ -70,7 +70,7 @@ static void find_windows(sd_stage *stage, int operand, int64_t margin, bool beyo
             const int64_t at =
                 size * sd_rule_place(rule < SD_RULE_COUNT ? (sd_rule)rule : SD_RULE_TRUE, tensor,
                                      coordinates);
-            if (beyond || (at >= 0 && at < region->bytes))
+            if (beyond ? at > -SD_ROOM_BELOW + margin : at >= 0 && at < region->bytes)
                 add_window(region, (sd_window){at - margin, size + 2 * margin});
         }
     }

@@ -15,6 +15,6 @@ template <class T> struct code { enum { is = (int)sizeof(T) * 64 + kind<T>::is }
 template <class T> struct code<T *> { enum { is = kind<T>::size * 64 + kind<T>::is * 8 + 4 }; };
 template <class T> struct code<T *__restrict__> : code<T *> {};
 template <int...> struct codes {};
-template <class... Parameters> codes<code<Parameters>::is...> of(void (*)(Parameters...));
+template <class... Parameters> __device__ codes<code<Parameters>::is...> of(void (*)(Parameters...));
 } // namespace strideck_probe
 template <class Codes> __global__ void strideck_signature() {}
