@@ -12,7 +12,7 @@ typedef enum sd_symptom {
     SD_UNWRITTEN,
     SD_INPUT_CHANGED,
     SD_STRAY_WRITE,
-    SD_DECLINED,
+    SD_WAS_DECLINED,
     SD_ERROR,
     SD_CRASH,
     SD_HANG,

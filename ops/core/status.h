@@ -11,6 +11,7 @@ typedef enum sd_status {
     SD_SKIP,        /* this one case cannot run here */
     SD_FAILED,      /* the code under test reported an error */
     SD_CRASHED,     /* the code under test spoilt the device's context */
+    SD_DECLINED,    /* the code under test says that it does not support this call */
 } sd_status;
 
 typedef struct sd_error {
