@@ -13,12 +13,6 @@ static bool arange_shape(sd_call *call) {
     return (double)count - 1 <= sd_dtypes[call->dtype].largest;
 }
 
-static unsigned arange_growth(const sd_problem *problem, int slot) {
-    (void)problem;
-    (void)slot;
-    return SD_CAN_STRETCH;
-}
-
 static void arange(const sd_eval *eval) {
     for (int64_t i = 0; i < eval->call->tensor[0].numel; i++)
         eval->value[0][i] = sd_value_of(eval->call->dtype, (double)i);
@@ -69,7 +63,7 @@ const sd_op sd_create_ops[] = {
      {SD_OUT},
      .size_name = {"n"},
      .shape = arange_shape,
-     arange_growth,
+     sd_stretch_any,
      .reference = arange,
      .builtin = {"create.cl", "#define ARANGE", .step = {{"arange", "out.numel"}}}},
     {"unravel_index",

@@ -6,6 +6,7 @@
 
 /* clang-format off */
 #define SD_OUT {"out", SD_OUTPUT}
+#define SD_UPDATED_OUT {"out", SD_UPDATED}
 #define SD_INDEX(name) {name, SD_INPUT, SD_INDEX_TYPED}
 #define SD_POSITIONS_OUT {"out", SD_OUTPUT, SD_FIXED_TYPED, SD_I64}
 #define SD_DIM {"dim", SD_PARAM_AXIS}
@@ -18,6 +19,13 @@
      "{\"lines\": \"x.numel / max(" length ", 1)\","                                               \
      " \"lanes\": \"min(64, pow2ceil(" length " / 4))\"}",                                         \
      NULL, "[\"i64 lines\", \"i64 lanes\"]", {{entry, "lines * lanes"}}}
+/* A reduction of x along `dim` whose long lines are cut into parts, so that a few lines still fill
+ * the device. An op without the parameter gives it in `let` and `arguments`. */
+#define SD_REDUCE_KERNEL(defines, let, arguments)                                                  \
+    {"reduce.cl", defines,                                                                         \
+     "{" let "\"parts\": \"max(1, min(x.shape[dim] / 256, 65536, cdiv(262144, max(out.numel, 1))))\"}", \
+     "parts > 1 ? 16 * parts * out.numel : 0", "[" arguments "\"i64 parts\"]",                     \
+     {{"reduce_parts", "parts * out.numel"}, {"merge_parts", "out.numel", "parts > 1"}}}
 /* clang-format on */
 
 #define SD_RANKS(lowest) .min_rank = (lowest), .max_rank = 6

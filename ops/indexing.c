@@ -181,7 +181,6 @@ static void any_write_may_win(const sd_eval *eval, const sd_value *got) {
 /* clang-format off */
 #define MOVES (SD_MOVES_DATA | SD_SELECTS)
 #define ADDS (SD_SUMS | SD_COLLIDES)
-#define UPDATED {"out", SD_UPDATED}
 #define PER_ELEMENT .size_limit = {0, 2}, .size_name = {"length", "slack"}, SD_RANKS(1), element_shape
 #define PER_SLICE .size_name = {"picks"}, SD_RANKS(1), slice_shape
 #define DOES(per_element, action) .reference = move, .detail = &(const indexing){per_element, action}
@@ -192,17 +191,17 @@ const sd_op sd_indexing_ops[] = {
      SD_ALL_DTYPES, MOVES, {{"x"}, SD_INDEX("index"), SD_OUT}, {SD_DIM}, PER_ELEMENT, gather_growth,
      DOES(true, READ), KERNEL("#define PER_ELEMENT\n#define SOURCE x", {"take", "out.numel"})},
     {"scatter", "out[c, with index[c] along dim] = src[c]", SD_ALL_DTYPES, MOVES | SD_COLLIDES,
-     {{"src"}, SD_INDEX("index"), UPDATED}, {SD_DIM}, PER_ELEMENT, element_growth, DOES(true, WRITE),
+     {{"src"}, SD_INDEX("index"), SD_UPDATED_OUT}, {SD_DIM}, PER_ELEMENT, element_growth, DOES(true, WRITE),
      .settle = any_write_may_win,
      KERNEL("#define PER_ELEMENT\n#define WRITES\n#define SOURCE src", {"put", "src.numel"})},
     {"scatter_add", "out[c, with index[c] along dim] += src[c]", SD_NUMBERS, ADDS,
-     {{"src"}, SD_INDEX("index"), UPDATED}, {SD_DIM}, PER_ELEMENT, element_growth, DOES(true, ADD),
+     {{"src"}, SD_INDEX("index"), SD_UPDATED_OUT}, {SD_DIM}, PER_ELEMENT, element_growth, DOES(true, ADD),
      KERNEL("#define PER_ELEMENT\n#define WRITES\n#define SOURCE src\n#define ADDS", {"put", "src.numel"})},
     {"index_select", "the slices of x along dim that index [picks] names", SD_ALL_DTYPES, MOVES,
      {{"x"}, SD_INDEX("index"), SD_OUT}, {SD_DIM}, PER_SLICE, select_growth, DOES(false, READ),
      KERNEL("#define SOURCE x", {"take", "out.numel"})},
     {"index_add", "adds each slice of src to the slice of out that index [picks] names",
-     SD_NUMBERS, ADDS, {{"src"}, SD_INDEX("index"), UPDATED}, {SD_DIM}, PER_SLICE, index_add_growth,
+     SD_NUMBERS, ADDS, {{"src"}, SD_INDEX("index"), SD_UPDATED_OUT}, {SD_DIM}, PER_SLICE, index_add_growth,
      DOES(false, ADD), KERNEL("#define WRITES\n#define SOURCE src\n#define ADDS", {"put", "src.numel"})},
     {"take", "index_select; if flat, from the flattened x", SD_ALL_DTYPES, MOVES,
      {{"x"}, SD_INDEX("index"), SD_OUT}, {SD_DIM, SD_FLAG("flat")}, PER_SLICE, select_growth,

@@ -26,8 +26,7 @@ static void matmul(const sd_eval *eval) {
     const int64_t m = call->problem.extent[M], k = call->problem.extent[K];
     const int64_t n = call->problem.extent[N];
     const sd_precision precision = sd_precision_of(eval);
-    /* TF32 may cut each factor to 11 digits. */
-    const double term_error = eval->numerics->math == SD_MATH_TF32 ? 0x1p-9 : 2 * precision.unit;
+    const double term_error = sd_product_error(eval, &precision);
     for (int64_t at = 0; at < call->tensor[OUT].numel; at++) {
         const sd_value *a = eval->value[A] + at / n * k;
         const sd_value *b = eval->value[B] + at / n / m * k * n + at % n;
@@ -38,7 +37,7 @@ static void matmul(const sd_eval *eval) {
             continue;
         }
         sd_sum sum = {0};
-        for (int64_t j = 0; j < k; j++) sd_sum_add(&sum, a[j].f * b[j * n].f);
+        for (int64_t j = 0; j < k; j++) sd_sum_add_product(&sum, 1, a[j].f, b[j * n].f);
         out->f = (double)sum.total;
         eval->bound[OUT][at] = sd_sum_bound(&sum, &precision, term_error);
     }

@@ -51,11 +51,6 @@ static bool gated_shape(sd_call *call) {
     return true;
 }
 
-static unsigned tile_rows(const sd_problem *problem, int slot) {
-    (void)problem;
-    return slot == TOKENS ? SD_CAN_TILE : 0;
-}
-
 static void leave_untouched(const sd_eval *eval, int out) {
     for (int64_t i = 0; i < eval->call->tensor[out].numel; i++) eval->bound[out][i] = SD_UNTOUCHED;
 }
@@ -123,7 +118,7 @@ static void finalize(const sd_eval *eval) {
 
 const sd_op sd_moe_ops[] = {
     {"silu_and_mul", "silu of the first half of x [rows, 2h] times the second", SD_FLOATS, 0,
-     {{"x"}, SD_OUT}, .size_name = {"rows", "h"}, .shape = gated_shape, tile_rows,
+     {{"x"}, SD_OUT}, .size_name = {"rows", "h"}, .shape = gated_shape, sd_tile_first_size,
      .reference = silu_and_mul, KERNEL("silu_and_mul", "out.numel")},
     {"moe_permute", "out[row[t, j]] = x[t]; x is [tokens, h], row [tokens, k]", SD_ALL_DTYPES,
      SD_MOVES_DATA | SD_SELECTS, {{"x"}, ROUTE, SD_OUT}, {SD_FLAG("sparse")}, SIZES,

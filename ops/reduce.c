@@ -88,12 +88,7 @@ static void any_tie_will_do(const sd_eval *eval, const sd_value *got) {
 }
 
 /* clang-format off */
-/* A long line is cut into parts, so that a few lines still fill the device. */
-#define KERNEL(defines)                                                                            \
-    .builtin = {"reduce.cl", defines,                                                              \
-        "{\"parts\": \"max(1, min(x.shape[dim] / 256, 65536, cdiv(262144, max(out.numel, 1))))\"}",\
-        "parts > 1 ? 16 * parts * out.numel : 0", "[\"i64 parts\"]",                               \
-        {{"reduce_parts", "parts * out.numel"}, {"merge_parts", "out.numel", "parts > 1"}}}
+#define KERNEL(defines) .builtin = SD_REDUCE_KERNEL(defines, "", "")
 #define TO_VALUES {{"x"}, SD_OUT}, {SD_DIM}, SD_RANKS(1)
 #define TO_POSITIONS {{"x"}, SD_POSITIONS_OUT}, {SD_DIM}, SD_RANKS(1), position_shape,             \
     sd_tile_or_stretch, .reference = extreme, any_tie_will_do

@@ -13,6 +13,9 @@
     X(softmax)                                                                                     \
     X(norm)                                                                                        \
     X(matmul)                                                                                      \
+    X(blas)                                                                                        \
+    X(window)                                                                                      \
+    X(rope)                                                                                        \
     X(moe)
 
 #define DECLARE(family) extern const sd_op sd_##family##_ops[];

@@ -43,6 +43,11 @@ double sd_sum_bound(const sd_sum *sum, const sd_precision *precision, double ter
     return sum->magnitude + bound > precision->largest ? SD_UNSPECIFIED : bound;
 }
 
+double sd_product_error(const sd_eval *eval, const sd_precision *precision) {
+    /* TF32 may cut each factor to 11 digits. */
+    return 2 * precision->unit + (eval->numerics->math == SD_MATH_TF32 ? 0x1p-9 : 0);
+}
+
 void sd_accepted_range(sd_dtype dtype, double want, double bound, double *low, double *high) {
     const double largest = sd_dtypes[dtype].largest;
     double ends[] = {want - bound, want + bound};

@@ -72,9 +72,19 @@ static inline void sd_sum_add(sd_sum *sum, double term) {
     sum->fractional |= size + 0x1p52 - 0x1p52 != size;
 }
 
+/* A whole product is exact on a matrix unit only if its factors are whole, and short. */
+static inline void sd_sum_add_product(sd_sum *sum, double scale, double a, double b) {
+    sd_sum_add(sum, scale * a * b);
+    if (!sum->fractional)
+        sum->fractional = !(fabs(a) <= 2048 && fabs(b) <= 2048) || (int)a != a || (int)b != b;
+}
+
 /* Zero where the terms are integers so small that every order of adding them is exact.
  * `term_error` is the relative error that each term already carries when it is not exact. */
 double sd_sum_bound(const sd_sum *sum, const sd_precision *precision, double term_error);
+
+/* The relative error of one product in an op that a matrix unit may compute. */
+double sd_product_error(const sd_eval *eval, const sd_precision *precision);
 
 /* Integer arithmetic that wraps, as a device's does. */
 static inline int64_t sd_wrap_add(int64_t a, int64_t b) {

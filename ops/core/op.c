@@ -96,6 +96,17 @@ unsigned sd_tile_any(const sd_problem *problem, int slot) {
     return SD_CAN_TILE;
 }
 
+unsigned sd_stretch_any(const sd_problem *problem, int slot) {
+    (void)problem;
+    (void)slot;
+    return SD_CAN_STRETCH;
+}
+
+unsigned sd_tile_first_size(const sd_problem *problem, int slot) {
+    (void)problem;
+    return slot == SD_SIZE0 ? SD_CAN_TILE : 0;
+}
+
 unsigned sd_tile_but_dim(const sd_problem *problem, int slot) {
     return slot < SD_SIZE0 && slot != (int)problem->param[0] ? SD_CAN_TILE : 0;
 }

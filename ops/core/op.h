@@ -123,6 +123,8 @@ struct sd_op {
     /* Optional, for ops with several right answers: changes what `eval` wants of the output to
      * agree with `got` wherever `got` is valid too. */
     void (*settle)(const sd_eval *eval, const sd_value *got);
+    /* Optional: whether this problem overwrites its updated operand, and so must not read it. */
+    bool (*overwrites)(const sd_problem *problem);
     const void *detail;               /* for the functions above */
     int64_t size_limit[SD_MAX_SIZES]; /* optional: the most that each named size may be */
     sd_builtin builtin;
@@ -142,6 +144,12 @@ static inline int sd_param_count(const sd_op *op) {
 
 static inline bool sd_is_output(const sd_op *op, int operand) {
     return op->operand[operand].role != SD_INPUT;
+}
+
+/* Whether what the operand holds before the call must not affect the result. */
+static inline bool sd_starts_poisoned(const sd_op *op, const sd_problem *problem, int operand) {
+    const sd_role role = op->operand[operand].role;
+    return role == SD_OUTPUT || (role == SD_UPDATED && op->overwrites && op->overwrites(problem));
 }
 
 static inline int sd_int_param(const sd_call *call, int param) {
@@ -165,6 +173,8 @@ double sd_call_work(const sd_call *call);
 /* Shapes and growths that many ops share. */
 bool sd_shape_all_alike(sd_call *call);
 unsigned sd_tile_any(const sd_problem *problem, int slot);
+unsigned sd_stretch_any(const sd_problem *problem, int slot);
+unsigned sd_tile_first_size(const sd_problem *problem, int slot);
 /* For these two, `dim` is the first parameter. */
 unsigned sd_tile_but_dim(const sd_problem *problem, int slot);
 unsigned sd_tile_or_stretch(const sd_problem *problem, int slot);

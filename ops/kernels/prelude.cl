@@ -50,8 +50,10 @@ DEVICE i64 locate(view t_view, view walked_view, i64 i, int zeroed, int absent) 
 /* The i-th element in row-major order; the start of the i-th line along an axis. */
 #define AT(t, i) (CONTIGUOUS(t) ? OFFSET(t) + (i) : locate(VIEW(t), VIEW(t), i, -1, -1))
 #define LINE(t, i, axis) locate(VIEW(t), VIEW(t), i, -1, (int)(axis))
-#define AT2(t, i, j) (OFFSET(t) + (i) * STRIDE(t, 0) + (j) * STRIDE(t, 1))
+#define AT1(t, i) (OFFSET(t) + (i) * STRIDE(t, 0))
+#define AT2(t, i, j) (AT1(t, i) + (j) * STRIDE(t, 1))
 #define AT3(t, i, j, k) (AT2(t, i, j) + (k) * STRIDE(t, 2))
+#define AT4(t, i, j, k, l) (AT3(t, i, j, k) + (l) * STRIDE(t, 3))
 
 /* A group works on BLOCK / lanes lines at once. All of it stays in the loop, for the barriers'
  * sake, so `line` may be past the last. */

@@ -1,5 +1,15 @@
 /* Each work-item reduces every parts-th element of a line; a second launch merges the parts. */
-#define OPERANDS TENSOR(x), TENSOR(out), SCRATCH, i64 dim, i64 parts
+#if defined(DOT)
+#define INPUTS TENSOR(x), TENSOR(y)
+#define TERM(value, j) ((value) * GET(y, AT(y, j)))
+#elif defined(MAGNITUDE)
+#define INPUTS TENSOR(x)
+#define TERM(value, j) fabs(value)
+#else
+#define INPUTS TENSOR(x)
+#define TERM(value, j) (value)
+#endif
+#define OPERANDS INPUTS, TENSOR(out), SCRATCH, i64 dim, i64 parts
 
 typedef struct {
     T value;
@@ -32,7 +42,7 @@ KERNEL reduce_parts(OPERANDS) {
         const i64 line = i / parts, start = LINE(x, line, dim);
         partial result = {0, -1};
         for (i64 j = i % parts; j < length; j += parts) {
-            const partial next = {GET(x, start + j * step), j};
+            const partial next = {TERM(GET(x, start + j * step), j), j};
             result = merge(result, next);
         }
         if (parts > 1)
