@@ -158,6 +158,10 @@ void sd_data_fill(const sd_case *c, const sd_geometry *geometry, int operand, sd
                    c->flavour,
                    sd_hash(sd_mix(c->seed), (uint64_t)operand)};
     if (from.keyed.numel == 0) return;
+    if (sd_starts_poisoned(c->op, &c->problem, operand)) {
+        for (int64_t i = 0; i < from.keyed.numel; i++) values[i].f = c->zeroed ? 0 : NAN;
+        return;
+    }
     if (from.flavour == SD_SHIFTED && operand > 0) from.flavour = SD_PLAIN;
     sd_layout_apply_keys(&c->layout[operand], &from.keyed);
     sd_tensor_places(&from.keyed, &values->i);
