@@ -13,10 +13,10 @@
 #define SD_FLAG(name) {name, SD_PARAM_INT, 2, {0, 1}}
 /* Exact in f32, so that a kernel may take it in either width. */
 #define SD_EPS {"eps", SD_PARAM_FLOAT, 3, {1e-5F, 1e-6F, 0.125}}
-/* A kernel in which a team of `lanes` work-items shares each of the `lines` lines of x. */
-#define SD_TEAM_KERNEL(file, defines, length, entry)                                               \
+/* A kernel in which a team of `lanes` work-items shares each of the `lines` lines of `input`. */
+#define SD_TEAM_KERNEL(file, defines, input, length, entry)                                        \
     {file, defines,                                                                                \
-     "{\"lines\": \"x.numel / max(" length ", 1)\","                                               \
+     "{\"lines\": \"" input ".numel / max(" length ", 1)\","                                       \
      " \"lanes\": \"min(64, pow2ceil(" length " / 4))\"}",                                         \
      NULL, "[\"i64 lines\", \"i64 lanes\"]", {{entry, "lines * lanes"}}}
 /* A reduction of x along `dim` whose long lines are cut into parts, so that a few lines still fill
@@ -39,6 +39,23 @@ static inline double sd_silu_bound(const sd_precision *precision, double x) {
     const double lost_to_overflow = 4 * precision->normal;
     return sd_ulps(precision, sd_silu(x), 8 + fabs(x)) +
            fabs(x) * (lost_to_overflow + 2 * precision->approx);
+}
+
+/* The relative error of exp(x - top): the argument's rounding, then the function's own. */
+static inline double sd_exp_error(const sd_precision *precision, double x, double top) {
+    if (isinf(x)) return 0;
+    return precision->unit * (2 * (fabs(x) + fabs(top)) + 8) + precision->approx;
+}
+
+/* The relative error of adding `count` exponentials. Most are tiny beside the sum, so their
+ * roundings lean one way: no √n here. An online softmax also rescales as the maximum grows. */
+static inline double sd_exp_sum_error(const sd_precision *precision, int64_t count) {
+    return precision->unit * ((double)count + 8 * (1 + log2((double)count + 1)));
+}
+
+/* At least exp(error) - 1: what relative errors that add up to `error` come to as a product. */
+static inline double sd_compounded(double error) {
+    return error < 1 ? error * (1 + error) : expm1(fmin(error, 700));
 }
 
 /* The error of storing an intermediate in the case's dtype, as many fused kernels do. */

@@ -7,20 +7,10 @@ static int dim_of(const sd_call *call) {
     return sd_int_param(call, 0);
 }
 
-static bool reduced_shape(sd_call *call) {
-    sd_shape_all_alike(call);
-    call->tensor[OUT].shape[dim_of(call)] = 1;
-    return true;
-}
-
-static bool nonempty_shape(sd_call *call) {
-    return reduced_shape(call) && call->problem.extent[dim_of(call)] > 0;
-}
-
 static bool position_shape(sd_call *call) {
     call->tensor[OUT].range = call->problem.extent[dim_of(call)];
     call->tensor[X].unique_axis = dim_of(call);
-    return nonempty_shape(call);
+    return sd_shape_reduced_nonempty(call);
 }
 
 static void sum_lines(const sd_eval *eval, bool divide) {
@@ -95,13 +85,13 @@ static void any_tie_will_do(const sd_eval *eval, const sd_value *got) {
 #define LEAST (SD_SELECTS | SD_SEEKS_LEAST)
 
 const sd_op sd_reduce_ops[] = {
-    {"sum", "sum along dim, in the dtype of x", SD_NUMBERS, SD_SUMS, TO_VALUES, reduced_shape,
+    {"sum", "sum along dim, in the dtype of x", SD_NUMBERS, SD_SUMS, TO_VALUES, sd_shape_reduced,
      sd_tile_or_stretch, .reference = sum, KERNEL("")},
-    {"mean", "mean along dim", SD_FLOATS, SD_SUMS, TO_VALUES, nonempty_shape, sd_tile_but_dim,
+    {"mean", "mean along dim", SD_FLOATS, SD_SUMS, TO_VALUES, sd_shape_reduced_nonempty, sd_tile_but_dim,
      .reference = mean, KERNEL("#define MEAN")},
-    {"max", "largest along dim; NaN wins", SD_NUMBERS, SD_SELECTS, TO_VALUES, nonempty_shape,
+    {"max", "largest along dim; NaN wins", SD_NUMBERS, SD_SELECTS, TO_VALUES, sd_shape_reduced_nonempty,
      sd_tile_or_stretch, .reference = extreme, KERNEL("#define BEATS >")},
-    {"min", "least along dim; NaN wins", SD_NUMBERS, LEAST, TO_VALUES, nonempty_shape,
+    {"min", "least along dim; NaN wins", SD_NUMBERS, LEAST, TO_VALUES, sd_shape_reduced_nonempty,
      sd_tile_or_stretch, .reference = extreme, KERNEL("#define BEATS <")},
     {"argmax", "position of a largest along dim, as i64", SD_NUMBERS, SD_SELECTS, TO_POSITIONS,
      KERNEL("#define BEATS >\n#define POSITION")},

@@ -7,6 +7,7 @@
     X(create)                                                                                      \
     X(elementwise)                                                                                 \
     X(indexing)                                                                                    \
+    X(rearrange)                                                                                   \
     X(reduce)                                                                                      \
     X(scan)                                                                                        \
     X(sort)                                                                                        \
@@ -16,6 +17,7 @@
     X(blas)                                                                                        \
     X(window)                                                                                      \
     X(rope)                                                                                        \
+    X(attention)                                                                                   \
     X(moe)
 
 #define DECLARE(family) extern const sd_op sd_##family##_ops[];

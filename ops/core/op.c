@@ -90,6 +90,16 @@ bool sd_shape_all_alike(sd_call *call) {
     return true;
 }
 
+bool sd_shape_reduced(sd_call *call) {
+    sd_shape_all_alike(call);
+    call->tensor[sd_first_output(call->op)].shape[sd_int_param(call, 0)] = 1;
+    return true;
+}
+
+bool sd_shape_reduced_nonempty(sd_call *call) {
+    return sd_shape_reduced(call) && call->problem.extent[sd_int_param(call, 0)] > 0;
+}
+
 unsigned sd_tile_any(const sd_problem *problem, int slot) {
     (void)problem;
     (void)slot;

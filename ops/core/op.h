@@ -172,6 +172,9 @@ double sd_call_work(const sd_call *call);
 
 /* Shapes and growths that many ops share. */
 bool sd_shape_all_alike(sd_call *call);
+/* These two give the output length 1 along `dim`, the first parameter. */
+bool sd_shape_reduced(sd_call *call);
+bool sd_shape_reduced_nonempty(sd_call *call);
 unsigned sd_tile_any(const sd_problem *problem, int slot);
 unsigned sd_stretch_any(const sd_problem *problem, int slot);
 unsigned sd_tile_first_size(const sd_problem *problem, int slot);

@@ -1,7 +1,7 @@
 /* Each work-item reduces every parts-th element of a line; a second launch merges the parts. */
 #if defined(DOT)
 #define INPUTS TENSOR(x), TENSOR(y)
-#define TERM(value, j) ((value) * GET(y, AT(y, j)))
+#define TERM(value, j) ((value) * GET(y, AT1(y, j)))
 #elif defined(MAGNITUDE)
 #define INPUTS TENSOR(x)
 #define TERM(value, j) fabs(value)
