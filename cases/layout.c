@@ -149,7 +149,10 @@ static uint8_t some_of(unsigned axes, sd_rng *rng) {
 
 static void shuffle_axes(sd_layout *layout, const sd_tensor *tensor, sd_rng *rng) {
     for (int attempt = 0; attempt < 8; attempt++) {
-        for (int d = 0; d < tensor->rank; d++) layout->depth[d] = (uint8_t)sd_below(rng, 64);
+        /* Of the many orders of an image's axes, libraries have a path of its own for this one. */
+        const bool channels_last = tensor->rank >= 4 && sd_below(rng, 3) == 0;
+        for (int d = 0; d < tensor->rank; d++)
+            layout->depth[d] = (uint8_t)(channels_last ? d == 1 : sd_below(rng, 64));
         sd_layout_trim(layout, tensor);
         if (sd_layout_features(layout, tensor) & SD_BIT(SD_PERMUTED)) return;
     }
