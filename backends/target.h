@@ -31,6 +31,7 @@ typedef struct sd_invocation {
 } sd_invocation;
 
 typedef struct sd_target sd_target;
+typedef struct sd_repro sd_repro;
 
 /* Each function may give SD_SKIP or SD_FAILED, which concern this call alone. */
 typedef struct sd_target_kind {
@@ -43,6 +44,8 @@ typedef struct sd_target_kind {
     /* Queues the call on the device. */
     sd_status (*run)(const sd_target *target, sd_device *device, const sd_invocation *invocation,
                      sd_error *err);
+    /* Optional: writes a program that shows a fault without strideck. It touches no driver. */
+    sd_status (*repro)(const sd_target *target, const sd_repro *repro, sd_error *err);
     /* Optional: frees what follows the sd_target in its own struct. */
     void (*destroy)(sd_target *target);
 } sd_target_kind;

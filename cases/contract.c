@@ -1,5 +1,6 @@
 #include "cases/contract.h"
 
+#include "ops/own.h"
 #include "ops/registry.h"
 
 #include <stdlib.h>
@@ -42,17 +43,6 @@ static sd_status parse_operand_dtypes(const cJSON *json, sd_contract *contract, 
                             &contract->operand_dtypes[o], err));
     }
     return SD_OK;
-}
-
-sd_status sd_expr_from_json(const cJSON *item, const sd_scope *scope, sd_expr **expr,
-                            sd_error *err) {
-    if (cJSON_IsString(item)) return sd_expr_parse(item->valuestring, scope, expr, err);
-    if (!cJSON_IsNumber(item))
-        return sd_fail(err, SD_BAD_INPUT, "expected an expression in quotes");
-    char *text = sd_format("%.17g", item->valuedouble);
-    const sd_status status = sd_expr_parse(text, scope, expr, err);
-    free(text);
-    return status;
 }
 
 static sd_status parse_lets(const cJSON *json, sd_scope *scope, sd_error *err) {
@@ -128,6 +118,7 @@ static sd_status parse_key(const cJSON *item, sd_contract *contract, sd_error *e
 
 static sd_status parse_op(const cJSON *json, sd_contract *contract, sd_error *err) {
     const cJSON *op = sd_json_get(json, "op");
+    if (cJSON_IsObject(op)) return sd_own_op_parse(op, &contract->op, err);
     if (!cJSON_IsString(op))
         return sd_fail(err, SD_BAD_INPUT, "expected an op's name: `strideck list ops` prints them");
     return sd_op_find(op->valuestring, &contract->op, err);
@@ -144,6 +135,10 @@ sd_status sd_contract_parse(const cJSON *json, const char *default_name, sd_cont
     contract->dtypes = SD_BIT(op->dtypes & SD_BIT(SD_F32) ? SD_F32 : __builtin_ctz(op->dtypes));
     if (dtypes && parse_dtypes(dtypes, op->dtypes, op->name, &contract->dtypes, err) != SD_OK)
         return sd_fail_at(err, SD_BAD_INPUT, "dtypes");
+    if (sd_own_op_reference_name(op) && contract->dtypes & SD_FLOATS &&
+        contract->dtypes & ~SD_FLOATS)
+        return sd_fail(err, SD_BAD_INPUT,
+                       "dtypes: one reference cannot serve both float and integer dtypes");
     for (const cJSON *item = json->child; item; item = item->next)
         if (parse_key(item, contract, err) != SD_OK)
             return sd_fail_at(err, SD_BAD_INPUT, "%s", item->string);
@@ -157,6 +152,7 @@ void sd_contract_free(sd_contract *contract) {
         free(contract->scope.let_name[i]);
     }
     free(contract->name);
+    sd_own_op_free(contract->op);
 }
 
 cJSON *sd_numerics_json(const sd_numerics *numerics) {
@@ -182,6 +178,14 @@ sd_dtype_set sd_contract_operand_dtypes(const sd_contract *contract, int operand
     case SD_FREE_TYPED: return contract->dtypes;
     default: return SD_BIT(dtype);
     }
+}
+
+bool sd_contract_takes_dtypes(const sd_contract *contract, const sd_case *c) {
+    bool takes = contract->dtypes & SD_BIT(c->dtype);
+    for (int o = 0; o < sd_operand_count(c->op); o++)
+        takes &=
+            (sd_contract_operand_dtypes(contract, o, c->dtype) & SD_BIT(c->operand_dtype[o])) != 0;
+    return takes;
 }
 
 int sd_contract_progress(const sd_contract *contract, sd_case *c, sd_call *call) {

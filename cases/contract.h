@@ -30,13 +30,13 @@ typedef struct sd_contract {
 sd_status sd_contract_parse(const cJSON *json, const char *default_name, sd_contract *contract,
                             sd_error *err);
 void sd_contract_free(sd_contract *contract);
-/* From a string or a number. */
-sd_status sd_expr_from_json(const cJSON *item, const sd_scope *scope, sd_expr **expr,
-                            sd_error *err);
+
 cJSON *sd_numerics_json(const sd_numerics *numerics);
 
 /* The dtypes that an operand may have in a case of this dtype. */
 sd_dtype_set sd_contract_operand_dtypes(const sd_contract *contract, int operand, sd_dtype dtype);
+
+bool sd_contract_takes_dtypes(const sd_contract *contract, const sd_case *c);
 
 enum { SD_NOT_A_CALL = -1 };
 /* Tidies `c`, builds its call, and counts the clauses that hold before the first that does not.

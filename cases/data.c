@@ -51,6 +51,12 @@ static int64_t draw_integer(const source *from, uint64_t bits) {
     return info->is_signed && (bits & 7) < 3 ? -size : size;
 }
 
+sd_value sd_data_within(const sd_tensor *tensor, uint64_t bits) {
+    const double x = tensor->least + (tensor->most - tensor->least) * fraction_of(bits);
+    return sd_round(tensor->dtype,
+                    sd_value_of(tensor->dtype, sd_is_float(tensor->dtype) ? x : floor(x)));
+}
+
 static void draw_all(const source *from, sd_value *values) {
     const sd_domain domain = from->operand->domain;
     const int64_t count = from->keyed.numel;
@@ -58,6 +64,9 @@ static void draw_all(const source *from, sd_value *values) {
         for (int64_t i = 0; i < count; i++)
             values[i].i =
                 sd_scale_down(sd_hash(from->seed, (uint64_t)values[i].i), from->keyed.range);
+    } else if (from->keyed.least < from->keyed.most) {
+        for (int64_t i = 0; i < count; i++)
+            values[i] = sd_data_within(&from->keyed, sd_hash(from->seed, (uint64_t)values[i].i));
     } else if (!sd_is_float(from->dtype)) {
         for (int64_t i = 0; i < count; i++)
             values[i].i = draw_integer(from, sd_hash(from->seed, (uint64_t)values[i].i));

@@ -9,14 +9,19 @@ static const int weights[SD_FEATURE_COUNT] = {
     [SD_MISALIGNED] = 5, [SD_FREE_STRIDE] = 6, [SD_OVERLAPPING] = 7, [SD_FLIPPED] = 8,
     [SD_BROADCAST] = 8,  [SD_IN_PLACE] = 9};
 
+/* Without ties there is one right answer, which a repro can hold a mended kernel to. */
+static bool has_ties(const sd_case *c) {
+    return c->op->settle != NULL;
+}
+
 static void measure(const sd_case *c, int64_t *m) {
     sd_call call;
     int slots[SD_SLOT_COUNT];
     sd_case_shapes(c, &call);
     m[0] = c->form != SD_WHOLE;
     m[1] = c->in_place ? weights[SD_IN_PLACE] : 0;
-    m[2] =
-        INT64_C(4) * __builtin_popcount(c->special_operands) + (c->flavour != SD_PLAIN) + c->unique;
+    m[2] = INT64_C(4) * __builtin_popcount(c->special_operands) + (c->flavour != SD_PLAIN) +
+           (c->unique != has_ties(c));
     m[4] = c->problem.rank == 0 ? 2
                                 : c->problem.rank; /* a scalar is a special case, not a plain one */
     for (int o = 0; o < sd_operand_count(c->op); o++) {
@@ -105,7 +110,7 @@ static void offer_plainer_data(search *s) {
     }
     s->next.flavour = SD_PLAIN;
     offer(s);
-    s->next.unique = false;
+    s->next.unique = has_ties(s->from);
     offer(s);
     s->next.in_place = 0;
     offer(s);

@@ -17,9 +17,9 @@ typedef enum sd_phase { SD_PREPARING, SD_IN_REFERENCE, SD_IN_TARGET } sd_phase;
 typedef struct sd_mailbox {
     /* From the supervisor. */
     sd_request request;
-    sd_device_info device; /* only `backend`, for SD_LIST_DEVICES */
-    char origin[PATH_MAX];
-    int ordinal, threads, count;
+    sd_device_info device;                           /* only `backend`, for SD_LIST_DEVICES */
+    char origin[PATH_MAX], against_origin[PATH_MAX]; /* the second may be empty */
+    int ordinal, against_ordinal, threads, count;
     int64_t max_memory;
     int64_t margin; /* guarded bytes on each side of every buffer */
     bool detail;    /* describe the first case in `text`, as JSON */

@@ -1,8 +1,31 @@
 #include "harness/probe.h"
 
+#include "ops/registry.h"
+
+#include <stdlib.h>
+
 enum { SMALL_WORK = 1 << 14, HUGE_PILOT = 256, LONG_PILOT = 16, TRIES_IF_KILLED = 3 };
 #define BATCH_SECONDS 2.0 /* not a verdict: the cases of a slower batch are run one by one */
 #define IMPATIENT_SECONDS 0.5
+
+const sd_target *sd_counterpart(const sd_targets *others, const sd_target *target) {
+    const sd_target *found = NULL;
+    char *wanted = sd_op_signature(target->contract.op);
+    for (int i = 0; i < others->count && !found; i++) {
+        char *offered = sd_op_signature(others->item[i]->contract.op);
+        if (strcmp(wanted, offered) == 0) found = others->item[i];
+        free(offered);
+    }
+    free(wanted);
+    return found;
+}
+
+sd_status sd_check_counterpart(const sd_targets *others, const sd_target *target, sd_error *err) {
+    if (sd_counterpart(others, target)) return SD_OK;
+    return sd_fail(err, SD_BAD_INPUT,
+                   "--against: %s has no %s to compare %s with; narrow the run with --op",
+                   others->item[0]->origin, target->contract.op->name, target->contract.name);
+}
 
 bool sd_probe_is_alive(const sd_probe *probe) {
     return probe->status == SD_OK && !sd_stop_signal;
@@ -19,6 +42,9 @@ static void post(sd_probe *probe, const sd_case *cases, int count, int64_t margi
     mailbox->device = *probe->device;
     sd_copy_text(mailbox->origin, sizeof mailbox->origin, probe->target->origin);
     mailbox->ordinal = probe->target->ordinal;
+    sd_copy_text(mailbox->against_origin, sizeof mailbox->against_origin,
+                 probe->against ? probe->against->origin : "");
+    mailbox->against_ordinal = probe->against ? probe->against->ordinal : 0;
     mailbox->threads = probe->limits.threads;
     mailbox->max_memory = probe->limits.max_memory;
     mailbox->margin = SD_MAX(margin, probe->margin);
@@ -121,8 +147,7 @@ static void run_huge(sd_probe *probe, const sd_case *c, sd_verdict *verdict, cJS
         sd_verdict_skip(verdict, "it timed out, and no smaller case could tell slow from hung");
 }
 
-void sd_probe_alone(sd_probe *probe, const sd_case *c, sd_verdict *verdict, cJSON **detail) {
-    if (detail) *detail = NULL;
+static void run_timed(sd_probe *probe, const sd_case *c, sd_verdict *verdict, cJSON **detail) {
     if (sd_case_is_huge(c)) {
         run_huge(probe, c, verdict, detail);
         return;
@@ -139,6 +164,34 @@ void sd_probe_alone(sd_probe *probe, const sd_case *c, sd_verdict *verdict, cJSO
     const double pilot = time_pilot(probe, c, LONG_PILOT);
     if (pilot < probe->limits.timeout && 2 * LONG_PILOT * LONG_PILOT * pilot > timeout)
         skip_as_slow(verdict);
+}
+
+/* A target may decline a shape, a dtype or a giant size. It is at fault only if it takes the same
+ * data laid out densely. */
+static bool dense_twin_runs(sd_probe *probe, const sd_case *c) {
+    sd_case twin = *c;
+    sd_verdict verdict;
+    if (sd_case_is_huge(c) || sd_case_is_wide(c)) return false;
+    for (sd_layout *layout = twin.layout; layout < twin.layout + SD_MAX_OPERANDS; layout++) {
+        sd_layout_make_strides_dense(layout);
+        layout->lead = 0;
+    }
+    if (!sd_contract_admits(&probe->target->contract, &twin) || sd_case_equal(&twin, c))
+        return false;
+    run_timed(probe, &twin, &verdict, NULL);
+    return verdict.outcome != SD_SKIPPED && !sd_verdict_is_decline(&verdict);
+}
+
+void sd_probe_alone(sd_probe *probe, const sd_case *c, sd_verdict *verdict, cJSON **detail) {
+    if (detail) *detail = NULL;
+    run_timed(probe, c, verdict, detail);
+    if (!sd_verdict_is_decline(verdict)) return;
+    const bool giant =
+        sd_case_is_huge(c) || sd_case_is_wide(c); /* the other side got a small twin */
+    if (probe->against ? !giant : dense_twin_runs(probe, c)) return;
+    char *reason = sd_format("declined%s%s", verdict->note[0] ? ": " : "", verdict->note);
+    sd_verdict_skip(verdict, reason);
+    free(reason);
 }
 
 void sd_probe_release_memory(sd_probe *probe) {

@@ -18,6 +18,7 @@ typedef struct sd_probe {
     const sd_target *target;
     const sd_device_info *device;
     sd_limits limits;
+    const sd_target *against; /* takes the reference's place, or NULL */
     int64_t margin; /* the least to use; it grows once a target is seen to write far away */
     /* Once a small case has hung for the whole timeout, others need not wait as long. */
     bool impatient;
@@ -25,6 +26,10 @@ typedef struct sd_probe {
     sd_status status;
     sd_error error;
 } sd_probe;
+
+/* The first of `others` that has the target's op, or NULL. The check says why there is none. */
+const sd_target *sd_counterpart(const sd_targets *others, const sd_target *target);
+sd_status sd_check_counterpart(const sd_targets *others, const sd_target *target, sd_error *err);
 
 /* False once the run is being stopped, or the probe has failed. */
 bool sd_probe_is_alive(const sd_probe *probe);

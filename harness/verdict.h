@@ -50,6 +50,10 @@ static inline void sd_verdict_fail(sd_verdict *verdict, sd_symptom symptom, int 
     verdict->operand = operand;
 }
 
+static inline bool sd_verdict_is_decline(const sd_verdict *verdict) {
+    return verdict->outcome == SD_FAIL && verdict->symptom == SD_WAS_DECLINED;
+}
+
 static inline bool sd_verdict_cost_a_worker(const sd_verdict *verdict) {
     return verdict->outcome == SD_FAIL && verdict->symptom >= SD_CRASH;
 }

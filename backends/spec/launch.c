@@ -54,6 +54,7 @@ static sd_status plan_list(planner *p, const sd_arg *arg, int offset) {
     static const char zeros[16];
     sd_text *table = &p->plan->table;
     const int size = arg->type->size;
+    const size_t pointer = p->plan->steps.length;
     if (!arg->inline_length) {
         for (int64_t gap; (gap = -(int64_t)table->length & (p->table_align - 1)) > 0;)
             sd_text_add_bytes(table, zeros, (size_t)SD_MIN(gap, 16));
@@ -77,6 +78,7 @@ static sd_status plan_list(planner *p, const sd_arg *arg, int offset) {
                 return sd_fail(p->err, SD_BAD_INPUT, "\"%s\" has more items than room", arg->text);
         }
     }
+    if (!arg->inline_length) ((sd_piece *)(p->plan->steps.chars + pointer))->which = count * size;
     return SD_OK;
 }
 
@@ -247,4 +249,5 @@ static sd_status run_call(const sd_target *target, sd_device *device,
     return SD_OK;
 }
 
-const sd_target_kind sd_spec_kind = {sd_spec_prepare, plan_call, run_call, sd_spec_destroy};
+const sd_target_kind sd_spec_kind = {sd_spec_prepare, plan_call, run_call, sd_spec_repro,
+                                     sd_spec_destroy};

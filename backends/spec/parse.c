@@ -1,5 +1,6 @@
 /* Reads a spec, and refuses what can be seen to be wrong without a compiler. */
 #include "backends/includes.h"
+#include "backends/own_reference.h"
 #include "backends/spec/spec.h"
 #include "ops/core/file.h"
 
@@ -197,6 +198,7 @@ static sd_status parse_spec(const cJSON *json, sd_spec *spec, sd_error *err) {
     const sd_status status = sd_contract_parse(json, name, &spec->target.contract, err);
     free(name);
     SD_TRY(status);
+    SD_TRY(sd_own_reference_check(spec->target.contract.op, spec->path, err));
     if (!spec->source_text && read_source(json, spec, err) != SD_OK)
         return sd_fail_at(err, SD_BAD_INPUT, "source");
     if (parse_compiler(json, spec, err) != SD_OK) return sd_fail_at(err, SD_BAD_INPUT, "compiler");

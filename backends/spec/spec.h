@@ -94,6 +94,7 @@ sd_status sd_spec_prepare(sd_target *target, sd_device *device, const sd_call *c
                           bool unoptimised, sd_plan *plan, sd_error *err);
 const sd_kernel *sd_program_kernel(const sd_program *program, int entry);
 void sd_programs_free(sd_program *programs);
+sd_status sd_spec_repro(const sd_target *target, const sd_repro *repro, sd_error *err);
 
 /* A plan's steps: for each launch an sd_step, and then its pieces. A piece is one parameter, or
  * one field of a struct. */
@@ -107,7 +108,8 @@ typedef enum sd_piece_kind {
     SD_PIECE_NULL,
     SD_PIECE_OPERAND,
     SD_PIECE_SCRATCH,
-    SD_PIECE_TABLE,
+    SD_PIECE_TABLE, /* a list of `which` bytes */
+
     SD_PIECE_LOCAL,
     SD_PIECE_STRUCT /* opens a parameter of `value` bytes, made of the next `which` pieces */
 } sd_piece_kind;

@@ -18,11 +18,7 @@ static void adopt_dtypes(const sd_contract *contract, sd_case *c) {
 
 static sd_status check_accepted(const sd_contract *contract, sd_case *c, sd_error *err) {
     sd_call call;
-    bool has_dtypes = contract->dtypes & SD_BIT(c->dtype);
-    for (int o = 0; o < sd_operand_count(c->op); o++)
-        has_dtypes &=
-            (sd_contract_operand_dtypes(contract, o, c->dtype) & SD_BIT(c->operand_dtype[o])) != 0;
-    if (!has_dtypes)
+    if (!sd_contract_takes_dtypes(contract, c))
         return sd_fail(err, SD_BAD_INPUT, "%s does not take the dtypes of this case",
                        contract->name);
     const int progress = sd_contract_progress(contract, c, &call);
@@ -120,7 +116,8 @@ static int replay_on(sd_probe *probe, const sd_case *c, sd_error *err) {
 static int replay(const sd_arguments *arguments, sd_error *err) {
     const char *backend = sd_flag_text(arguments, "--backend");
     const char *builtin = backend && strncmp(backend, "cpu", 3) == 0 ? SD_REFERENCE : SD_BUILTIN;
-    sd_targets targets = {0};
+    const char *against = sd_flag_text(arguments, "--against");
+    sd_targets targets = {0}, others = {0};
     sd_link link = {0};
     sd_device_info device;
     sd_probe probe = {&link, .device = &device};
@@ -132,10 +129,14 @@ static int replay(const sd_arguments *arguments, sd_error *err) {
         status = sd_open_case(arguments->word[0],
                               arguments->word_count > 1 ? arguments->word[1] : builtin,
                               sd_flag_text(arguments, "--name"), &targets, &probe.target, &c, err);
+    if (status == SD_OK && against) status = sd_targets_open(against, &others, err);
+    if (status == SD_OK && against) status = sd_check_counterpart(&others, probe.target, err);
+    if (status == SD_OK) probe.against = sd_counterpart(&others, probe.target);
     if (status == SD_OK) status = choose_device(backend, probe.target, &device, err);
     const int exit_status = status == SD_OK ? replay_on(&probe, &c, err) : sd_exit_status(status);
     sd_link_close(&link);
     sd_targets_free(&targets);
+    sd_targets_free(&others);
     return exit_status;
 }
 
@@ -151,4 +152,5 @@ const sd_command sd_replay_command = {
     replay,
     {{"--backend", "LIST", "the device, such as cuda:1; default: the first that suits"},
      {"--name", "NAME", "which target, where TARGET holds several for the op"},
+     {"--against", "TARGET", "takes the CPU reference's place"},
      SD_LIMIT_FLAGS}};

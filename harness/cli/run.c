@@ -23,6 +23,7 @@ static sd_status read_options(const sd_arguments *arguments, sd_sweep_options *o
     SD_TRY(sd_flag_count(arguments, "--cases", 1, UINT64_C(1000000000000), &cases, err));
     SD_TRY(sd_flag_count(arguments, "--jobs", 1, 1024, &jobs, err));
     SD_TRY(sd_flag_seconds(arguments, "--time", &options->seconds, err));
+    options->against = sd_flag_text(arguments, "--against");
     options->cases = (int64_t)cases;
     options->jobs = (int)jobs;
     return sd_read_limits(arguments, &options->limits, err);
@@ -115,4 +116,5 @@ const sd_command sd_run_command = {
      {"--time", "TIME", "keep generating until it is spent, such as 30s or 2h"},
      {"--jobs", "N", "worker processes"},
      SD_LIMIT_FLAGS,
+     {"--against", "TARGET", "takes the CPU reference's place"},
      {"--json", "FILE", "the report; - is stdout; default strideck-report.json"}}};

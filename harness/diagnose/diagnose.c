@@ -115,6 +115,7 @@ void sd_diagnose(sd_probe *probe, const sd_case *failing, const sd_verdict *verd
     const double giant_run = sd_case_is_huge(failing) && probe->device->is_cpu ? 8 : 0;
     sd_lab lab = {probe, fault,
                   sd_now() + BUDGET_SECONDS + BUDGET_RUNS * SD_MAX(verdict->seconds, giant_run)};
+    fault->against = probe->against;
     find_cause(&lab);
     if (fault->verdict.number_overflowed) {
         fault->cause = SD_CAUSE_OVERFLOW;

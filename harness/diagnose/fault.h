@@ -42,6 +42,7 @@ typedef struct sd_fault {
     sd_verdict verdict; /* of the smallest case */
     sd_threshold threshold;
     bool flaky;
+    const sd_target *against; /* what it was compared with, or NULL */
     int64_t count;
     int restarts; /* what its cases have cost the sweep */
     cJSON *evidence, *detail;

@@ -14,6 +14,10 @@ static bool is_dense_fault(const sd_fault *fault) {
     return fault->flaky || !sd_cure(fault->cause, fault->operand, &cured);
 }
 
+static bool is_same_sort(const sd_fault *fault, const sd_verdict *verdict) {
+    return sd_verdict_is_decline(&fault->verdict) == sd_verdict_is_decline(verdict);
+}
+
 static bool remove_trigger(const sd_fault *fault, const sd_contract *contract, sd_case *c) {
     const sd_cause cause = sd_case_is_huge(&fault->smallest) ? SD_CAUSE_OVERFLOW : fault->cause;
     sd_case cured = *c;
@@ -38,7 +42,9 @@ static sd_fault *record(sd_faults *faults, sd_fault *fault) {
     int at = 0;
     for (; at < faults->count && faults->item[at].cause <= fault->cause; at++) {
         sd_fault *known = &faults->item[at];
-        if (known->cause != fault->cause || known->operand != fault->operand) continue;
+        if (known->cause != fault->cause || known->operand != fault->operand ||
+            !is_same_sort(known, &fault->verdict))
+            continue;
         faults->repeats++;
         if (fault->evidence && sd_is_simpler(&fault->smallest, &known->smallest)) {
             fault->count = known->count;
@@ -71,7 +77,9 @@ static sd_fault *cured_by_known(sd_faults *faults, sd_probe *probe, sd_case *c,
     for (sd_fault *known = faults->item; known < faults->item + faults->count; known++) {
         const bool about_size =
             known->cause == SD_CAUSE_OVERFLOW || sd_case_is_huge(&known->smallest);
-        if (about_size != overflows || !remove_trigger(known, contract, c)) continue;
+        if (about_size != overflows || !is_same_sort(known, verdict) ||
+            !remove_trigger(known, contract, c))
+            continue;
         if (passes(probe, c, verdict)) return known;
     }
     return NULL;
@@ -83,11 +91,13 @@ static bool has_long_extent(const sd_case *c) {
     return found;
 }
 
-static sd_fault *shown_when_plain(sd_faults *faults, sd_probe *probe, const sd_case *c) {
+static sd_fault *shown_when_plain(sd_faults *faults, sd_probe *probe, const sd_case *c,
+                                  const sd_verdict *seen) {
     sd_fault *match = NULL;
     for (sd_fault *known = faults->item; known < faults->item + faults->count; known++) {
         const bool possible = known->cause != SD_CAUSE_GRID_LIMIT || has_long_extent(c);
-        if (possible && is_dense_fault(known) && (!match || match->cause != SD_CAUSE_GRID_LIMIT))
+        if (possible && is_same_sort(known, seen) && is_dense_fault(known) &&
+            (!match || match->cause != SD_CAUSE_GRID_LIMIT))
             match = known;
     }
     if (!match) return NULL;
@@ -106,7 +116,7 @@ static sd_fault *attribute(sd_faults *faults, sd_probe *probe, sd_case c, sd_ver
     sd_fault *fault = NULL;
     for (int round = 0; round < FAULTS_PER_CASE && sd_probe_is_alive(probe); round++) {
         if ((fault = cured_by_known(faults, probe, &c, &verdict)) ||
-            (fault = shown_when_plain(faults, probe, &c)))
+            (fault = shown_when_plain(faults, probe, &c, &verdict)))
             return fault;
         if (faults->repeats >= MOST_REPEATS) break;
         sd_fault found;

@@ -71,9 +71,10 @@ static void add_precision(sd_text *text, const sd_fault *fault) {
 
 static void add_cause(sd_text *text, const sd_fault *fault, const char *who) {
     const sd_case *c = &fault->smallest;
-    const char *verb = fault->verdict.symptom == SD_CRASH  ? "crashes"
-                       : fault->verdict.symptom == SD_HANG ? "hangs"
-                                                           : "fails";
+    const sd_symptom symptom = fault->verdict.symptom;
+    const char *verb = symptom == SD_CRASH ? "crashes" : symptom == SD_HANG ? "hangs" : "fails";
+    if (symptom == SD_WAS_DECLINED)
+        verb = fault->against ? "is declined by just one of the two targets" : "declines the call";
     switch (fault->cause) {
     case SD_CAUSE_OVERFLOW:
         if (fault->verdict.number_overflowed)
@@ -143,12 +144,18 @@ static char *message(const sd_fault *fault, const char *operand, const cJSON *ru
     return sd_text_take(&text);
 }
 
-static char *replay_command(const sd_target *target, const sd_device_info *device, const char *id) {
+static char *replay_command(const sd_fault *fault, const sd_target *target,
+                            const sd_device_info *device, const char *id) {
     sd_text text = {0};
     sd_text_add(&text, "strideck replay %s ", id);
     if (!target->is_builtin) {
         if (target->origin[0] == '-') sd_text_add(&text, "./");
         sd_text_add_shell_word(&text, target->origin);
+        sd_text_add(&text, " ");
+    }
+    if (fault->against) {
+        sd_text_add(&text, "--against ");
+        sd_text_add_shell_word(&text, fault->against->origin);
         sd_text_add(&text, " ");
     }
     sd_text_add(&text, "--backend %s:%d", device->backend, device->index);
@@ -159,7 +166,10 @@ cJSON *sd_finding_json(const sd_fault *fault, const sd_target *target,
                        const sd_device_info *device) {
     const sd_op *op = target->contract.op;
     const char *operand = fault->operand == SD_NO_OPERAND ? NULL : op->operand[fault->operand].name;
-    const char *cause = sd_cause_names[fault->cause];
+    /* For a refusal, the experiments say only what sets it off. */
+    const char *cause = !sd_verdict_is_decline(&fault->verdict) ? sd_cause_names[fault->cause]
+                        : fault->against                        ? "contract"
+                                                                : "missing_dispatch";
     /* A rule counts only if it is about what the experiments blamed: tiny cases match many. */
     const cJSON *rule = sd_json_get(fault->detail, "rule");
     if (!operand || fault->cause > SD_CAUSE_STRIDES ||
@@ -196,6 +206,7 @@ cJSON *sd_finding_json(const sd_fault *fault, const sd_target *target,
     if (!rule) cJSON_DeleteItemFromObjectCaseSensitive(json, "rule");
     sd_json_set(json, "evidence",
                 fault->evidence ? cJSON_Duplicate(fault->evidence, true) : cJSON_CreateArray());
-    set_owned(json, "replay", replay_command(target, device, sd_json_text(smallest, "id", "")));
+    set_owned(json, "replay",
+              replay_command(fault, target, device, sd_json_text(smallest, "id", "")));
     return json;
 }

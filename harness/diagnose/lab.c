@@ -26,7 +26,12 @@ sd_trial sd_try(sd_probe *probe, sd_case *c, sd_verdict *verdict) {
 }
 
 sd_trial sd_lab_try(sd_lab *lab, sd_case *c) {
-    return sd_try(lab->probe, c, &lab->last);
+    const sd_trial trial = sd_try(lab->probe, c, &lab->last);
+    /* A refusal and a wrong result are never the same fault. */
+    return trial == SD_FAILS &&
+                   sd_verdict_is_decline(&lab->last) != sd_verdict_is_decline(&lab->fault->verdict)
+               ? SD_PASSES
+               : trial;
 }
 
 void sd_lab_adopt(sd_lab *lab, const sd_case *c) {

@@ -128,7 +128,8 @@ static void add_job(sd_sweep *sweep, const sd_target *target, const sd_device_in
         {&target->contract, target->contract.dtypes & f->dtypes, f->features, sweep->options.seed},
         .memory_lock = lock_for(sweep, device),
         &sweep->progress,
-        .probe = {NULL, target, device, sweep->options.limits}};
+        .probe = {NULL, target, device, sweep->options.limits,
+                  sd_counterpart(&sweep->against, target)}};
     set_quotas(job, &sweep->options, f->scales);
 }
 
@@ -153,6 +154,7 @@ static sd_status make_jobs(sd_sweep *sweep, const filters *f, sd_error *err) {
         if (!f->target[t] || !(target->contract.dtypes & f->dtypes)) continue;
         if (sd_check_satisfiable(&target->contract, err) != SD_OK)
             return sd_fail_at(err, SD_BAD_INPUT, "%s", target->origin);
+        if (sweep->options.against) SD_TRY(sd_check_counterpart(&sweep->against, target, err));
         const int before = sweep->job_count;
         for (int d = 0; d < sweep->devices.count; d++)
             if (sd_target_runs_on(target, &sweep->devices.item[d]))
@@ -176,6 +178,8 @@ sd_status sd_sweep_plan(sd_sweep *sweep, char *const *origins, int count, sd_err
     if (count == 0) SD_TRY(sd_targets_open(SD_BUILTIN, &sweep->targets, err));
     if (count == 0 && backends && strcasestr(backends, "cpu"))
         SD_TRY(sd_targets_open(SD_REFERENCE, &sweep->targets, err));
+    if (sweep->options.against)
+        SD_TRY(sd_targets_open(sweep->options.against, &sweep->against, err));
     filters f = {0};
     sd_status status = read_filters(sweep, &f, err);
     if (status == SD_OK) status = find_devices(sweep, &f, err);
@@ -189,4 +193,5 @@ void sd_sweep_free(sd_sweep *sweep) {
     free(sweep->job);
     free(sweep->stranded.item);
     sd_targets_free(&sweep->targets);
+    sd_targets_free(&sweep->against);
 }

@@ -1,6 +1,7 @@
 /* Turns what the jobs counted and found into the report. */
 #include "harness/diagnose/finding.h"
 #include "harness/sweep/sweep.h"
+#include "ops/own.h"
 #include "reports/report.h"
 
 #include <inttypes.h>
@@ -54,6 +55,8 @@ static void add_target(cJSON *targets, const sd_target *target, const char *not_
     sd_json_set_text(json, "origin", target->origin);
     sd_json_set_text(json, "source_hash", hash);
     sd_json_set(json, "numerics", sd_numerics_json(&target->contract.numerics));
+    if (sd_op_lacks_reference(target->contract.op))
+        sd_json_set_text(json, "note", "its op has no reference, so only consistency was checked");
     if (not_run) sd_json_set_text(json, "not_run", not_run);
     free(hash);
 }

@@ -13,12 +13,13 @@ typedef struct sd_sweep_options {
     double seconds; /* 0 for one round */
     int jobs;       /* 0 to choose */
     sd_limits limits;
+    const char *against; /* an origin, or NULL */
 } sd_sweep_options;
 
 /* Starts zeroed. */
 typedef struct sd_sweep {
     sd_sweep_options options;
-    sd_targets targets;
+    sd_targets targets, against;
     sd_devices devices;
     sd_job *job;
     int job_count;

@@ -1,5 +1,6 @@
 /* What lies in gaps, margins and decoys. It follows from the position alone, so a case sees the
  * same in a batch as on its own. */
+#include "cases/data.h"
 #include "harness/worker/stage.h"
 
 #include <pthread.h>
@@ -31,7 +32,9 @@ static void index_canaries(const sd_stage *stage, int operand, int64_t first, in
     const sd_tensor *tensor = &stage->geometry.model.tensor[operand];
     const int size = sd_itemsize(tensor->dtype);
     for (int64_t i = 0; i < count; i++) {
-        int64_t index = sd_scale_down(sd_hash(stage->c.seed, (uint64_t)(first + i)), tensor->range);
+        const uint64_t bits = sd_hash(stage->c.seed, (uint64_t)(first + i));
+        int64_t index =
+            tensor->range ? sd_scale_down(bits, tensor->range) : sd_data_within(tensor, bits).i;
         if (stage->c.form == SD_INDEXED)
             index = sd_giant_index(&stage->c, &stage->geometry, operand, index);
         sd_store_bits(to + i * size, size, (uint64_t)index);
@@ -41,7 +44,8 @@ static void index_canaries(const sd_stage *stage, int operand, int64_t first, in
 void sd_stage_canaries(const sd_stage *stage, int region, int64_t first, int64_t count, char *to) {
     static pthread_once_t once = PTHREAD_ONCE_INIT;
     const bool is_input = region < SD_FIRST_SCRATCH && !sd_is_output(stage->c.op, region);
-    if (is_input && stage->geometry.model.tensor[region].range) {
+    const sd_tensor *input = is_input ? &stage->geometry.model.tensor[region] : NULL;
+    if (input && (input->range || (input->least < input->most && !sd_is_float(input->dtype)))) {
         index_canaries(stage, region, first, count, to);
         return;
     }

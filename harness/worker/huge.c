@@ -201,14 +201,17 @@ sd_status sd_runner_run_huge(sd_runner *runner, sd_stage *stage, sd_verdict *ver
                              sd_error *err) {
     const int operands = sd_operand_count(stage->c.op);
     giant g = {runner, stage, verdict, .invocation = {&stage->geometry.call, &stage->plan}};
+    sd_mailbox_enter(runner->mailbox, SD_IN_REFERENCE);
+    sd_stage_evaluate(stage);
+    if (sd_runner_has_oracle(runner)) SD_TRY(sd_runner_consult_oracle(runner, stage, verdict, err));
+    if (stage->oracle_declined) sd_verdict_skip(verdict, "the --against target declined it");
+    if (verdict->outcome != SD_PASS) return SD_OK;
     cJSON *detail = runner->mailbox->detail ? cJSON_CreateObject() : NULL;
     if (detail) {
         g.mismatches = cJSON_AddArrayToObject(detail, "mismatches");
         g.counts = cJSON_AddObjectToObject(detail, "counts");
     }
     measure(&g);
-    sd_mailbox_enter(runner->mailbox, SD_IN_REFERENCE);
-    sd_stage_evaluate(stage);
     sd_mailbox_enter(runner->mailbox, SD_PREPARING);
     for (int o = 0; o < operands; o++) g.initial[o] = sd_segments_of(stage, o, false);
     const sd_status status = run(&g, err);

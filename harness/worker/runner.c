@@ -1,6 +1,7 @@
 /* A batch costs one upload, one download and one wait, however many cases it has. */
 #include "harness/worker/runner.h"
 
+#include "backends/own_reference.h"
 #include "ops/core/parallel.h"
 
 #include <stdlib.h>
@@ -27,12 +28,17 @@ static sd_stage *stage_of(const batch *b, int64_t item) {
     return &b->runner->stage[b->first + item];
 }
 
+static bool concerns_one_case(sd_status status) {
+    return status == SD_SKIP || status == SD_FAILED || status == SD_DECLINED;
+}
+
 /* Turns a status that concerns one case into its verdict, and passes any other on. */
 static sd_status absorb(sd_status status, const sd_plan *plan, sd_verdict *verdict,
                         const sd_error *err) {
-    if (status != SD_SKIP && status != SD_FAILED) return status;
+    if (!concerns_one_case(status)) return status;
     sd_verdict_skip(verdict, err->text);
     if (status == SD_FAILED) sd_verdict_fail(verdict, SD_ERROR, plan->overflowed_operand);
+    if (status == SD_DECLINED) sd_verdict_fail(verdict, SD_WAS_DECLINED, SD_NO_OPERAND);
     verdict->number_overflowed = plan->number_overflowed;
     return SD_OK;
 }
@@ -63,6 +69,7 @@ static void begin_task(void *context, int64_t item) {
 static sd_status prepare_all(batch *b, sd_error *err) {
     sd_target *target = b->runner->target;
     sd_parallel_for(b->count, begin_task, b);
+    SD_TRY(sd_own_reference_load(&stage_of(b, 0)->geometry.call, target->origin, err));
     for (int i = 0; i < b->count && target->kind->prepare; i++) {
         sd_stage *stage = stage_of(b, i);
         SD_TRY(absorb(target->kind->prepare(target, b->runner->device, &stage->geometry.call,
@@ -81,14 +88,38 @@ static void write_task(void *context, int64_t item) {
     if (verdict_of(b, item)->outcome != SD_PASS) return;
     stage->sent = b->runner->sent;
     stage->got = b->runner->got;
-    sd_stage_evaluate(stage);
+    if (b->runner->lend_inputs) {
+        sd_stage_make_inputs(stage);
+        b->runner->lend_inputs(stage, b->runner->lender);
+    } else if (!sd_runner_has_oracle(b->runner)) {
+        sd_stage_evaluate(stage);
+    }
     sd_stage_write(stage);
+}
+
+static sd_status consult_oracle(const batch *b, sd_error *err) {
+    for (int i = 0; i < b->count && sd_runner_has_oracle(b->runner); i++) {
+        if (verdict_of(b, i)->outcome != SD_PASS) continue;
+        sd_stage_evaluate(stage_of(b, i));
+        SD_TRY(sd_runner_consult_oracle(b->runner, stage_of(b, i), verdict_of(b, i), err));
+    }
+    return SD_OK;
+}
+
+void sd_runner_compare_declines(const sd_stage *stage, sd_verdict *verdict) {
+    if (!stage->oracle_declined || verdict->outcome == SD_SKIPPED) return;
+    const bool both = verdict->outcome == SD_FAIL && verdict->symptom == SD_WAS_DECLINED;
+    sd_verdict_skip(verdict, both
+                                 ? "both targets declined it"
+                                 : "the --against target declines this case, and this one runs it");
+    if (!both) sd_verdict_fail(verdict, SD_WAS_DECLINED, SD_NO_OPERAND);
 }
 
 static void judge_task(void *context, int64_t item) {
     const batch *b = context;
-    if (verdict_of(b, item)->outcome == SD_PASS)
+    if (verdict_of(b, item)->outcome == SD_PASS && !b->runner->lend_inputs)
         sd_stage_judge(stage_of(b, item), verdict_of(b, item));
+    sd_runner_compare_declines(stage_of(b, item), verdict_of(b, item));
 }
 
 static sd_status make_room(sd_runner *runner, int64_t near_bytes, int64_t image_bytes,
@@ -169,18 +200,21 @@ static sd_status run_placed(batch *b, int64_t near_bytes, sd_error *err) {
     if (sd_case_is_wide(&stage_of(b, 0)->c))
         SD_TRY(sd_runner_place_far(runner, stage_of(b, 0), &image_bytes, &far, err));
     SD_TRY(make_room(runner, near_bytes, image_bytes, err));
-    sd_mailbox_enter(mailbox, SD_IN_REFERENCE);
+    sd_mailbox *watched = runner->reports_to ? runner->reports_to : mailbox;
+    sd_mailbox_enter(watched, SD_IN_REFERENCE);
+    SD_TRY(consult_oracle(b, err));
     sd_parallel_for(b->count, write_task, b);
 
-    sd_mailbox_enter(mailbox, SD_IN_TARGET);
+    sd_mailbox_enter(watched, runner->reports_to ? runner->running_phase : SD_IN_TARGET);
     SD_TRY(transfer(b, near_bytes, &far, false, err));
     for (int i = 0; i < b->count; i++) SD_TRY(launch_case(b, i, far, err));
     SD_TRY(transfer(b, near_bytes, &far, true, err));
     SD_TRY(runner->device->backend->finish(runner->device, err));
-    const float seconds = (float)(sd_now() - mailbox->phase_start);
+    const float seconds = (float)(sd_now() - watched->phase_start);
 
-    sd_mailbox_enter(mailbox, SD_PREPARING);
-    const bool describe = mailbox->detail && b->first == 0 && verdict_of(b, 0)->outcome == SD_PASS;
+    sd_mailbox_enter(watched, SD_PREPARING);
+    const bool describe = mailbox->detail && b->first == 0 &&
+                          verdict_of(b, 0)->outcome == SD_PASS && !stage_of(b, 0)->oracle_declined;
     sd_parallel_for(b->count, judge_task, b);
     for (int i = 0; i < b->count; i++) verdict_of(b, i)->seconds = seconds;
     if (describe) sd_runner_post_detail(runner, sd_stage_describe(stage_of(b, 0), runner->target));
@@ -230,7 +264,7 @@ sd_status sd_runner_run(sd_runner *runner, sd_error *err) {
             free(stage->memory);
             stage->memory = NULL;
         }
-        if (status != SD_SKIP && status != SD_FAILED) SD_TRY(status);
+        if (!concerns_one_case(status)) SD_TRY(status);
     }
     return SD_OK;
 }

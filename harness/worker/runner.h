@@ -15,6 +15,14 @@ typedef struct sd_runner {
     int64_t image_bytes;
     /* Of far and huge regions. They are kept from case to case, as making them takes long. */
     sd_buffer own[SD_REGION_COUNT];
+
+    sd_target *against;       /* takes the reference's place, or NULL */
+    struct sd_runner *oracle; /* runs whichever target says what is wanted */
+    /* Set in an oracle, which is given its inputs and judges nothing. */
+    void (*lend_inputs)(sd_stage *stage, void *lender);
+    void *lender;
+    sd_mailbox *reports_to;
+    sd_phase running_phase;
 } sd_runner;
 
 /* Gives each case a verdict, counting them in `done`. After SD_CRASHED the device is spoilt. */
@@ -33,6 +41,12 @@ sd_status sd_runner_place_far(sd_runner *runner, sd_stage *stage, int64_t *end,
                               sd_invocation *invocation, sd_error *err);
 sd_status sd_runner_run_huge(sd_runner *runner, sd_stage *stage, sd_verdict *verdict,
                              sd_error *err);
+bool sd_runner_has_oracle(const sd_runner *runner);
+/* Replaces what an evaluated stage wants. The verdict stays a pass if the case can be judged. */
+sd_status sd_runner_consult_oracle(sd_runner *runner, sd_stage *stage, sd_verdict *verdict,
+                                   sd_error *err);
+/* With --against, a decline by just one side is the finding, and by both a skip. */
+void sd_runner_compare_declines(const sd_stage *stage, sd_verdict *verdict);
 /* Takes `json`. */
 void sd_runner_post_detail(sd_runner *runner, cJSON *json);
 sd_binding *sd_region_binding(sd_invocation *invocation, int region);

@@ -17,7 +17,7 @@ static void set_wanted(const sd_stage *stage, int operand, int64_t element, sd_s
     const int size = sd_itemsize(dtype);
     const double bound = stage->eval.bound[operand][element];
     sd_value want = stage->eval.value[operand][element];
-    if (tensor->range)
+    if (tensor->range && sd_case_is_huge(&stage->c))
         want = sd_value_of(dtype, (double)sd_giant_index(&stage->c, &stage->geometry, operand,
                                                          (int64_t)sd_number_of(dtype, want)));
     uint64_t low = bound == SD_UNTOUCHED ? sd_stage_initial_bits(stage, operand, element)
@@ -26,12 +26,15 @@ static void set_wanted(const sd_stage *stage, int operand, int64_t element, sd_s
     if (sd_is_float(dtype) && bound != SD_UNTOUCHED && !(stage->c.op->traits & SD_MOVES_DATA)) {
         double least, most;
         sd_accepted_range(dtype, want.f, isinf(want.f) ? 0 : bound, &least, &most);
-        if (bound != SD_UNSPECIFIED && !isnan(want.f)) {
+        if (bound == SD_UNSPECIFIED)
+            most = -(least = dtype == SD_F8E4M3 ? -sd_dtypes[dtype].largest : -INFINITY);
+        if (bound == SD_UNSPECIFIED ? !sd_case_is_huge(&stage->c) : !isnan(want.f)) {
             set_interval(s, dtype, element, least, most);
             return;
         }
     }
-    if (bound == SD_UNSPECIFIED || (sd_is_float(dtype) && isnan(want.f))) {
+    if (bound == SD_UNSPECIFIED ||
+        (sd_is_float(dtype) && isnan(want.f) && sd_case_is_huge(&stage->c))) {
         /* All bit patterns, in the order that the check gives them. */
         low = sd_is_float(dtype) ? UINT64_MAX : 0;
         high = sd_is_float(dtype) ? UINT64_MAX >> (65 - 8 * size) : UINT64_MAX;
@@ -67,7 +70,7 @@ sd_segments sd_segments_of(const sd_stage *stage, int operand, bool wanted) {
         else
             sd_store_bits(s.low + i * size, size, sd_stage_initial_bits(stage, operand, i));
     }
-    if (axis == SD_NO_AXIS) {
+    if (axis == SD_NO_AXIS || !sd_case_is_huge(&stage->c)) {
         add(&s, dtype, 0, model->numel, 0, model->numel, 0);
         return s;
     }

@@ -13,6 +13,7 @@ static void drop_windows(sd_stage *stage) {
 void sd_stage_begin(sd_stage *stage, const sd_case *c, const sd_numerics *numerics) {
     drop_windows(stage);
     stage->c = *c;
+    stage->oracle_declined = false;
     sd_case_geometry(c, &stage->geometry);
     sd_plan_reset(&stage->plan);
     stage->eval = (sd_eval){&stage->geometry.model, numerics, sd_data_is_random(c)};
@@ -46,13 +47,13 @@ static void divide_memory(sd_stage *stage) {
     }
 }
 
-static sd_value *first_values(const sd_stage *stage, int operand) {
+sd_value *sd_stage_first_values(const sd_stage *stage, int operand) {
     const bool updated = stage->c.op->operand[operand].role == SD_UPDATED;
     return stage->eval.value[operand] +
            (updated ? 2 * stage->geometry.model.tensor[operand].numel : 0);
 }
 
-void sd_stage_evaluate(sd_stage *stage) {
+void sd_stage_make_inputs(sd_stage *stage) {
     const sd_op *op = stage->c.op;
     divide_memory(stage);
     for (int o = sd_operand_count(op) - 1; o >= 0; o--) {
@@ -61,10 +62,15 @@ void sd_stage_evaluate(sd_stage *stage) {
         if (role == SD_OUTPUT)
             memset(stage->eval.value[o], 0, bytes);
         else
-            sd_data_fill(&stage->c, &stage->geometry, o, first_values(stage, o));
-        if (role == SD_UPDATED) memcpy(stage->eval.value[o], first_values(stage, o), bytes);
+            sd_data_fill(&stage->c, &stage->geometry, o, sd_stage_first_values(stage, o));
+        if (role == SD_UPDATED)
+            memcpy(stage->eval.value[o], sd_stage_first_values(stage, o), bytes);
         if (role != SD_INPUT) memset(stage->eval.bound[o], 0, bytes);
     }
+}
+
+void sd_stage_evaluate(sd_stage *stage) {
+    sd_stage_make_inputs(stage);
     sd_evaluate(&stage->eval);
 }
 
@@ -89,7 +95,7 @@ static uint64_t poison(sd_dtype dtype, sd_value want, double bound, bool is_posi
 
 uint64_t sd_stage_initial_bits(const sd_stage *stage, int operand, int64_t element) {
     const sd_tensor *tensor = &stage->geometry.model.tensor[operand];
-    sd_value value = first_values(stage, operand)[element];
+    sd_value value = sd_stage_first_values(stage, operand)[element];
     if (stage->c.op->operand[operand].role == SD_OUTPUT)
         return stage->c.zeroed ? 0
                                : poison(tensor->dtype, value, stage->eval.bound[operand][element],
@@ -104,7 +110,7 @@ static void write_elements(const sd_stage *stage, int operand) {
     const sd_dtype dtype = tensor->dtype;
     const int size = sd_itemsize(dtype);
     const int64_t *places = stage->places[operand], count = tensor->numel;
-    const sd_value *values = first_values(stage, operand);
+    const sd_value *values = sd_stage_first_values(stage, operand);
     char *sent = stage->sent;
     if (stage->c.op->operand[operand].role == SD_OUTPUT || stage->c.form != SD_WHOLE)
         for (int64_t i = 0; i < count; i++)

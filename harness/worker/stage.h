@@ -40,6 +40,7 @@ typedef struct sd_stage {
     sd_region region[SD_REGION_COUNT];
     int64_t *places[SD_MAX_OPERANDS]; /* of each model element in the images, in bytes */
     char *sent, *got;                 /* the images, borrowed */
+    bool oracle_declined;             /* so nothing is wanted but that the target decline too */
     void *memory;
     size_t capacity;
 } sd_stage;
@@ -48,6 +49,9 @@ void sd_stage_begin(sd_stage *stage, const sd_case *c, const sd_numerics *numeri
 void sd_stage_free(sd_stage *stage);
 /* Makes the model's inputs, and has the reference say what is wanted. */
 void sd_stage_evaluate(sd_stage *stage);
+void sd_stage_make_inputs(sd_stage *stage);
+/* The data that an input or updated operand starts with. */
+sd_value *sd_stage_first_values(const sd_stage *stage, int operand);
 /* Gives the near regions their places in the images from `at` on; returns where they end. */
 int64_t sd_stage_place_near(sd_stage *stage, const sd_target *target, int64_t at, int64_t margin,
                             int64_t align);

@@ -13,17 +13,16 @@
 static sd_runner runner;
 static sd_targets targets;
 
-static sd_status find_target(const sd_mailbox *mailbox, sd_error *err) {
+static sd_status find_target(const char *origin, int ordinal, sd_target **target, sd_error *err) {
     for (int opened = 0; opened < 2; opened++) {
         for (int i = 0; i < targets.count; i++) {
-            runner.target = targets.item[i];
-            if (runner.target->ordinal == mailbox->ordinal &&
-                strcmp(runner.target->origin, mailbox->origin) == 0)
+            *target = targets.item[i];
+            if ((*target)->ordinal == ordinal && strcmp((*target)->origin, origin) == 0)
                 return SD_OK;
         }
-        if (!opened) SD_TRY(sd_targets_open(mailbox->origin, &targets, err));
+        if (!opened) SD_TRY(sd_targets_open(origin, &targets, err));
     }
-    return sd_fail(err, SD_BAD_INPUT, "%s changed during the run", mailbox->origin);
+    return sd_fail(err, SD_BAD_INPUT, "%s changed during the run", origin);
 }
 
 static sd_status serve(sd_mailbox *mailbox, sd_error *err) {
@@ -40,7 +39,11 @@ static sd_status serve(sd_mailbox *mailbox, sd_error *err) {
         sd_runner_release(&runner);
         return SD_OK;
     }
-    SD_TRY(find_target(mailbox, err));
+    SD_TRY(find_target(mailbox->origin, mailbox->ordinal, &runner.target, err));
+    runner.against = NULL;
+    if (mailbox->against_origin[0])
+        SD_TRY(
+            find_target(mailbox->against_origin, mailbox->against_ordinal, &runner.against, err));
     sd_parallel_set_threads(mailbox->threads);
     return sd_runner_run(&runner, err);
 }

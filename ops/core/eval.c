@@ -80,10 +80,9 @@ static double declared_bound(const sd_numerics *numerics, sd_dtype dtype, double
     return flushed ? fmax(bound, fabs(want)) : bound;
 }
 
-void sd_evaluate(const sd_eval *eval) {
+void sd_apply_numerics(const sd_eval *eval) {
     const sd_op *op = eval->call->op;
     const sd_numerics *numerics = eval->numerics;
-    op->reference(eval);
     if (op->traits & SD_MOVES_DATA) return;
     if (!numerics->has_tolerance && !numerics->finite_only && !numerics->ftz) return;
     for (int o = sd_first_output(op); o < sd_operand_count(op); o++) {
@@ -92,4 +91,9 @@ void sd_evaluate(const sd_eval *eval) {
             eval->bound[o][i] =
                 declared_bound(numerics, tensor->dtype, eval->value[o][i].f, eval->bound[o][i]);
     }
+}
+
+void sd_evaluate(const sd_eval *eval) {
+    eval->call->op->reference(eval);
+    sd_apply_numerics(eval);
 }

@@ -117,5 +117,6 @@ static inline bool sd_accepts(sd_dtype dtype, sd_value want, double bound, bool 
 
 /* Runs the op's reference, and then applies what the target declares of its results. */
 void sd_evaluate(const sd_eval *eval);
+void sd_apply_numerics(const sd_eval *eval);
 
 #endif

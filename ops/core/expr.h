@@ -2,6 +2,7 @@
 #ifndef SD_EXPR_H
 #define SD_EXPR_H
 
+#include "ops/core/json.h"
 #include "ops/core/op.h"
 
 enum { SD_MAX_LETS = 64, SD_MAX_EXPR_LENGTH = 4096 };
@@ -41,6 +42,9 @@ typedef struct sd_expr_uses {
 sd_status sd_expr_parse_part(const char *text, size_t *at, const sd_scope *scope, sd_expr **expr,
                              sd_error *err);
 sd_status sd_expr_parse(const char *text, const sd_scope *scope, sd_expr **expr, sd_error *err);
+/* From a string or a number. */
+sd_status sd_expr_from_json(const cJSON *item, const sd_scope *scope, sd_expr **expr,
+                            sd_error *err);
 void sd_expr_free(sd_expr *expr); /* accepts NULL */
 
 const char *sd_expr_text(const sd_expr *expr);

@@ -307,3 +307,14 @@ const char *sd_expr_text(const sd_expr *expr) {
 const sd_expr_uses *sd_expr_uses_of(const sd_expr *expr) {
     return &expr->uses;
 }
+
+sd_status sd_expr_from_json(const cJSON *item, const sd_scope *scope, sd_expr **expr,
+                            sd_error *err) {
+    if (cJSON_IsString(item)) return sd_expr_parse(item->valuestring, scope, expr, err);
+    if (!cJSON_IsNumber(item))
+        return sd_fail(err, SD_BAD_INPUT, "expected an expression in quotes");
+    char *text = sd_format("%.17g", item->valuedouble);
+    const sd_status status = sd_expr_parse(text, scope, expr, err);
+    free(text);
+    return status;
+}

@@ -11,9 +11,10 @@ typedef struct sd_tensor {
     sd_dtype dtype;
     int rank;
     int64_t numel, offset;
-    int64_t range;   /* above 0 if the elements are positions: they lie in [0, range) */
-    int unique_axis; /* elements can be made to differ along it; may be SD_ALL_AXES */
-    bool holes;      /* a position may be -1 */
+    int64_t range;      /* above 0 if the elements are positions: they lie in [0, range) */
+    double least, most; /* if they differ, its data lies in [least, most) */
+    int unique_axis;    /* elements can be made to differ along it; may be SD_ALL_AXES */
+    bool holes;         /* a position may be -1 */
     int64_t shape[SD_MAX_RANK], stride[SD_MAX_RANK];
 } sd_tensor;
 

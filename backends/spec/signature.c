@@ -1,0 +1,122 @@
+#include "backends/spec/signature.h"
+
+#include <ctype.h>
+#include <stdlib.h>
+#include <string.h>
+
+static bool is_letter(char c) {
+    return isalnum((unsigned char)c) || c == '_';
+}
+
+/* Just past a comment, a literal or a preprocessor line that starts here; else `c` itself. */
+static const char *past_noise(const char *c) {
+    if (c[0] == '/' && c[1] == '*')
+        return strstr(c + 2, "*/") ? strstr(c + 2, "*/") + 2 : c + strlen(c);
+    const bool to_line_end = (c[0] == '/' && c[1] == '/') || c[0] == '#';
+    if (!to_line_end && *c != '"' && *c != '\'') return c;
+    const char *end = c + 1;
+    for (; *end && *end != '\n' && (to_line_end || *end != *c); end++)
+        end += end[0] == '\\' && end[1] ? 1 + (end[1] == '\r' && end[2]) : 0;
+    return end + (*end != '\0');
+}
+
+static char *without_noise(const char *text) {
+    char *clean = sd_strdup(text);
+    for (char *c = clean; *c;) {
+        const size_t length = (size_t)(past_noise(c) - c);
+        memset(c, ' ', length);
+        c += SD_MAX(length, 1);
+    }
+    return clean;
+}
+
+static bool is_one_of(const char *word, size_t length, const char *list) {
+    for (const char *at = list; *at; at += strcspn(at, " "), at += *at == ' ')
+        if (strcspn(at, " ") == length && strncmp(at, word, length) == 0) return true;
+    return false;
+}
+
+static void read_parameter(const char *c, const char *end, sd_declared *parameter) {
+    *parameter = (sd_declared){0};
+    for (int depth = 0; c < end && *c != '='; c++) {
+        depth += (*c == '[' || *c == '(' || *c == '<') - (*c == ']' || *c == ')' || *c == '>');
+        parameter->is_pointer |= *c == '*' || *c == '[';
+        if (!is_letter(*c) || depth > 0) continue;
+        const char *word = c;
+        while (c + 1 < end && is_letter(c[1])) c++;
+        const size_t length = (size_t)(c + 1 - word);
+        parameter->is_const |=
+            !parameter->is_pointer && is_one_of(word, length, "const constant __constant");
+        parameter->is_local |= is_one_of(word, length, "local __local");
+        if (is_one_of(
+                word, length,
+                "const constant __constant local __local global __global private __private "
+                "volatile "
+                "restrict __restrict __restrict__ __grid_constant__ __attribute__ struct std"))
+            continue;
+        /* The last word is the name, and those before it the type. */
+        char *type =
+            sd_format("%s%s%s", parameter->type,
+                      parameter->type[0] && parameter->name[0] ? " " : "", parameter->name);
+        sd_copy_text(parameter->type, sizeof parameter->type, type);
+        sd_copy_text(parameter->name, SD_MIN(length + 1, sizeof parameter->name), word);
+        free(type);
+    }
+}
+
+/* `start` is where the declaration begins, and `close` the bracket that ends its parameters. */
+static bool read_function(const char *start, const char *close, sd_signature *function) {
+    const char *open = close;
+    for (int depth = 1; depth > 0 && open > start;) {
+        open--;
+        depth += (*open == ')') - (*open == '(');
+    }
+    const char *name_end = open, *name;
+    while (name_end > start && isspace((unsigned char)name_end[-1])) name_end--;
+    for (name = name_end; name > start && is_letter(name[-1]);) name--;
+    if (name == name_end) return false;
+    *function = (sd_signature){0};
+    sd_copy_text(function->name, SD_MIN((size_t)(name_end - name) + 1, sizeof function->name),
+                 name);
+    for (const char *word = start, *end; word < name; word = end + 1) {
+        for (end = word; is_letter(*end);) end++;
+        function->is_kernel |= is_one_of(word, (size_t)(end - word), "kernel __kernel __global__");
+        const char *list =
+            is_one_of(word, (size_t)(end - word), "template") ? strchr(end, '<') : NULL;
+        if (list)
+            sd_copy_text(function->template_list,
+                         SD_MIN(strcspn(list, ">"), sizeof function->template_list), list + 1);
+    }
+    int depth = 0;
+    for (const char *c = open + 1, *from = c; c <= close && function->count < SD_MAX_ARGUMENTS;
+         c++) {
+        if (c < close && (depth > 0 || *c != ',')) {
+            depth += (*c == '(' || *c == '<') - (*c == ')' || *c == '>');
+            continue;
+        }
+        read_parameter(from, c, &function->parameter[function->count]);
+        function->count += function->parameter[function->count].type[0] != '\0';
+        from = c + 1;
+    }
+    return true;
+}
+
+sd_signature *sd_signatures_read(const char *text, int *count) {
+    char *clean = without_noise(text);
+    sd_signature *functions = sd_alloc(1, sizeof *functions);
+    const char *start = clean, *last = clean; /* the last character that is not a space */
+    int body_depth = 0;
+    *count = 0;
+    for (const char *c = clean; *c; last = isspace((unsigned char)*c) ? last : c, c++) {
+        if (body_depth > 0) {
+            body_depth += (*c == '{') - (*c == '}');
+        } else if (*c == '{' && *last == ')') {
+            body_depth = 1;
+            if (read_function(start, last, &functions[*count]))
+                functions = sd_resize(functions, (size_t)++ * count + 1, sizeof *functions);
+        }
+        if (*c == ';' || *c == '{' || *c == '}') start = c + 1;
+    }
+    free(clean);
+    return functions;
+}
