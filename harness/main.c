@@ -2,7 +2,7 @@
 #include "harness/worker/runner.h"
 #include "reports/report.h"
 
-#define COMMANDS(X) X(run) X(replay) X(repro) X(init) X(list) X(doctor)
+#define COMMANDS(X) X(run) X(replay) X(triage) X(repro) X(merge) X(init) X(list) X(doctor)
 
 #define DECLARE(name) extern const sd_command sd_##name##_command;
 #define LIST(name) &sd_##name##_command,

@@ -16,14 +16,11 @@ char *sd_list_text(const cJSON *list) {
     return sd_text_take(&text);
 }
 
-static const cJSON *first_member(const cJSON *object) {
-    return cJSON_IsObject(object) ? object->child : NULL;
-}
-
 void sd_print_case(const sd_screen *screen, const cJSON *finding) {
     const cJSON *c = sd_json_get(finding, "case");
     sd_say(screen, SD_NORMAL, "%s", sd_json_text(c, "dtype", ""));
-    for (const cJSON *param = first_member(sd_json_get(c, "params")); param; param = param->next) {
+    for (const cJSON *param = sd_json_members(sd_json_get(c, "params")); param;
+         param = param->next) {
         char *value =
             cJSON_IsArray(param) ? sd_list_text(param) : sd_format("%g", param->valuedouble);
         sd_say(screen, SD_NORMAL, ", %s = %s", param->string, value);
@@ -31,9 +28,9 @@ void sd_print_case(const sd_screen *screen, const cJSON *finding) {
     }
     sd_say(screen, SD_NORMAL, "\n");
     int width = 0;
-    for (const cJSON *t = first_member(sd_json_get(c, "tensors")); t; t = t->next)
+    for (const cJSON *t = sd_json_members(sd_json_get(c, "tensors")); t; t = t->next)
         width = SD_MAX(width, (int)strnlen(t->string, 32));
-    for (const cJSON *t = first_member(sd_json_get(c, "tensors")); t; t = t->next) {
+    for (const cJSON *t = sd_json_members(sd_json_get(c, "tensors")); t; t = t->next) {
         char *shape = sd_list_text(sd_json_get(t, "shape")),
              *stride = sd_list_text(sd_json_get(t, "stride"));
         const char *shared = sd_json_text(t, "shared_with", NULL);
@@ -182,7 +179,7 @@ static void draw_buffer(const sd_screen *screen, const cJSON *buffer) {
 
 void sd_draw_case(const sd_screen *screen, const cJSON *finding) {
     const cJSON *tensors = sd_json_get(sd_json_get(finding, "case"), "tensors");
-    for (const cJSON *cells = first_member(sd_json_get(finding, "values")); cells;
+    for (const cJSON *cells = sd_json_members(sd_json_get(finding, "values")); cells;
          cells = cells->next) {
         const cJSON *tensor = sd_json_get(tensors, cells->string);
         const bool is_output = cJSON_IsTrue(sd_json_get(tensor, "output"));
@@ -193,7 +190,7 @@ void sd_draw_case(const sd_screen *screen, const cJSON *finding) {
         if (numel > cJSON_GetArraySize(cells))
             sd_say(screen, SD_DIM, "  (the first %d elements)\n", cJSON_GetArraySize(cells));
     }
-    for (const cJSON *buffer = first_member(sd_json_get(finding, "buffers")); buffer;
+    for (const cJSON *buffer = sd_json_members(sd_json_get(finding, "buffers")); buffer;
          buffer = buffer->next)
         draw_buffer(screen, buffer);
     if (sd_json_get(finding, "values"))

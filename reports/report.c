@@ -2,6 +2,8 @@
 
 #include "ops/core/hash.h"
 
+#include <errno.h>
+#include <iconv.h>
 #include <inttypes.h>
 #include <math.h>
 #include <stdio.h>
@@ -18,28 +20,98 @@ cJSON *sd_report_new(void) {
     return report;
 }
 
-sd_status sd_report_load(const char *path, cJSON **report, sd_error *err) {
-    SD_TRY(sd_json_load(path, LARGEST_REPORT, report, err));
-    const int64_t format = sd_json_int(*report, "strideck");
-    if (format == SD_REPORT_FORMAT && cJSON_IsArray(sd_json_get(*report, "findings"))) return SD_OK;
-    cJSON_Delete(*report);
-    *report = NULL;
-    if (format <= SD_REPORT_FORMAT)
-        return sd_fail(err, SD_BAD_INPUT, "%s: this is not a strideck report", path);
-    return sd_fail(err, SD_BAD_INPUT,
-                   "%s: this report has format %" PRId64 ", and this strideck reads %d: upgrade it",
-                   path, format, SD_REPORT_FORMAT);
+static sd_status check_list(const cJSON *report, const char *key, const char *needed,
+                            sd_error *err) {
+    const cJSON *list = sd_json_get(report, key);
+    int at = 0;
+    if (!cJSON_IsArray(list)) return sd_fail(err, SD_BAD_INPUT, "%s: expected a list", key);
+    for (const cJSON *item = list->child; item; item = item->next, at++)
+        if (!sd_json_text(item, needed, NULL))
+            return sd_fail(err, SD_BAD_INPUT, "%s[%d]: expected an object with the text \"%s\"",
+                           key, at, needed);
+    return SD_OK;
 }
 
-void sd_report_add_finding(cJSON *report, cJSON *finding) {
-    cJSON *findings = sd_json_get(report, "findings");
-    for (cJSON *known = findings->child; known; known = known->next) {
-        if (strcmp(sd_json_text(known, "id", ""), sd_json_text(finding, "id", "")) != 0) continue;
-        sd_json_add_to(known, "count", sd_json_int(finding, "count"));
-        cJSON_Delete(finding);
-        return;
+/* A baseline that was cut down by hand may have nothing but its findings. */
+static sd_status check_shape(cJSON *report, sd_error *err) {
+    static const char *const objects[] = {"run", "summary"};
+    const int64_t format = sd_json_int(report, "strideck");
+    if (format > SD_REPORT_FORMAT)
+        return sd_fail(err, SD_BAD_INPUT,
+                       "this report has the newer format %" PRId64
+                       ", and this strideck reads %d: upgrade it",
+                       format, SD_REPORT_FORMAT);
+    if (format != SD_REPORT_FORMAT || !sd_json_get(report, "findings"))
+        return sd_fail(err, SD_BAD_INPUT, "this is not a strideck report: it lacks %s",
+                       format == SD_REPORT_FORMAT ? "\"findings\"" : "\"strideck\": 1");
+    for (int i = 0; i < SD_COUNT(objects); i++) {
+        if (!sd_json_get(report, objects[i])) cJSON_AddObjectToObject(report, objects[i]);
+        if (!cJSON_IsObject(sd_json_get(report, objects[i])))
+            return sd_fail(err, SD_BAD_INPUT, "%s: expected an object", objects[i]);
     }
-    cJSON_AddItemToArray(findings, finding);
+    if (!sd_json_get(report, "coverage")) cJSON_AddArrayToObject(report, "coverage");
+    SD_TRY(check_list(report, "coverage", "op", err));
+    return check_list(report, "findings", "id", err);
+}
+
+sd_status sd_report_load(const char *path, cJSON **report, sd_error *err) {
+    SD_TRY(sd_json_load(path, LARGEST_REPORT, report, err));
+    if (check_shape(*report, err) == SD_OK) return SD_OK;
+    cJSON_Delete(*report);
+    *report = NULL;
+    return sd_fail_at(err, SD_BAD_INPUT, "%s", path);
+}
+
+const char *const sd_standing_names[] = {"new", "known", "not_run", "fixed"};
+
+sd_standing sd_standing_of(const cJSON *finding) {
+    const int at =
+        sd_name_index(sd_json_text(finding, "status", "new"), sd_standing_names, SD_OTHER_STATUS);
+    return at < 0 ? SD_OTHER_STATUS : (sd_standing)at;
+}
+
+bool sd_was_seen(const cJSON *finding) {
+    const sd_standing standing = sd_standing_of(finding);
+    return standing != SD_NOT_RUN && standing != SD_FIXED;
+}
+
+int sd_report_count(const cJSON *report, sd_standing standing) {
+    int count = 0;
+    SD_JSON_EACH(finding, sd_json_get(report, "findings"))
+    count += sd_standing_of(finding) == standing;
+    return count;
+}
+
+static void mend_text(iconv_t checker, char *text) {
+    for (size_t left = text ? strlen(text) : 0; left > 0;) {
+        char scratch[1024], *out = scratch;
+        size_t room = sizeof scratch;
+        if (iconv(checker, &text, &left, &out, &room) == (size_t)-1 && errno != E2BIG) *text = '?';
+    }
+}
+
+static void mend_tree(iconv_t checker, cJSON *json) {
+    mend_text(checker, json->string);
+    mend_text(checker, json->valuestring);
+    for (cJSON *item = json->child; item; item = item->next) mend_tree(checker, item);
+}
+
+void sd_report_mend_text(cJSON *report) {
+    /* Unlike UTF-8 to itself, this refuses what lies past U+10FFFF. */
+    iconv_t checker = iconv_open("UTF-16LE", "UTF-8");
+    if ((intptr_t)checker == -1) return;
+    mend_tree(checker, report);
+    iconv_close(checker);
+}
+
+cJSON *sd_json_members(const cJSON *object) {
+    return cJSON_IsObject(object) ? object->child : NULL;
+}
+
+void sd_json_add_counts(cJSON *to, const cJSON *from, const char *key) {
+    if (!cJSON_IsObject(sd_json_get(to, key))) sd_json_set(to, key, cJSON_CreateObject());
+    for (const cJSON *item = sd_json_members(sd_json_get(from, key)); item; item = item->next)
+        sd_json_add_to(sd_json_get(to, key), item->string, sd_json_as_int(item));
 }
 
 int64_t sd_json_total(const cJSON *counts) {
@@ -65,10 +137,7 @@ void sd_report_total(cJSON *report, double seconds) {
 }
 
 int sd_report_count_new(const cJSON *report) {
-    int count = 0;
-    SD_JSON_EACH(finding, sd_json_get(report, "findings"))
-    count += strcmp(sd_json_text(finding, "status", "new"), "new") == 0;
-    return count;
+    return sd_report_count(report, SD_NEW);
 }
 
 sd_status sd_report_find(const cJSON *report, const char *id, const cJSON **finding,

@@ -12,8 +12,16 @@ enum { SD_REPORT_FORMAT = 1 };
 cJSON *sd_report_new(void);
 sd_status sd_report_load(const char *path, cJSON **report, sd_error *err);
 
-/* Takes `finding`. One with the same id, as from a second device, is added into the first. */
-void sd_report_add_finding(cJSON *report, cJSON *finding);
+/* In the order in which they are shown. A status from a later release is SD_OTHER_STATUS. */
+typedef enum sd_standing { SD_NEW, SD_KNOWN, SD_NOT_RUN, SD_FIXED, SD_OTHER_STATUS } sd_standing;
+extern const char *const sd_standing_names[SD_OTHER_STATUS];
+sd_standing sd_standing_of(const cJSON *finding);
+/* Whether this run saw it fail, rather than copying it from a baseline. */
+bool sd_was_seen(const cJSON *finding);
+int sd_report_count(const cJSON *report, sd_standing standing);
+
+/* Makes every text valid UTF-8, which a worker's output or a file's name need not be. */
+void sd_report_mend_text(cJSON *report);
 /* Sets the summary from the coverage rows. */
 void sd_report_total(cJSON *report, double seconds);
 int sd_report_count_new(const cJSON *report);
@@ -23,6 +31,10 @@ sd_status sd_report_find(const cJSON *report, const char *id, const cJSON **find
 /* `operand` may be NULL. */
 sd_word sd_finding_id(const char *target, const char *backend, const char *op, const char *cause,
                       const char *operand);
+/* A loop's start: NULL for anything but an object that has members. */
+cJSON *sd_json_members(const cJSON *object);
+/* Adds each number of the object `from[key]` to that of `to[key]`. */
+void sd_json_add_counts(cJSON *to, const cJSON *from, const char *key);
 /* The sum of an object's numbers, such as a row's skips. */
 int64_t sd_json_total(const cJSON *counts);
 

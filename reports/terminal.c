@@ -1,125 +1,172 @@
 #include "reports/terminal.h"
 
+#include "reports/digest.h"
+
 #include <stdlib.h>
 #include <string.h>
 
-enum { MOST_REASONS = 8 };
-
-static bool same_job(const cJSON *a, const cJSON *b) {
-    static const char *const keys[] = {"target", "op", "backend"};
-    for (int i = 0; i < SD_COUNT(keys); i++)
-        if (strcmp(sd_json_text(a, keys[i], ""), sd_json_text(b, keys[i], "")) != 0) return false;
-    return sd_json_int(a, "device") == sd_json_int(b, "device");
-}
+enum { MOST_REASONS = 8, MOST_UNTESTED = 12, WIDEST_COLUMN = 60 };
 
 static int widest(const cJSON *rows, const char *key) {
     size_t width = strlen(key);
     SD_JSON_EACH(row, rows) width = SD_MAX(width, strlen(sd_json_text(row, key, "")));
-    return (int)SD_MIN(width, 60);
+    return (int)SD_MIN(width, WIDEST_COLUMN);
 }
 
-/* Prints the rows of one job as one line, and returns the first row of the next. */
-static const cJSON *print_job(const sd_screen *screen, const cJSON *first, int target_width,
-                              int op_width) {
+static void print_job(const sd_screen *screen, const cJSON *job, int target_width, int op_width) {
     static const char *const scales[] = {"small", "long", "wide", "huge"};
-    int64_t passed = 0, failed = 0, skipped = 0;
-    unsigned ran = 0;
-    const cJSON *row = first;
-    for (; row && same_job(first, row); row = row->next) {
-        const int scale = sd_name_index(sd_json_text(row, "scale", ""), scales, SD_COUNT(scales));
-        passed += sd_json_int(row, "passed");
-        failed += sd_json_int(row, "failed");
-        skipped += sd_json_total(sd_json_get(row, "skipped"));
-        if (scale >= 0 && sd_json_int(row, "passed") + sd_json_int(row, "failed") > 0)
-            ran |= 1U << scale;
-    }
+    const int64_t passed = sd_json_int(job, "passed"), failed = sd_json_int(job, "failed"),
+                  skipped = sd_json_total(sd_json_get(job, "skipped"));
     char *device =
-        sd_format("%s:%d", sd_json_text(first, "backend", ""), (int)sd_json_int(first, "device"));
-    sd_say(screen, SD_NORMAL, "%-*s  %-*s  %-9s", target_width, sd_json_text(first, "target", ""),
-           op_width, sd_json_text(first, "op", ""), device);
+        sd_format("%s:%d", sd_json_text(job, "backend", ""), (int)sd_json_int(job, "device"));
+    sd_say(screen, SD_NORMAL, "%-*s  %-*s  %-9s", target_width, sd_json_text(job, "target", ""),
+           op_width, sd_json_text(job, "op", ""), device);
     free(device);
     sd_say(screen, failed || !passed ? SD_NORMAL : SD_GOOD, " %10s", sd_grouped(passed).text);
     sd_say(screen, failed ? SD_BAD : SD_DIM, " %8s", sd_grouped(failed).text);
     sd_say(screen, skipped ? SD_WARN : SD_DIM, " %8s ", sd_grouped(skipped).text);
     for (int scale = 0; scale < SD_COUNT(scales); scale++)
-        if (ran >> scale & 1) sd_say(screen, SD_DIM, " %s", scales[scale]);
+        if (sd_json_int(sd_json_get(job, "scales"), scales[scale]) > 0)
+            sd_say(screen, SD_DIM, " %s", scales[scale]);
     sd_say(screen, SD_NORMAL, "\n");
-    return row;
 }
 
 static void print_skips(const sd_screen *screen, const cJSON *report) {
-    cJSON *reasons = cJSON_CreateObject();
-    int64_t others = 0;
-    SD_JSON_EACH(row, sd_json_get(report, "coverage")) {
-        const cJSON *skipped = sd_json_get(row, "skipped");
-        for (const cJSON *item = cJSON_IsObject(skipped) ? skipped->child : NULL; item;
-             item = item->next) {
-            if (sd_json_get(reasons, item->string) || cJSON_GetArraySize(reasons) < MOST_REASONS)
-                sd_json_add_to(reasons, item->string, sd_json_as_int(item));
-            else
-                others += sd_json_as_int(item);
-        }
+    cJSON *reasons = sd_report_skips(report);
+    int64_t others = 0, shown = 0;
+    for (const cJSON *item = reasons->child; item; item = item->next) {
+        if (shown++ < MOST_REASONS)
+            sd_say(screen, SD_WARN, "%s skipped: %s\n", sd_grouped(sd_json_as_int(item)).text,
+                   item->string);
+        else
+            others += sd_json_as_int(item);
     }
-    for (const cJSON *item = reasons->child; item; item = item->next)
-        sd_say(screen, SD_WARN, "%s skipped: %s\n", sd_grouped(sd_json_as_int(item)).text,
-               item->string);
     if (others)
         sd_say(screen, SD_WARN, "%s skipped for other reasons, which the report lists\n",
                sd_grouped(others).text);
     cJSON_Delete(reasons);
-    SD_JSON_EACH(target, sd_json_get(sd_json_get(report, "run"), "targets")) {
-        const char *name = sd_json_text(target, "name", "");
-        if (sd_json_get(target, "not_run"))
-            sd_say(screen, SD_WARN, "not run: %s: %s\n", name, sd_json_text(target, "not_run", ""));
-        if (sd_json_get(target, "note"))
-            sd_say(screen, SD_WARN, "%s: %s\n", name, sd_json_text(target, "note", ""));
-    }
+}
+
+void sd_print_gaps(const sd_screen *screen, const cJSON *report) {
+    cJSON *untested = sd_report_untested(report);
+    int count = 0;
+    print_skips(screen, report);
+    SD_JSON_EACH(target, untested)
+    if (count++ < MOST_UNTESTED)
+        sd_say(screen, SD_WARN, "not run: %s: %s (%s)\n", sd_json_text(target, "target", ""),
+               sd_json_text(target, "reason", ""), sd_json_text(target, "op", ""));
+    if (count > MOST_UNTESTED)
+        sd_say(screen, SD_WARN, "not run: %d more, which --html lists\n", count - MOST_UNTESTED);
+    cJSON_Delete(untested);
+    SD_JSON_EACH(target, sd_json_get(sd_json_get(report, "run"), "targets"))
+    if (sd_json_get(target, "note"))
+        sd_say(screen, SD_WARN, "%s: %s\n", sd_json_text(target, "name", ""),
+               sd_json_text(target, "note", ""));
+}
+
+static sd_style style_of(const cJSON *finding) {
+    const sd_standing standing = sd_standing_of(finding);
+    return standing == SD_NEW ? SD_BAD : standing == SD_FIXED ? SD_GOOD : SD_WARN;
+}
+
+static void print_facts(const sd_screen *screen, const cJSON *finding) {
+    static const char *const remarks[] = {"reason", "note", "link"};
+    const int64_t count = sd_json_int(finding, "count");
+    char *cause = sd_cause_text(finding);
+    sd_say(screen, SD_DIM, "  %s on %s; cause: %s; symptom: %s%s; ",
+           sd_json_text(finding, "op", ""), sd_json_text(finding, "backend", ""), cause,
+           sd_json_text(finding, "symptom", ""),
+           cJSON_IsTrue(sd_json_get(finding, "flaky")) ? " (flaky)" : "");
+    if (count) sd_say(screen, SD_DIM, "%s case%s; ", sd_grouped(count).text, count == 1 ? "" : "s");
+    sd_say(screen, SD_DIM, "id: %s\n", sd_json_text(finding, "id", ""));
+    free(cause);
+    for (int i = 0; i < SD_COUNT(remarks); i++)
+        if (sd_json_text(finding, remarks[i], NULL))
+            sd_say(screen, SD_NORMAL, "  %s: %s\n", remarks[i],
+                   sd_json_text(finding, remarks[i], ""));
+}
+
+void sd_print_finding_briefly(const sd_screen *screen, const cJSON *finding, bool with_status) {
+    if (with_status)
+        sd_say(screen, style_of(finding), "[%s] ", sd_json_text(finding, "status", "new"));
+    sd_say(screen, style_of(finding), "%s", sd_json_text(finding, "target", ""));
+    sd_say(screen, SD_BOLD, ": %s\n", sd_json_text(finding, "message", ""));
+    print_facts(screen, finding);
 }
 
 void sd_print_finding(const sd_screen *screen, const cJSON *finding) {
-    const char *operand = sd_json_text(finding, "operand", NULL);
-    const int64_t count = sd_json_int(finding, "count");
-    sd_say(screen, SD_BAD, "%s", sd_json_text(finding, "target", ""));
-    sd_say(screen, SD_BOLD, ": %s\n", sd_json_text(finding, "message", ""));
-    sd_say(screen, SD_DIM, "  %s on %s; cause: %s%s%s; symptom: %s%s; %s case%s; id: %s\n",
-           sd_json_text(finding, "op", ""), sd_json_text(finding, "backend", ""),
-           sd_json_text(finding, "cause", ""), operand ? " of " : "", operand ? operand : "",
-           sd_json_text(finding, "symptom", ""),
-           cJSON_IsTrue(sd_json_get(finding, "flaky")) ? " (flaky)" : "", sd_grouped(count).text,
-           count == 1 ? "" : "s", sd_json_text(finding, "id", ""));
+    sd_print_finding_briefly(screen, finding, sd_standing_of(finding) != SD_NEW);
     sd_say(screen, SD_NORMAL, "  Smallest case: ");
     sd_print_case(screen, finding);
     sd_print_mismatches(screen, finding);
     sd_say(screen, SD_DIM, "  %s\n", sd_json_text(finding, "replay", ""));
 }
 
+void sd_print_finding_in_full(const sd_screen *screen, const cJSON *finding) {
+    const cJSON *evidence = sd_json_get(finding, "evidence");
+    sd_print_finding_briefly(screen, finding, true);
+    if (sd_json_get(finding, "first_seen"))
+        sd_say(screen, SD_DIM, "  first seen %s, on %s\n", sd_json_text(finding, "first_seen", ""),
+               sd_json_text(finding, "device", "an unnamed device"));
+    sd_say(screen, SD_BOLD, "\nSmallest case: ");
+    sd_print_case(screen, finding);
+    sd_print_mismatches(screen, finding);
+    sd_say(screen, SD_NORMAL, "\n");
+    sd_draw_case(screen, finding);
+    if (cJSON_GetArraySize(evidence)) sd_say(screen, SD_BOLD, "\nEvidence\n");
+    SD_JSON_EACH(experiment, evidence) {
+        const char *result = sd_json_text(experiment, "result", "");
+        sd_say(screen, strcmp(result, "passes") == 0 ? SD_GOOD : SD_NORMAL, "  %-6s", result);
+        sd_say(screen, SD_NORMAL, " when %s\n", sd_json_text(experiment, "change", ""));
+    }
+    sd_say(screen, SD_BOLD, "\nReplay\n");
+    sd_say(screen, SD_NORMAL, "  %s\n", sd_json_text(finding, "replay", ""));
+}
+
+void sd_print_totals(const sd_screen *screen, const cJSON *report) {
+    const bool complete = cJSON_IsTrue(sd_json_get(sd_json_get(report, "run"), "complete"));
+    char *headline = sd_report_headline(report), *totals = sd_report_totals(report);
+    sd_say(screen,
+           sd_report_count_new(report) ? SD_BAD
+           : complete                  ? SD_GOOD
+                                       : SD_WARN,
+           "%s", headline);
+    sd_say(screen, SD_NORMAL, "%s\n", totals);
+    free(totals);
+    free(headline);
+}
+
 void sd_print_report(const sd_screen *screen, const cJSON *report) {
-    const cJSON *run = sd_json_get(report, "run"), *rows = sd_json_get(report, "coverage"),
-                *summary = sd_json_get(report, "summary");
-    SD_JSON_EACH(device, sd_json_get(run, "devices"))
+    cJSON *jobs = sd_report_jobs(report);
+    SD_JSON_EACH(device, sd_json_get(sd_json_get(report, "run"), "devices"))
     sd_say(screen, SD_DIM, "%s:%d is %s\n", sd_json_text(device, "backend", ""),
            (int)sd_json_int(device, "index"), sd_json_text(device, "name", ""));
-    const int target_width = widest(rows, "target"), op_width = widest(rows, "op");
-    sd_say(screen, SD_BOLD, "%-*s  %-*s  %-9s %10s %8s %8s  %s\n", target_width, "target", op_width,
-           "op", "device", "passed", "failed", "skipped", "scales");
-    for (const cJSON *row = rows ? rows->child : NULL; row;)
-        row = print_job(screen, row, target_width, op_width);
-    print_skips(screen, report);
+    const int target_width = widest(jobs, "target"), op_width = widest(jobs, "op");
+    if (jobs->child)
+        sd_say(screen, SD_BOLD, "%-*s  %-*s  %-9s %10s %8s %8s  %s\n", target_width, "target",
+               op_width, "op", "device", "passed", "failed", "skipped", "scales");
+    SD_JSON_EACH(job, jobs) print_job(screen, job, target_width, op_width);
+    cJSON_Delete(jobs);
+    sd_print_gaps(screen, report);
     SD_JSON_EACH(finding, sd_json_get(report, "findings")) {
+        /* The totals count those of targets that were no part of this run or shard. */
+        if (sd_standing_of(finding) == SD_NOT_RUN && !sd_json_get(finding, "reason")) continue;
         sd_say(screen, SD_NORMAL, "\n");
-        sd_print_finding(screen, finding);
+        if (sd_standing_of(finding) == SD_NEW)
+            sd_print_finding(screen, finding);
+        else
+            sd_print_finding_briefly(screen, finding, true);
     }
-    const int found = sd_report_count_new(report);
-    const bool complete = cJSON_IsTrue(sd_json_get(run, "complete"));
-    sd_say(screen,
-           found      ? SD_BAD
-           : complete ? SD_GOOD
-                      : SD_WARN,
-           "\n%s %sfinding%s", found ? sd_grouped(found).text : "No",
-           found == cJSON_GetArraySize(sd_json_get(report, "findings")) ? "" : "new ",
-           found == 1 ? "" : "s");
-    sd_say(screen, SD_NORMAL, " in %s cases, %.1f s.%s\n",
-           sd_grouped(sd_json_int(summary, "cases")).text,
-           cJSON_GetNumberValue(sd_json_get(summary, "seconds")),
-           complete ? "" : " The run is incomplete.");
+    sd_say(screen, SD_NORMAL, "\n");
+    sd_print_totals(screen, report);
+}
+
+char *sd_finding_text(const cJSON *finding) {
+    char *text = NULL;
+    size_t length = 0;
+    const sd_screen screen = {open_memstream(&text, &length), .width = 100};
+    if (!screen.file) return sd_strdup(sd_json_text(finding, "message", ""));
+    sd_print_finding(&screen, finding);
+    fclose(screen.file);
+    return text;
 }

@@ -7,7 +7,16 @@
 
 /* A row for each op and device, the reasons for skips, the findings, and the totals. */
 void sd_print_report(const sd_screen *screen, const cJSON *report);
+/* What was skipped, and which targets did not run at all. */
+void sd_print_gaps(const sd_screen *screen, const cJSON *report);
+void sd_print_totals(const sd_screen *screen, const cJSON *report);
+
+/* Two lines; those with the smallest case; and all that with pictures and evidence. */
+void sd_print_finding_briefly(const sd_screen *screen, const cJSON *finding, bool with_status);
 void sd_print_finding(const sd_screen *screen, const cJSON *finding);
+void sd_print_finding_in_full(const sd_screen *screen, const cJSON *finding);
+/* What sd_print_finding prints. The caller frees it. */
+char *sd_finding_text(const cJSON *finding);
 
 /* These take a finding, or anything with its "case", "mismatches", "values" and "buffers". */
 void sd_print_case(const sd_screen *screen, const cJSON *finding);

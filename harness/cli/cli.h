@@ -55,6 +55,35 @@ sd_status sd_flag_bytes(const sd_arguments *arguments, const char *name, int64_t
 /* clang-format on */
 sd_status sd_read_limits(const sd_arguments *arguments, sd_limits *limits, sd_error *err);
 
+/* clang-format off */
+#define SD_REPORT_FLAGS                                                                            \
+    {"--baseline", "REPORT", "findings that are in it are known, and do not fail the run"},        \
+    {"--html", "FILE", "a page with coverage, findings and pictures, that works offline"},         \
+    {"--junit", "FILE", "JUnit XML, for a CI system"},                                             \
+    {"--markdown", "FILE", "a job summary"}
+/* clang-format on */
+
+typedef enum sd_output { SD_JSON, SD_HTML, SD_JUNIT, SD_MARKDOWN, SD_OUTPUT_COUNT } sd_output;
+
+/* What SD_REPORT_FLAGS and --json ask for. */
+typedef struct sd_outputs {
+    char *path[SD_OUTPUT_COUNT]; /* NULL if it is not wanted */
+    cJSON *baseline;             /* or NULL */
+    sd_screen screen;            /* stdout, unless a file goes there */
+} sd_outputs;
+
+/* Loads the baseline, and checks that the files can be written. `default_json` may be NULL. If
+ * `shard` is not, it replaces {shard} in the paths. To be freed even after an error. */
+sd_status sd_outputs_read(const sd_arguments *arguments, const char *default_json,
+                          const char *shard, sd_outputs *outputs, sd_error *err);
+/* Writes all that can be written, and leaves the findings ranked. */
+sd_status sd_outputs_write(const sd_outputs *outputs, cJSON *report, sd_error *err);
+void sd_outputs_announce(const sd_outputs *outputs);
+void sd_outputs_free(sd_outputs *outputs);
+
+/* Reads --shard. Both numbers are 0 if it was not given. */
+sd_status sd_read_shard(const sd_arguments *arguments, int *shard, int *shards, sd_error *err);
+
 int sd_exit_status(sd_status status);
 
 /* Finds the target in `origin` that a case id or name is for, and reads the case. `name` may be

@@ -1,9 +1,10 @@
 #include "harness/cli/cli.h"
 #include "harness/sweep/sweep.h"
-#include "ops/core/file.h"
 #include "reports/terminal.h"
 
 #include <stdlib.h>
+#include <sys/stat.h>
+#include <unistd.h>
 
 static sd_status read_options(const sd_arguments *arguments, sd_sweep_options *options,
                               sd_error *err) {
@@ -26,6 +27,8 @@ static sd_status read_options(const sd_arguments *arguments, sd_sweep_options *o
     options->against = sd_flag_text(arguments, "--against");
     options->cases = (int64_t)cases;
     options->jobs = (int)jobs;
+    options->command = arguments->line;
+    SD_TRY(sd_read_shard(arguments, &options->shard, &options->shards, err));
     return sd_read_limits(arguments, &options->limits, err);
 }
 
@@ -43,6 +46,8 @@ static int judge(const sd_sweep *sweep, const cJSON *report, sd_status status, s
     const cJSON *summary = sd_json_get(report, "summary");
     if (status == SD_BAD_INPUT) return SD_EXIT_BAD_INPUT;
     if (sd_stop_signal > 0) return 128 + sd_stop_signal;
+    /* A launcher kills the siblings of a rank that fails, so it is `merge` that judges. */
+    if (sweep->options.shards) return sd_exit_status(status);
     if (sd_report_count_new(report) > 0) return SD_EXIT_FINDINGS;
     if (status != SD_OK) return SD_EXIT_CANNOT_RUN;
     if (sd_json_int(summary, "passed") + sd_json_int(summary, "failed") > 0) return SD_EXIT_CLEAN;
@@ -54,39 +59,85 @@ static int judge(const sd_sweep *sweep, const cJSON *report, sd_status status, s
                    "the op and \"requires\" allow no case of this --layout and --scale");
 }
 
-static int sweep_and_report(const sd_arguments *arguments, sd_sweep *sweep, const char *path,
-                            sd_error *err) {
-    const sd_screen progress = sd_screen_of(stderr),
-                    screen = sd_screen_of(strcmp(path, "-") == 0 ? stderr : stdout);
+static int sweep_and_report(sd_sweep *sweep, const sd_outputs *outputs, sd_error *err) {
+    const sd_screen progress = sd_screen_of(stderr);
+    const char *journal = sweep->options.journal;
     const sd_status status = sd_sweep_run(sweep, show_progress, err);
     sd_clear_progress(&progress);
-    cJSON *report = sd_sweep_report(sweep, arguments->line);
+    if (sweep->journal_error[0]) sd_say(&progress, SD_WARN, "journal: %s\n", sweep->journal_error);
+    cJSON *report = sd_sweep_report(sweep);
     int exit_status = judge(sweep, report, status, err);
+    bool is_over = sweep->complete;
     /* A run that never began leaves an earlier report as it is. */
-    if (sweep->progress.cases > 0 || sd_stop_signal > 0) {
-        const sd_status saved = sd_json_save(path, report, err);
-        sd_print_report(&screen, report);
-        if (saved != SD_OK)
-            exit_status = SD_EXIT_CANNOT_RUN;
-        else if (strcmp(path, "-") != 0)
-            sd_say(&screen, SD_DIM, "Report: %s\n", path);
+    if (sweep->progress.cases > 0 || sweep->progress.faults > 0 || sd_stop_signal > 0 ||
+        (sweep->options.shards && status == SD_OK)) {
+        const sd_status saved = sd_outputs_write(outputs, report, err);
+        sd_print_report(&outputs->screen, report);
+        if (saved == SD_OK) sd_outputs_announce(outputs);
+        if (saved != SD_OK) exit_status = SD_EXIT_CANNOT_RUN;
+        is_over &= saved == SD_OK;
     }
+    if (journal && is_over) unlink(journal);
+    if (journal && access(journal, F_OK) == 0 && status != SD_BAD_INPUT)
+        sd_say(&outputs->screen, SD_DIM, "The same command with --resume continues from %s\n",
+               journal);
     cJSON_Delete(report);
     return exit_status;
 }
 
+/* NULL for stdout, a pipe or a device, which have no place beside them. The caller frees it. */
+static char *journal_beside(const char *path) {
+    struct stat info;
+    if (strcmp(path, "-") == 0 || strncmp(path, "/dev/std", 8) == 0 ||
+        (stat(path, &info) == 0 && !S_ISREG(info.st_mode)))
+        return NULL;
+    return sd_format("%s.journal", path);
+}
+
+/* With no journal it starts afresh, so that a job script may always say --resume. */
+static sd_status resume(sd_sweep *sweep, sd_error *err) {
+    const sd_screen screen = sd_screen_of(stderr);
+    const char *journal = sweep->options.journal;
+    if (!journal)
+        return sd_fail(err, SD_BAD_INPUT,
+                       "--resume: the journal lies beside the report, so --json must name a file");
+    if (access(journal, F_OK) != 0) {
+        sd_say(&screen, SD_DIM, "There is no %s: starting from the first case.\n", journal);
+        return SD_OK;
+    }
+    SD_TRY(sd_sweep_resume(sweep, err));
+    sd_say(&screen, SD_DIM, "Resuming after %s cases.\n", sd_grouped(sweep->progress.cases).text);
+    return SD_OK;
+}
+
+static sd_status read_outputs(const sd_arguments *arguments, const sd_sweep_options *options,
+                              sd_outputs *outputs, sd_error *err) {
+    char *shard = sd_format("%d-of-%d", options->shard, options->shards);
+    const sd_status status =
+        options->shards
+            ? sd_outputs_read(arguments, "strideck-report.{shard}.json", shard, outputs, err)
+            : sd_outputs_read(arguments, "strideck-report.json", NULL, outputs, err);
+    free(shard);
+    return status;
+}
+
 static int run(const sd_arguments *arguments, sd_error *err) {
-    const char *path = sd_flag_text(arguments, "--json");
-    if (!path) path = "strideck-report.json";
     sd_sweep *sweep = sd_alloc(1, sizeof *sweep);
+    sd_outputs outputs = {0};
     sd_catch_stop_signals();
     sd_status status = read_options(arguments, &sweep->options, err);
-    if (status == SD_OK) status = sd_file_check_writable(path, err);
+    if (status == SD_OK) status = read_outputs(arguments, &sweep->options, &outputs, err);
+    char *journal = status == SD_OK ? journal_beside(outputs.path[SD_JSON]) : NULL;
+    sweep->options.journal = journal;
+    sweep->options.baseline = outputs.baseline;
     if (status == SD_OK) status = sd_sweep_plan(sweep, arguments->word, arguments->word_count, err);
+    if (status == SD_OK && sd_flag_text(arguments, "--resume")) status = resume(sweep, err);
     if (status == SD_OK) err->text[0] = '\0';
     const int exit_status =
-        status == SD_OK ? sweep_and_report(arguments, sweep, path, err) : sd_exit_status(status);
+        status == SD_OK ? sweep_and_report(sweep, &outputs, err) : sd_exit_status(status);
     sd_sweep_free(sweep);
+    sd_outputs_free(&outputs);
+    free(journal);
     free(sweep);
     return exit_status;
 }
@@ -101,7 +152,9 @@ const sd_command sd_run_command = {
     "  strideck run --op gather\n"
     "  strideck run my_kernel.json\n"
     "  strideck run kernels/ --dtype 'f*' --layout sliced --time 30s\n"
-    "  strideck run my_kernel.json --scale wide,huge --max-memory 16G\n",
+    "  strideck run my_kernel.json --scale wide,huge --max-memory 16G\n"
+    "  strideck run kernels/ --preset nightly --baseline last.json --html report.html\n"
+    "  mpirun -n 4 strideck run kernels/ --shard auto\n",
     0,
     INT_MAX,
     run,
@@ -117,4 +170,7 @@ const sd_command sd_run_command = {
      {"--jobs", "N", "worker processes"},
      SD_LIMIT_FLAGS,
      {"--against", "TARGET", "takes the CPU reference's place"},
+     {"--shard", "I/N", "one of N shares, from 1; auto asks mpirun or Slurm"},
+     {"--resume", NULL, "continue from the journal of the same command, if there is one"},
+     SD_REPORT_FLAGS,
      {"--json", "FILE", "the report; - is stdout; default strideck-report.json"}}};

@@ -4,6 +4,9 @@
 
 enum { BATCH_WORK = 1 << 19, FLAKY_RERUNS = 3, MOST_REASONS = 16, FIRST_MARGIN = 1 << 20 };
 
+/* Among a case's features: another shard counts it. */
+enum { FOREIGN = 1 << SD_FEATURE_COUNT };
+
 static const int64_t weights[SD_SCALE_COUNT] = {1, 200, 4, 2000};
 
 typedef struct batch {
@@ -19,6 +22,7 @@ typedef struct pass {
     int64_t end;  /* of the case numbers */
     int64_t most; /* cases that are still wanted */
     int64_t made;
+    int faults; /* known at its start */
 } pass;
 
 static bool goes_on(const sd_job *job) {
@@ -29,6 +33,7 @@ static bool goes_on(const sd_job *job) {
 static void count_case(const pass *p, const batch *b, int i) {
     const sd_verdict *verdict = &b->verdicts[i];
     sd_tally *tally = &p->job->tally[b->cases[i].dtype][p->scale];
+    if (b->features[i] & FOREIGN) return;
     if (verdict->outcome == SD_SKIPPED && !sd_probe_is_alive(&p->job->probe)) return;
     p->job->progress->cases++;
     if (verdict->outcome == SD_SKIPPED) {
@@ -60,16 +65,23 @@ static bool is_foreseen(const sd_job *job, const sd_case *c, sd_verdict *verdict
 static void generate(pass *p, batch *b, int most) {
     sd_job *job = p->job;
     double work = 0;
-    for (b->count = 0; b->count < most && work < BATCH_WORK && job->next[p->scale] < p->end &&
-                       p->made < p->most;) {
+    sd_position *at = &job->at;
+    for (b->count = 0; b->count < most && work < BATCH_WORK && at->next[p->scale] < p->end &&
+                       p->made < p->most && job->faults.count == p->faults;) {
         sd_call call;
         job->progress->done += weights[p->scale];
-        if (!sd_generate(&job->generator, p->scale, job->next[p->scale]++, &b->cases[b->count],
+        at->misses[p->scale]++;
+        if (!sd_generate(&job->generator, p->scale, at->next[p->scale]++, &b->cases[b->count],
                          &call))
             continue;
-        b->features[b->count] = sd_case_features(&b->cases[b->count], &call);
-        work += p->scale == SD_WIDE ? BATCH_WORK / 64 : sd_call_work(&call);
+        const bool is_own = job->parts == 0 || at->made % job->parts == job->part;
+        at->misses[p->scale] = 0;
+        at->made++;
         p->made++;
+        if (!is_own && !at->runs_all) continue;
+        b->features[b->count] =
+            sd_case_features(&b->cases[b->count], &call) | (is_own ? 0 : FOREIGN);
+        work += p->scale == SD_WIDE ? BATCH_WORK / 64 : sd_call_work(&call);
         if (is_foreseen(job, &b->cases[b->count], &b->verdicts[b->count]))
             count_case(p, b, b->count);
         else
@@ -77,10 +89,22 @@ static void generate(pass *p, batch *b, int most) {
     }
 }
 
-static void explain(sd_job *job, const sd_case *c, const sd_verdict *verdict) {
+static void add_uncounted(sd_job *job, int sign) {
+    for (const sd_fault *f = job->faults.item; f < job->faults.item + job->faults.count; f++)
+        job->uncounted[f->cause][f->operand + 1][sd_verdict_is_decline(&f->verdict)] +=
+            sign * f->count;
+}
+
+void sd_job_explain(sd_job *job, const sd_case *c, const sd_verdict *verdict, bool counts) {
     const int known = job->faults.count;
+    if (!counts && known) add_uncounted(job, -1);
     sd_faults_explain(&job->faults, &job->probe, c, verdict);
+    if (!counts) add_uncounted(job, 1);
     job->progress->faults += job->faults.count - known;
+}
+
+static void explain(sd_job *job, const batch *b, int i) {
+    sd_job_explain(job, &b->cases[i], &b->verdicts[i], !(b->features[i] & FOREIGN));
 }
 
 /* Gives the case its final verdict, and returns whether it failed. */
@@ -88,7 +112,7 @@ static bool run_alone(sd_job *job, batch *b, int i) {
     if (is_foreseen(job, &b->cases[i], &b->verdicts[i])) return false;
     sd_probe_alone(&job->probe, &b->cases[i], &b->verdicts[i], NULL);
     if (b->verdicts[i].outcome != SD_FAIL) return false;
-    explain(job, &b->cases[i], &b->verdicts[i]);
+    explain(job, b, i);
     return true;
 }
 
@@ -149,7 +173,7 @@ static void run_first(pass *p, batch *b) {
         if (wide.outcome == SD_FAIL) b->verdicts[0] = wide;
         if (wide.outcome != SD_FAIL || wide.symptom != SD_STRAY_WRITE) probe->margin = 0;
     }
-    if (b->verdicts[0].outcome == SD_FAIL) explain(p->job, b->cases, b->verdicts);
+    if (b->verdicts[0].outcome == SD_FAIL) explain(p->job, b, 0);
     count_case(p, b, 0);
 }
 
@@ -186,14 +210,13 @@ static void run_one_by_one(pass *p, batch *b) {
     }
 }
 
-/* Returns how many cases it made. */
-static int64_t run_scale(sd_job *job, sd_scale scale, int64_t numbers, int64_t most, batch *two) {
-    pass p = {job, scale, job->next[scale] + numbers, most};
-    if (numbers == 0 || !goes_on(job)) return 0;
+void sd_job_run_slice(sd_job *job, sd_scale scale, int64_t numbers, int64_t most) {
+    pass p = {job, scale, job->at.next[scale] + numbers, most, .faults = job->faults.count};
+    batch *two = sd_resize(NULL, 2, sizeof *two);
     /* Without virtual memory a wide case takes real gigabytes, as a huge one does. */
     const bool claims = scale == SD_HUGE || (scale == SD_WIDE && !job->device->is_sparse);
     if (claims) pthread_mutex_lock(job->memory_lock);
-    if (scale == SD_SMALL && job->next[scale] == 0) run_first(&p, two);
+    if (scale == SD_SMALL && job->at.next[scale] == 0) run_first(&p, two);
     if (scale == SD_HUGE)
         run_one_by_one(&p, two);
     else
@@ -202,35 +225,20 @@ static int64_t run_scale(sd_job *job, sd_scale scale, int64_t numbers, int64_t m
         sd_probe_release_memory(&job->probe);
         pthread_mutex_unlock(job->memory_lock);
     }
-    return p.made;
-}
-
-void sd_job_run_round(sd_job *job, sd_link *link) {
-    /* Wide comes before long, being the cheaper. */
-    static const sd_scale order[] = {SD_SMALL, SD_WIDE, SD_LONG, SD_HUGE};
-    batch *two = sd_resize(NULL, 2, sizeof *two);
-    int64_t made = 0;
-    job->probe.link = link;
-    for (int i = 0; i < SD_COUNT(order); i++)
-        made += run_scale(job, order[i], job->quota[order[i]], INT64_MAX, two);
-    /* Some numbers have no case under `requires`. */
-    for (int i = 0; i < SD_COUNT(order) && made > 0 && made < job->exactly; i++)
-        if (job->quota[order[i]])
-            made += run_scale(job, order[i], 64 * (job->exactly - made), job->exactly - made, two);
-    job->rounds++;
-    job->made_cases = made > 0;
     free(two);
 }
 
-int64_t sd_job_weight(const sd_job *job) {
+int64_t sd_weight_of(const int64_t numbers[SD_SCALE_COUNT]) {
     int64_t weight = 0;
     for (sd_scale scale = 0; scale < SD_SCALE_COUNT; scale++)
-        weight += job->quota[scale] * weights[scale];
+        weight += numbers[scale] * weights[scale];
     return weight;
 }
 
 void sd_job_free(sd_job *job) {
     sd_faults_free(&job->faults);
+    cJSON_Delete(job->earlier);
+    cJSON_Delete(job->unseen);
     for (sd_dtype dtype = 0; dtype < SD_DTYPE_COUNT; dtype++)
         for (sd_scale scale = 0; scale < SD_SCALE_COUNT; scale++)
             cJSON_Delete(job->tally[dtype][scale].skipped);

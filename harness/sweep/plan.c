@@ -1,4 +1,5 @@
 #include "harness/sweep/sweep.h"
+#include "ops/core/hash.h"
 #include "ops/registry.h"
 
 #include <fnmatch.h>
@@ -13,11 +14,8 @@ typedef struct filters {
     unsigned features, scales;
 } filters;
 
-/* Marks the names that a comma list of globs selects; NULL selects all. `alias` may rename a word.
- */
-static sd_status select_names(const char *list, const char *flag, const char *const *names,
-                              int count, bool *chosen, const char *(*alias)(const char *),
-                              sd_error *err) {
+sd_status sd_select_names(const char *list, const char *flag, const char *const *names, int count,
+                          bool *chosen, const char *(*alias)(const char *), sd_error *err) {
     for (int i = 0; i < count; i++) chosen[i] = !list;
     if (!list) return SD_OK;
     char *words = sd_strdup(list), *rest = NULL;
@@ -40,7 +38,7 @@ static sd_status select_names(const char *list, const char *flag, const char *co
 static sd_status select_set(const char *list, const char *flag, const char *const *names, int count,
                             unsigned *set, const char *(*alias)(const char *), sd_error *err) {
     bool chosen[32];
-    SD_TRY(select_names(list, flag, names, count, chosen, alias, err));
+    SD_TRY(sd_select_names(list, flag, names, count, chosen, alias, err));
     *set = 0;
     for (int i = 0; i < count; i++) *set |= (unsigned)chosen[i] << i;
     return SD_OK;
@@ -60,7 +58,7 @@ static sd_status select_ops(const sd_sweep *sweep, filters *f, sd_error *err) {
     for (int i = 0; i < count; i++)
         names[i] = (i < own ? sweep->targets.item[i]->contract.op : sd_op_at(i - own))->name;
     const sd_status status =
-        select_names(sweep->options.ops, "op", names, count, f->target, NULL, err);
+        sd_select_names(sweep->options.ops, "op", names, count, f->target, NULL, err);
     free(names);
     return status;
 }
@@ -94,10 +92,10 @@ static void set_quotas(sd_job *job, const sd_sweep_options *options, unsigned sc
         scales &= ~SD_BIT(SD_HUGE);
     int64_t total = 0, given = 0;
     for (sd_scale scale = 0; scale < SD_SCALE_COUNT; scale++) {
-        const int times = !options->nightly || options->seconds > 0 ? 1
-                          : scale != SD_HUGE                        ? NIGHTLY_TIMES
-                          : job->device->is_cpu                     ? 1
-                                                                    : NIGHTLY_HUGE_TIMES;
+        const int times = !options->nightly     ? 1
+                          : scale != SD_HUGE    ? NIGHTLY_TIMES
+                          : job->device->is_cpu ? 1
+                                                : NIGHTLY_HUGE_TIMES;
         total += job->quota[scale] =
             scales & SD_BIT(scale) ? times * sd_quick_count(&job->generator, scale) : 0;
     }
@@ -118,18 +116,28 @@ static pthread_mutex_t *lock_for(sd_sweep *sweep, const sd_device_info *device) 
     return &sweep->memory_lock[first];
 }
 
+/* Identical GPUs would only repeat each other's cases: the second and later draw their own. */
+static uint64_t seed_for(const sd_sweep *sweep, const sd_device_info *device) {
+    uint64_t twins = 0;
+    for (const sd_device_info *other = sweep->devices.item; other < device; other++)
+        twins +=
+            strcmp(other->backend, device->backend) == 0 && strcmp(other->name, device->name) == 0;
+    return twins ? sd_hash(sweep->options.seed, twins) : sweep->options.seed;
+}
+
 static void add_job(sd_sweep *sweep, const sd_target *target, const sd_device_info *device,
                     const filters *f) {
     sweep->job = sd_resize(sweep->job, (size_t)sweep->job_count + 1, sizeof *sweep->job);
     sd_job *job = &sweep->job[sweep->job_count++];
-    *job = (sd_job){
-        target,
-        device,
-        {&target->contract, target->contract.dtypes & f->dtypes, f->features, sweep->options.seed},
-        .memory_lock = lock_for(sweep, device),
-        &sweep->progress,
-        .probe = {NULL, target, device, sweep->options.limits,
-                  sd_counterpart(&sweep->against, target)}};
+    *job = (sd_job){target,
+                    device,
+                    {&target->contract, target->contract.dtypes & f->dtypes, f->features,
+                     seed_for(sweep, device)},
+                    .memory_lock = lock_for(sweep, device),
+                    &sweep->progress,
+                    .baseline = sweep->options.baseline,
+                    .probe = {NULL, target, device, sweep->options.limits,
+                              sd_counterpart(&sweep->against, target)}};
     set_quotas(job, &sweep->options, f->scales);
 }
 
@@ -184,12 +192,16 @@ sd_status sd_sweep_plan(sd_sweep *sweep, char *const *origins, int count, sd_err
     sd_status status = read_filters(sweep, &f, err);
     if (status == SD_OK) status = find_devices(sweep, &f, err);
     if (status == SD_OK) status = make_jobs(sweep, &f, err);
+    if (status == SD_OK) sd_sweep_divide(sweep);
     free(f.target);
     return status;
 }
 
 void sd_sweep_free(sd_sweep *sweep) {
     for (int i = 0; i < sweep->job_count; i++) sd_job_free(&sweep->job[i]);
+    for (int i = 0; i < sweep->job_count && sweep->records; i++) cJSON_Delete(sweep->records[i]);
+    free(sweep->records);
+    cJSON_Delete(sweep->plan);
     free(sweep->job);
     free(sweep->stranded.item);
     sd_targets_free(&sweep->targets);

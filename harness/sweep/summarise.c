@@ -1,8 +1,8 @@
 /* Turns what the jobs counted and found into the report. */
-#include "harness/diagnose/finding.h"
 #include "harness/sweep/sweep.h"
 #include "ops/own.h"
-#include "reports/report.h"
+#include "reports/baseline.h"
+#include "reports/merge.h"
 
 #include <inttypes.h>
 #include <stdlib.h>
@@ -16,35 +16,6 @@ cJSON *sd_device_json(const sd_device_info *device) {
     sd_json_set_text(json, "kind", device->is_cpu ? "cpu" : "gpu");
     sd_json_set_int(json, "memory", device->memory);
     return json;
-}
-
-static void add_job_rows(cJSON *report, const sd_job *job) {
-    for (sd_dtype dtype = 0; dtype < SD_DTYPE_COUNT; dtype++) {
-        for (sd_scale scale = 0; scale < SD_SCALE_COUNT; scale++) {
-            const sd_tally *tally = &job->tally[dtype][scale];
-            if (!tally->passed && !tally->failed && !tally->skipped) continue;
-            cJSON *row = sd_json_append_object(sd_json_get(report, "coverage"));
-            sd_json_set_text(row, "target", job->target->contract.name);
-            sd_json_set_text(row, "backend", job->device->backend);
-            sd_json_set_int(row, "device", job->device->index);
-            sd_json_set_text(row, "op", job->target->contract.op->name);
-            sd_json_set_text(row, "dtype", sd_dtypes[dtype].name);
-            sd_json_set_text(row, "scale", sd_scale_names[scale]);
-            sd_json_set_int(row, "passed", tally->passed);
-            sd_json_set_int(row, "failed", tally->failed);
-            sd_json_set(row, "skipped",
-                        tally->skipped ? cJSON_Duplicate(tally->skipped, true)
-                                       : cJSON_CreateObject());
-            cJSON *layouts = cJSON_AddObjectToObject(row, "layouts");
-            for (sd_feature f = 0; f < SD_FEATURE_COUNT; f++)
-                if (tally->layouts[f])
-                    sd_json_set_int(layouts, sd_feature_names[f], tally->layouts[f]);
-            sd_json_set_int(row, "elements_checked", tally->checked);
-            if (tally->worst_ratio > 0)
-                cJSON_AddNumberToObject(row, "worst_ratio",
-                                        ceil(tally->worst_ratio * 1000.0) / 1000);
-        }
-    }
 }
 
 static void add_target(cJSON *targets, const sd_target *target, const char *not_run) {
@@ -61,13 +32,20 @@ static void add_target(cJSON *targets, const sd_target *target, const char *not_
     free(hash);
 }
 
-static void describe_run(const sd_sweep *sweep, const char *command, cJSON *run) {
+static void describe_run(const sd_sweep *sweep, cJSON *run) {
     char *seed = sd_format("%" PRIu64, sweep->options.seed);
-    sd_json_set_text(run, "command", command);
+    sd_json_set_text(run, "command", sweep->options.command);
+    sd_json_set_text(run, "started", sweep->date.text);
     sd_json_set_text(run, "preset", sweep->options.nightly ? "nightly" : "quick");
     sd_json_set_text(run, "seed", seed);
     free(seed);
     cJSON_AddBoolToObject(run, "complete", sweep->complete);
+    sd_json_set(run, "plan", cJSON_Duplicate(sweep->plan, true));
+    if (sweep->options.shards) {
+        cJSON *shards = cJSON_AddObjectToObject(run, "shards");
+        sd_json_set_int(shards, "count", sweep->options.shards);
+        sd_json_set_list(shards, "held", &(int64_t){sweep->options.shard}, 1);
+    }
     cJSON *devices = cJSON_AddArrayToObject(run, "devices"),
           *targets = cJSON_AddArrayToObject(run, "targets");
     for (const sd_device_info *device = sweep->devices.item;
@@ -84,17 +62,39 @@ static void describe_run(const sd_sweep *sweep, const char *command, cJSON *run)
                    sd_why_stranded(&sweep->devices, sweep->stranded.item[i]));
 }
 
-cJSON *sd_sweep_report(const sd_sweep *sweep, const char *command) {
-    cJSON *report = sd_report_new();
-    describe_run(sweep, command, sd_json_get(report, "run"));
-    for (const sd_job *job = sweep->job; job < sweep->job + sweep->job_count; job++) {
-        add_job_rows(report, job);
-        for (int i = 0; i < job->faults.count; i++) {
-            sd_fault fault = job->faults.item[i];
-            fault.count = SD_MAX(fault.count, 1); /* it was met while shrinking another's case */
-            sd_report_add_finding(report, sd_finding_json(&fault, job->target, job->device));
-        }
-    }
+static void add_record(cJSON *report, const cJSON *record) {
+    sd_report_append(report, record);
+    SD_JSON_EACH(finding, sd_json_get(record, "unseen"))
+    cJSON_AddItemToArray(sd_json_get(report, "findings"), cJSON_Duplicate(finding, true));
+}
+
+static cJSON *finish(const sd_sweep *sweep, cJSON *report) {
+    describe_run(sweep, sd_json_get(report, "run"));
+    sd_report_fold(report);
+    for (cJSON *finding = sd_json_get(report, "findings")->child; finding; finding = finding->next)
+        if (sd_was_seen(finding)) sd_json_set_text(finding, "first_seen", sweep->date.text);
+    if (sweep->options.baseline) sd_report_apply_baseline(report, sweep->options.baseline);
     sd_report_total(report, sweep->seconds);
+    sd_report_mend_text(report);
     return report;
+}
+
+cJSON *sd_sweep_report(const sd_sweep *sweep) {
+    cJSON *report = sd_report_new();
+    for (int i = 0; i < sweep->job_count; i++) {
+        cJSON *record = sd_job_record(&sweep->job[i]);
+        add_record(report, record);
+        cJSON_Delete(record);
+    }
+    return finish(sweep, report);
+}
+
+cJSON *sd_sweep_journal(const sd_sweep *sweep) {
+    cJSON *journal = sd_report_new(), *jobs = cJSON_AddArrayToObject(journal, "jobs");
+    for (int i = 0; i < sweep->job_count; i++) {
+        const cJSON *record = sweep->records[i];
+        add_record(journal, record);
+        cJSON_AddItemToArray(jobs, record ? cJSON_Duplicate(record, true) : cJSON_CreateNull());
+    }
+    return finish(sweep, journal);
 }

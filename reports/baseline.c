@@ -1,0 +1,45 @@
+#include "reports/baseline.h"
+
+#include "reports/index.h"
+
+cJSON *sd_finding_unseen(const cJSON *finding, sd_standing standing, const char *reason) {
+    cJSON *copy = cJSON_Duplicate(finding, true);
+    sd_json_set_text(copy, "status", sd_standing_names[standing]);
+    sd_json_set_int(copy, "count", 0);
+    cJSON_DeleteItemFromObjectCaseSensitive(copy, "reason");
+    if (reason) sd_json_set_text(copy, "reason", reason);
+    return copy;
+}
+
+static void carry_over(cJSON *finding, const cJSON *earlier) {
+    static const char *const remarks[] = {"note", "link"};
+    const char *first_seen = sd_json_text(earlier, "first_seen", NULL);
+    for (int i = 0; i < SD_COUNT(remarks); i++)
+        if (sd_json_get(earlier, remarks[i]) && !sd_json_get(finding, remarks[i]))
+            sd_json_set(finding, remarks[i],
+                        cJSON_Duplicate(sd_json_get(earlier, remarks[i]), true));
+    if (first_seen) sd_json_set_text(finding, "first_seen", first_seen);
+}
+
+void sd_report_apply_baseline(cJSON *report, const cJSON *baseline) {
+    cJSON *findings = sd_json_get(report, "findings");
+    const cJSON *earlier = sd_json_get(baseline, "findings");
+    sd_index index = sd_index_of(earlier, sd_by_id);
+    for (cJSON *finding = findings->child, *next; finding; finding = next) {
+        const cJSON *match = *sd_index_slot(&index, finding);
+        const bool is_open = match && sd_standing_of(match) != SD_FIXED;
+        next = finding->next;
+        if (match) carry_over(finding, match);
+        if (sd_was_seen(finding))
+            sd_json_set_text(finding, "status", sd_standing_names[is_open ? SD_KNOWN : SD_NEW]);
+        else if (!is_open) /* it came from another baseline */
+            cJSON_Delete(cJSON_DetachItemViaPointer(findings, finding));
+    }
+    sd_index mentioned = sd_index_of(findings, sd_by_id);
+    SD_JSON_EACH(finding, earlier)
+    if (sd_standing_of(finding) != SD_FIXED && !*sd_index_slot(&mentioned, finding) &&
+        *sd_index_slot(&index, finding) == finding)
+        cJSON_AddItemToArray(findings, sd_finding_unseen(finding, SD_NOT_RUN, NULL));
+    sd_index_free(&mentioned);
+    sd_index_free(&index);
+}

@@ -1,0 +1,151 @@
+#include "reports/merge.h"
+
+#include <stdlib.h>
+
+enum { MOST_NAMED = 32 };
+
+static const cJSON *shards_of(const cJSON *report) {
+    return sd_json_get(sd_json_get(report, "run"), "shards");
+}
+
+static int shard_count(const cJSON *report) {
+    return (int)SD_MIN(SD_MAX(sd_json_int(shards_of(report), "count"), 1), SD_MOST_SHARDS);
+}
+
+/* Indexed from 1. A report without shards holds the only one. The caller frees it. */
+static bool *held_shards(const cJSON *report) {
+    const int count = shard_count(report);
+    bool *held = sd_alloc((size_t)count + 1, sizeof *held);
+    held[1] = !shards_of(report);
+    SD_JSON_EACH(item, sd_json_get(shards_of(report), "held"))
+    if (sd_json_as_int(item) >= 1 && sd_json_as_int(item) <= count)
+        held[sd_json_as_int(item)] = true;
+    return held;
+}
+
+char *sd_report_shards_text(const cJSON *report, bool held) {
+    bool *has = held_shards(report);
+    sd_text list = {0};
+    int found = 0;
+    for (int i = 1; i <= shard_count(report); i++)
+        if (has[i] == held && found++ < MOST_NAMED)
+            sd_text_add(&list, "%s%d", found > 1 ? ", " : "", i);
+    if (found > MOST_NAMED) sd_text_add(&list, " and %d more", found - MOST_NAMED);
+    char *text =
+        found ? sd_format("shard%s %s of %d", found > 1 ? "s" : "", list.chars, shard_count(report))
+              : NULL;
+    free(list.chars);
+    free(has);
+    return text;
+}
+
+bool sd_report_is_whole(const cJSON *report) {
+    char *missing = sd_report_shards_text(report, false);
+    const bool whole = !missing;
+    free(missing);
+    return whole;
+}
+
+static sd_status check_equal(const cJSON *a, const cJSON *b, const char *key, const char *what,
+                             sd_error *err) {
+    const cJSON *one = sd_json_get(a, key), *other = sd_json_get(b, key);
+    if ((!one && !other) || cJSON_Compare(one, other, true)) return SD_OK;
+    char *first = cJSON_PrintUnformatted(one), *second = cJSON_PrintUnformatted(other);
+    sd_error_set(err, "they differ in %s (%.200s and %.200s)", what, first ? first : "none",
+                 second ? second : "none");
+    free(second);
+    free(first);
+    return SD_BAD_INPUT;
+}
+
+sd_status sd_report_check_same_run(const cJSON *report, const cJSON *other, sd_error *err) {
+    static const char *const keys[] = {"version", "seed", "preset"};
+    const cJSON *a = sd_json_get(report, "run"), *b = sd_json_get(other, "run");
+    for (int i = 0; i < SD_COUNT(keys); i++) SD_TRY(check_equal(a, b, keys[i], keys[i], err));
+    SD_TRY(check_equal(shards_of(report), shards_of(other), "count", "the number of shards", err));
+    const cJSON *plans[] = {sd_json_get(a, "plan"), sd_json_get(b, "plan")};
+    for (int side = 0; side < 2; side++)
+        for (const cJSON *item = sd_json_members(plans[side]); item; item = item->next)
+            SD_TRY(check_equal(plans[0], plans[1], item->string, item->string, err));
+    return SD_OK;
+}
+
+typedef struct merger {
+    cJSON *report;
+    const char *first_path;
+    const char **source; /* for each shard, the file that held it */
+    double seconds;      /* of the slowest */
+    bool finished;
+} merger;
+
+static sd_status claim_shards(merger *m, const cJSON *part, const char *path, sd_error *err) {
+    bool *held = held_shards(part);
+    sd_status status = SD_OK;
+    for (int i = 1; i <= shard_count(part) && status == SD_OK; i++) {
+        if (held[i] && m->source[i])
+            status = sd_fail(err, SD_BAD_INPUT, "shard %d of %d is repeated: it is in %s and in %s",
+                             i, shard_count(part), m->source[i], path);
+        if (held[i]) m->source[i] = path;
+    }
+    free(held);
+    return status;
+}
+
+static void append_run_list(cJSON *run, const cJSON *other, const char *key) {
+    if (!cJSON_IsArray(sd_json_get(run, key))) sd_json_set(run, key, cJSON_CreateArray());
+    SD_JSON_EACH(item, sd_json_get(other, key))
+    cJSON_AddItemToArray(sd_json_get(run, key), cJSON_Duplicate(item, true));
+}
+
+static sd_status add_part(merger *m, const cJSON *part, const char *path, sd_error *err) {
+    const cJSON *run = sd_json_get(part, "run"),
+                *seconds = sd_json_get(sd_json_get(part, "summary"), "seconds");
+    if (!m->report) {
+        m->report = cJSON_Duplicate(part, true);
+        m->source = sd_alloc((size_t)shard_count(part) + 1, sizeof *m->source);
+    } else if (sd_report_check_same_run(m->report, part, err) == SD_OK) {
+        sd_report_append(m->report, part);
+    } else {
+        return sd_fail_at(err, SD_BAD_INPUT, "%s and %s are from different runs", m->first_path,
+                          path);
+    }
+    append_run_list(sd_json_get(m->report, "run"), run, "devices");
+    append_run_list(sd_json_get(m->report, "run"), run, "targets");
+    if (seconds) m->seconds = SD_MAX(m->seconds, seconds->valuedouble);
+    m->finished &= cJSON_IsTrue(sd_json_get(run, "complete")) ||
+                   cJSON_IsTrue(sd_json_get(shards_of(part), "finished"));
+    return claim_shards(m, part, path, err);
+}
+
+static void finish(const merger *m) {
+    const int count = shard_count(m->report);
+    cJSON *run = sd_json_get(m->report, "run"), *shards = cJSON_CreateObject();
+    sd_json_set_int(shards, "count", count);
+    cJSON *held = cJSON_AddArrayToObject(shards, "held");
+    for (int i = 1; i <= count; i++)
+        if (m->source[i]) cJSON_AddItemToArray(held, cJSON_CreateNumber(i));
+    cJSON_AddBoolToObject(shards, "finished", m->finished);
+    sd_json_set(run, "shards", shards);
+    sd_json_set(run, "complete", cJSON_CreateBool(m->finished && sd_report_is_whole(m->report)));
+    cJSON_DeleteItemFromObjectCaseSensitive(m->report, "jobs"); /* a journal's */
+    sd_report_fold(m->report);
+    sd_report_total(m->report, m->seconds);
+}
+
+sd_status sd_reports_merge(char *const *paths, int count, cJSON **merged, sd_error *err) {
+    merger m = {.first_path = paths[0], .finished = true};
+    sd_status status = SD_OK;
+    for (int i = 0; i < count && status == SD_OK; i++) {
+        cJSON *part = NULL;
+        status = sd_report_load(paths[i], &part, err);
+        if (status == SD_OK) status = add_part(&m, part, paths[i], err);
+        cJSON_Delete(part);
+    }
+    if (status == SD_OK && m.report)
+        finish(&m);
+    else
+        cJSON_Delete(m.report);
+    *merged = status == SD_OK ? m.report : NULL;
+    free(m.source);
+    return status;
+}
