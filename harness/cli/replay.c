@@ -92,7 +92,33 @@ static void show(const sd_probe *probe, const sd_case *c, const sd_verdict *verd
     cJSON_Delete(json);
 }
 
-static int replay_on(sd_probe *probe, const sd_case *c, sd_error *err) {
+static int compare_times(const void *a, const void *b) {
+    return (*(const double *)a > *(const double *)b) - (*(const double *)a < *(const double *)b);
+}
+
+/* Returns how many of the runs failed. */
+static int repeat(sd_probe *probe, const sd_case *c, int count) {
+    const sd_screen screen = sd_screen_of(stdout);
+    double *times = sd_alloc((size_t)count, sizeof *times);
+    int done = 0, failed = 0;
+    for (; done < count && sd_probe_is_alive(probe); done++) {
+        const double start = sd_now();
+        sd_verdict verdict;
+        sd_probe_alone(probe, c, &verdict, NULL);
+        times[done] = 1000 * (sd_now() - start);
+        failed += verdict.outcome == SD_FAIL;
+    }
+    qsort(times, (size_t)done, sizeof *times, compare_times);
+    if (done)
+        sd_say(&screen, SD_NORMAL,
+               "%d of %d more runs failed. Each took %.2f ms (%.2f to %.2f), with its data and "
+               "checks.\n",
+               failed, done, times[done / 2], times[0], times[done - 1]);
+    free(times);
+    return failed;
+}
+
+static int replay_on(sd_probe *probe, const sd_case *c, int repeats, sd_error *err) {
     sd_verdict verdict;
     cJSON *detail;
     sd_probe_alone(probe, c, &verdict, &detail);
@@ -104,6 +130,8 @@ static int replay_on(sd_probe *probe, const sd_case *c, sd_error *err) {
     }
     if (sd_probe_is_alive(probe)) show(probe, c, &verdict, detail);
     cJSON_Delete(detail);
+    if (verdict.outcome == SD_PASS) probe->margin = 0;
+    if (verdict.outcome != SD_SKIPPED && repeat(probe, c, repeats) > 0) verdict.outcome = SD_FAIL;
     if (probe->status != SD_OK)
         return sd_fail(err, sd_exit_status(probe->status), "%s", probe->error.text);
     if (sd_stop_signal) return 128 + sd_stop_signal;
@@ -124,6 +152,8 @@ static int replay(const sd_arguments *arguments, sd_error *err) {
     sd_case c;
     sd_catch_stop_signals();
     sd_status status = sd_read_limits(arguments, &probe.limits, err);
+    uint64_t repeats = 0;
+    if (status == SD_OK) status = sd_flag_count(arguments, "--repeat", 1, 1000000, &repeats, err);
     probe.limits.threads = sd_core_count();
     if (status == SD_OK)
         status = sd_open_case(arguments->word[0],
@@ -133,7 +163,8 @@ static int replay(const sd_arguments *arguments, sd_error *err) {
     if (status == SD_OK && against) status = sd_check_counterpart(&others, probe.target, err);
     if (status == SD_OK) probe.against = sd_counterpart(&others, probe.target);
     if (status == SD_OK) status = choose_device(backend, probe.target, &device, err);
-    const int exit_status = status == SD_OK ? replay_on(&probe, &c, err) : sd_exit_status(status);
+    const int exit_status =
+        status == SD_OK ? replay_on(&probe, &c, (int)repeats, err) : sd_exit_status(status);
     sd_link_close(&link);
     sd_targets_free(&targets);
     sd_targets_free(&others);
@@ -152,5 +183,6 @@ const sd_command sd_replay_command = {
     replay,
     {{"--backend", "LIST", "the device, such as cuda:1; default: the first that suits"},
      {"--name", "NAME", "which target, where TARGET holds several for the op"},
+     {"--repeat", "N", "run it N more times, and say how many failed and how long each took"},
      {"--against", "TARGET", "takes the CPU reference's place"},
      SD_LIMIT_FLAGS}};

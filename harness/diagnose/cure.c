@@ -13,7 +13,7 @@ static void bring_near(sd_case *c, int operand, const sd_call *call) {
         sd_layout *layout = &c->layout[o];
         if (operand != SD_NO_OPERAND && operand != o) continue;
         if (layout->lead > 1 << 20) layout->lead = 256 + layout->lead % 256;
-        if (layout->far_stride == 0) continue;
+        if (layout->far_stride <= 1 << 20) continue;
         const int64_t others = sd_tensor_span(&call->tensor[o]) -
                                (call->tensor[o].shape[layout->far_axis] - 1) * layout->far_stride;
         layout->far_stride = sd_round_up(SD_MAX(others, 0) + 1, 256) + layout->far_stride % 256;

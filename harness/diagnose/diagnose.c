@@ -76,8 +76,8 @@ static bool is_flaky(sd_lab *lab) {
 /* Returns whether a small twin fails too, and has taken the giant case's place. */
 static bool is_not_about_size(sd_lab *lab) {
     sd_case near = lab->fault->smallest;
-    if (!sd_cure(SD_CAUSE_OVERFLOW, SD_NO_OPERAND, &near)) return true;
-    if (sd_lab_try(lab, &near) != SD_FAILS) return false;
+    if (!sd_is_giant(&near)) return true;
+    if (sd_try_small_twin(lab->probe, &near, &lab->last) != SD_FAILS) return false;
     /* A stride that is no longer giant is ordinary padding, which shrinking can work on. */
     sd_case ordinary = near;
     for (sd_layout *layout = ordinary.layout; layout < ordinary.layout + SD_MAX_OPERANDS; layout++)
@@ -90,11 +90,13 @@ static bool is_not_about_size(sd_lab *lab) {
 
 static void find_cause(sd_lab *lab) {
     sd_fault *fault = lab->fault;
-    if (!is_not_about_size(lab)) {
+    const bool about_size = !is_not_about_size(lab);
+    if (!about_size || !sd_case_is_huge(&fault->smallest)) sd_shrink(lab);
+    /* Its twin may have passed by luck, in which case shrinking has made it small. */
+    if (about_size && sd_is_giant(&fault->smallest)) {
         sd_diagnose_giant(lab);
         return;
     }
-    sd_shrink(lab);
     fault->flaky = is_flaky(lab);
     lab->deadline = SD_MAX(lab->deadline, sd_now() + BUDGET_SECONDS / 3.0);
     /* A read outside the buffers gives what happens to be there, so a fault of layout can be flaky

@@ -68,16 +68,14 @@ static sd_fault *record(sd_faults *faults, sd_fault *fault) {
 static sd_fault *cured_by_known(sd_faults *faults, sd_probe *probe, sd_case *c,
                                 sd_verdict *verdict) {
     const sd_contract *contract = &probe->target->contract;
-    sd_case near = *c;
-    /* A giant case whose small twin passes shows an overflow, whatever else would cure it. */
-    const bool giant =
-        sd_cure(SD_CAUSE_OVERFLOW, SD_NO_OPERAND, &near) && sd_contract_admits(contract, &near);
-    const bool overflows = giant && sd_try(probe, &near, verdict) != SD_FAILS;
-    if (giant && !overflows) *c = near;
+    /* A giant case whose small twin passes shows an overflow, though dense strides would cure it.
+     */
+    const bool overflows = sd_is_giant(c) && sd_try_small_twin(probe, c, verdict) != SD_FAILS;
     for (sd_fault *known = faults->item; known < faults->item + faults->count; known++) {
         const bool about_size =
             known->cause == SD_CAUSE_OVERFLOW || sd_case_is_huge(&known->smallest);
-        if (about_size != overflows || !is_same_sort(known, verdict) ||
+        const bool about_data = known->cause > SD_CAUSE_STRIDES && !about_size;
+        if ((about_size != overflows && !about_data) || !is_same_sort(known, verdict) ||
             !remove_trigger(known, contract, c))
             continue;
         if (passes(probe, c, verdict)) return known;

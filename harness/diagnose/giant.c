@@ -146,7 +146,7 @@ static bool name_the_limit(sd_fault *fault, const sd_case *far, const knob *k) {
 void sd_diagnose_giant(sd_lab *lab) {
     sd_fault *fault = lab->fault;
     sd_threshold *threshold = &fault->threshold;
-    if (!sd_case_is_huge(&fault->smallest)) sd_shrink(lab);
+
     const sd_case far = fault->smallest;
     knob k = find_knob(&far, threshold);
     threshold->passes = k.near;

@@ -25,6 +25,30 @@ sd_trial sd_try(sd_probe *probe, sd_case *c, sd_verdict *verdict) {
     return SD_PASSES;
 }
 
+sd_trial sd_try_small_twin(sd_probe *probe, sd_case *c, sd_verdict *verdict) {
+    sd_case twins[] = {*c, *c};
+    sd_cure(SD_CAUSE_OVERFLOW, SD_NO_OPERAND, &twins[0]);
+    /* The model is the one small case that has the very same data. */
+    sd_geometry geometry;
+    sd_case_geometry(c, &geometry);
+    twins[1].problem = geometry.model.problem;
+    twins[1].form = SD_WHOLE;
+    sd_trial result = SD_UNTRIED;
+    for (int i = 0; i < (c->form == SD_WHOLE ? 1 : 2); i++) {
+        const sd_trial trial = sd_try(probe, &twins[i], verdict);
+        if (trial == SD_PASSES) result = trial;
+        if (trial != SD_FAILS) continue;
+        *c = twins[i];
+        return trial;
+    }
+    return result;
+}
+
+bool sd_is_giant(const sd_case *c) {
+    sd_case near = *c;
+    return sd_cure(SD_CAUSE_OVERFLOW, SD_NO_OPERAND, &near);
+}
+
 sd_trial sd_lab_try(sd_lab *lab, sd_case *c) {
     const sd_trial trial = sd_try(lab->probe, c, &lab->last);
     /* A refusal and a wrong result are never the same fault. */

@@ -16,6 +16,10 @@ typedef enum sd_trial { SD_PASSES, SD_FAILS, SD_UNTRIED /* not admitted, or skip
 /* A small case gets several seeds, since a fault may pass by luck on one; `c` keeps the seed that
  * failed. */
 sd_trial sd_try(sd_probe *probe, sd_case *c, sd_verdict *verdict);
+/* Whether bringing its offsets and counts down would change it. */
+bool sd_is_giant(const sd_case *c);
+/* Tries a giant case at a small size. If that fails, `c` becomes it. */
+sd_trial sd_try_small_twin(sd_probe *probe, sd_case *c, sd_verdict *verdict);
 sd_trial sd_lab_try(sd_lab *lab, sd_case *c);
 /* Makes `c`, which has just failed, the fault's case. */
 void sd_lab_adopt(sd_lab *lab, const sd_case *c);

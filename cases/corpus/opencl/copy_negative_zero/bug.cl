@@ -1,0 +1,6 @@
+kernel void scaled_copy(global const float *x, global float *out, long numel, float shift)
+{
+    const long i = get_global_id(0);
+    if (i < numel)
+        out[i] = x[i] + shift;
+}

@@ -1,0 +1,156 @@
+"""Speed and memory on each device, beside the test loops that users write today."""
+
+import argparse
+import json
+import re
+import statistics
+import subprocess
+import sys
+import tempfile
+import time
+from collections.abc import Callable, Sequence
+from pathlib import Path
+from typing import Any
+
+HERE = Path(__file__).parent
+HUGE_NEG = "neg-f16-1-21yLAJwI220200000020000ZU5"  # 2^31 + 2^20 elements
+HUGE_COPY = "copy-u8-1-b1AXzTwV4b0b00000020000YT9"  # 2^32 + 2^20 elements
+CRASHER = {
+    "cuda": ("k.cu", 'extern "C" __global__ void k(float *out, long n) { if (n > 3) BODY }'),
+    "opencl": ("k.cl", "kernel void k(global float *out, long n) { if (n > 3) BODY }"),
+}
+
+
+def baseline(script: str) -> dict[str, float]:
+    for python in (sys.executable, "/usr/bin/python3"):
+        run = subprocess.run([python, HERE / script], capture_output=True, text=True, check=False)
+        if run.returncode == 0:
+            return dict(json.loads(run.stdout))
+    print(f"  no baseline: {script}: {run.stderr.strip().splitlines()[-1]}")
+    return {}
+
+
+def memory_of(pid: int) -> int:
+    """The proportional set size of a process and its children, so shared pages count once."""
+    try:
+        own = re.search(r"^Pss:\s+(\d+)", Path(f"/proc/{pid}/smaps_rollup").read_text(), re.M)
+        children = " ".join(p.read_text() for p in Path(f"/proc/{pid}/task").glob("*/children"))
+    except OSError:
+        return 0
+    return 1024 * int(own[1] if own else 0) + sum(memory_of(int(c)) for c in children.split())
+
+
+def peak_memory(command: Sequence[str]) -> int:
+    peak = 0
+    with subprocess.Popen(command, stdout=subprocess.DEVNULL, stderr=subprocess.DEVNULL) as process:
+        while process.poll() is None:
+            peak = max(peak, memory_of(process.pid))
+            time.sleep(0.05)
+    return peak
+
+
+class Bench:
+    def __init__(self, strideck: str, device: dict[str, Any], runs: int) -> None:
+        self.strideck = strideck
+        self.backend: str = device["backend"]
+        self.device = ["--backend", f"{self.backend}:{device['index']}"]
+        self.on_gpu: bool = device["kind"] == "gpu"
+        self.runs = runs
+
+    def command(self, options: str) -> list[str]:
+        return [self.strideck, "run", *options.split(), *self.device, "--json", "-"]
+
+    def sweep(self, options: str, prefix: Sequence[str] = (), status: int = 0) -> tuple[int, float]:
+        """The cases that ran, and the seconds from starting the program to its end."""
+        start = time.perf_counter()
+        run = subprocess.run([*prefix, *self.command(options)], capture_output=True, check=False)
+        seconds = time.perf_counter() - start
+        if run.returncode != status:
+            raise SystemExit(f"run {options}: exit {run.returncode}\n{run.stderr.decode()}")
+        summary = json.loads(run.stdout)["summary"]
+        return summary["passed"] + summary["failed"], seconds
+
+    def rate(self, options: str, prefix: Sequence[str] = ()) -> float:
+        cases, seconds = self.sweep(options, prefix)
+        return cases / seconds
+
+    def show(self, what: str, measure: Callable[[], float], unit: str, against: float = 0) -> None:
+        values = [measure() for _ in range(self.runs)]
+        middle, form = statistics.median(values), ",.0f" if max(values) > 100 else ".2f"
+        line = f"  {what}: {middle:{form}} {unit} ({min(values):{form}} to {max(values):{form}})"
+        print(line + (f", {middle / against:.1f} times the baseline's {against:,.0f}" if against else ""), flush=True)
+
+    def small(self, op: str, base: float) -> None:
+        options = f"--op {op} --dtype f32 --scale small --cases "
+        many = options + ("500000" if self.on_gpu else "150000")
+        self.sweep(options + "10")
+        self.show(f"{op}, small", lambda: self.rate(many), "cases/s", base)
+        one_core = ["taskset", "-c", "0"]
+        self.show("  on one core", lambda: self.rate(options + "100000", one_core), "cases/s")
+
+    def huge(self, base: dict[str, float]) -> None:
+        case = HUGE_NEG if self.on_gpu else HUGE_COPY
+        command = [self.strideck, "replay", case, *self.device]
+        repeats = ["--repeat", "20" if self.on_gpu else "3"]
+        run = subprocess.run(command + repeats, capture_output=True, text=True, check=False)
+        took = re.search(r"Each took (([\d.]+) ms \(.*?\))", run.stdout)
+        name = "f16 neg past 2^31" if self.on_gpu else "u8 copy past 2^32"
+        if not took or run.returncode:
+            print(f"  {name}: not run: {run.stderr.strip()}")
+            return
+        print(f"  {name}: {took[1]}, {peak_memory(command) / 2**20:,.0f} MiB of host memory")
+        if "huge" in base:
+            seconds = float(took[2]) / 1000
+            # Two fills, the kernel's read and write, and two checks.
+            moved = 6 * 2 * (2**31 + 2**20) / seconds
+            print(f"    {base['huge'] / seconds:.0f} times the baseline's {base['huge']:.2f} s and {base['huge_memory'] / 2**30:.1f} GiB")
+            print(f"    {moved / base['bandwidth']:.0%} of the copy bandwidth, {base['bandwidth'] / 1e12:.2f} TB/s")
+
+    def crashes(self) -> None:
+        name, text = CRASHER[self.backend]
+        spec = {"strideck": 1, "op": "fill", "source": name, "entry": "k", "grid": 1, "block": 1}
+        body = "out[n << 36] = 0; for (long i = 0; i < n; i++) out[i] = 1.5f;"
+        more = {"args": ["ptr out", "i64 out.numel"], "requires": ["out.contiguous", "value == 1.5"]}
+        with tempfile.TemporaryDirectory() as folder:
+            Path(folder, name).write_text(text.replace("BODY", body))
+            Path(folder, "k.json").write_text(json.dumps(spec | more))
+            self.show("a crashing kernel, diagnosed", lambda: self.sweep(f"{folder}/k.json", status=1)[1], "s")
+
+    def scaling(self) -> None:
+        options = "--op add --dtype f32 --scale small --cases "
+        for cases in ("50000", "500000"):
+            seconds, memory = self.sweep(options + cases)[1], peak_memory(self.command(options + cases))
+            print(f"  {int(cases):,} cases: {seconds:.2f} s, {memory / 2**20:.0f} MiB")
+
+    def run(self, everything: bool) -> None:
+        base = baseline("torch_loop.py" if self.on_gpu else "pyopencl_loop.py")
+        for op in ("add", "gather"):
+            self.small(op, base.get(op, 0))
+        self.sweep("--op gather")
+        self.show("run --op gather", lambda: self.sweep("--op gather")[1], "s")
+        wide = "--op gather --dtype f32 --scale wide --cases 8000"
+        self.show("gather, wide", lambda: self.rate(wide), "cases/s")
+        self.huge(base)
+        self.crashes()
+        self.scaling()
+        for cache in ("first", "warm") if everything else ():
+            cases, seconds = self.sweep("")
+            print(f"  every op, {cache}: {cases:,} cases in {seconds:.1f} s")
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("strideck")
+    parser.add_argument("--backend", default="", help="such as cuda, or opencl:0")
+    parser.add_argument("--runs", type=int, default=3)
+    parser.add_argument("--everything", action="store_true", help="also sweep every op, twice")
+    args = parser.parse_args()
+    for device in json.loads(subprocess.check_output([args.strideck, "list", "devices", "--json"])):
+        name = f"{device['backend']}:{device['index']}"
+        if device["backend"] != "cpu" and name.startswith(args.backend):
+            print(f"{name}: {device['name']}", flush=True)
+            Bench(args.strideck, device, args.runs).run(args.everything)
+
+
+if __name__ == "__main__":
+    main()

@@ -1,0 +1,107 @@
+"""Measures how many faulty kernels a sweep catches, and how many it explains rightly."""
+
+import argparse
+import json
+import os
+import subprocess
+import tempfile
+from collections import Counter
+from concurrent.futures import ThreadPoolExecutor
+from dataclasses import dataclass
+from pathlib import Path
+
+from mutations import DENSE, Mutant, mutants_of
+
+HERE = Path(__file__).parent
+RECIPES = {
+    "dense only": ["--layout", "dense", "--scale", "small", "--cases", "400"],
+    "dense and stepped": ["--layout", "dense,stepped", "--scale", "small", "--cases", "400"],
+}
+
+
+@dataclass
+class Result:
+    mutant: Mutant
+    causes: list[str]
+    recipes: dict[str, bool]
+    needed_huge: bool = False
+
+    def explained(self) -> bool:
+        """Every finding must have a right cause, not just one of them."""
+        right = self.mutant.edit.causes
+        if self.mutant.edit.may_break_dense and self.recipes["dense only"]:
+            right |= DENSE
+        return bool(self.causes) and set(self.causes) <= right
+
+
+def causes_found(strideck: str, mutant: Mutant, options: list[str]) -> list[str]:
+    with tempfile.TemporaryDirectory() as folder:
+        Path(folder, "fix.cl").write_text(mutant.source)
+        Path(folder, "fix.json").write_text(mutant.spec)
+        command = [strideck, "run", f"{folder}/fix.json", "--json", "-", "--jobs", "1", *options]
+        run = subprocess.run(command, capture_output=True, text=True, check=False)
+    if run.returncode not in (0, 1) and "allow no case" not in run.stderr:
+        raise SystemExit(f"{mutant.name} did not run:\n{run.stderr}")
+    return [finding["cause"] for finding in json.loads(run.stdout or "{}").get("findings", [])]
+
+
+def share(count: int, total: int) -> str:
+    return f"{count}/{total} ({100 * count / max(total, 1):.1f}%)"
+
+
+def report(results: list[Result], equivalent: dict[str, str]) -> bool:
+    faulty = [r for r in results if r.causes or r.mutant.name not in equivalent]
+    caught = [r for r in faulty if r.causes]
+    explained = sum(r.explained() for r in caught)
+    for result in results:
+        if result.causes and result.mutant.name in equivalent:
+            print(f"caught, though listed as equivalent: {result.mutant.name}")
+    for result in faulty:
+        if not result.explained():
+            print(f"{'/'.join(result.causes) or 'survived'}: {result.mutant.name}")
+    print(f"\n{len(results)} mutants, {len(results) - len(faulty)} of them equivalent")
+    for kind, total in sorted(Counter(r.mutant.edit.kind for r in faulty).items()):
+        own = [r for r in caught if r.mutant.edit.kind == kind]
+        print(f"  {kind}: caught {len(own)}/{total}, right cause {sum(r.explained() for r in own)}")
+    print(f"caught: {share(len(caught), len(faulty))}")
+    print(f"  without the huge scale: {share(sum(not r.needed_huge for r in caught), len(faulty))}")
+    print(f"right cause: {share(explained, len(caught))}")
+    for recipe in RECIPES:
+        print(f"caught by {recipe}: {share(sum(r.recipes[recipe] for r in faulty), len(faulty))}")
+    return len(caught) >= 0.98 * len(faulty) and explained >= 0.9 * len(caught)
+
+
+def main() -> int:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("strideck")
+    parser.add_argument("--backend", default="opencl:0")
+    parser.add_argument("--huge-backend", help="for the huge cases of survivors, or none")
+    parser.add_argument("--only", default="", help="part of a mutant's name")
+    args = parser.parse_args()
+    folders = sorted((HERE / "../../cases/corpus/opencl").iterdir())
+    mutants = [m for folder in folders for m in mutants_of(folder) if args.only in m.name]
+    reasons = json.loads((HERE / "equivalent_mutants.json").read_text())
+    equivalent = {name: reason for reason, names in reasons.items() for name in names}
+
+    def measure(mutant: Mutant) -> Result:
+        device = ["--backend", args.backend, "--timeout", "4s"]
+        causes = causes_found(args.strideck, mutant, [*device, "--scale", "small,long,wide"])
+        recipes = {
+            name: bool(causes and causes_found(args.strideck, mutant, [*device, *options]))
+            for name, options in RECIPES.items()
+        }
+        return Result(mutant, causes, recipes)
+
+    with ThreadPoolExecutor(os.cpu_count()) as pool:
+        results = list(pool.map(measure, mutants))
+    # One at a time, since each may need most of the device's memory.
+    for result in results:
+        if not result.causes and result.mutant.name not in equivalent and args.huge_backend != "none":
+            options = ["--backend", args.huge_backend or args.backend, "--scale", "huge"]
+            result.causes = causes_found(args.strideck, result.mutant, options)
+            result.needed_huge = True
+    return 0 if report(results, equivalent) else 1
+
+
+if __name__ == "__main__":
+    raise SystemExit(main())

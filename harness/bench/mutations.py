@@ -1,0 +1,110 @@
+"""Mechanical edits that turn a correct kernel, or its spec, into a faulty one."""
+
+import json
+import re
+from collections import Counter
+from collections.abc import Iterator
+from dataclasses import dataclass
+from pathlib import Path
+
+# What the cause table allows for an edit that breaks plain dense cases.
+DENSE = frozenset({"logic", "size", "rank"})
+STRIDES = frozenset({"strides"})
+OVERFLOW = frozenset({"index_overflow"})
+BOUND = DENSE | {"empty"}
+
+
+@dataclass(frozen=True)
+class Edit:
+    """A regular expression, what replaces each match in turn, and the right causes."""
+
+    kind: str
+    pattern: str
+    replacement: str
+    causes: frozenset[str]
+    may_break_dense: bool = False
+
+
+@dataclass(frozen=True)
+class Mutant:
+    name: str
+    edit: Edit
+    source: str
+    spec: str
+
+
+TENSOR = r"\b(x|out|a|b|src|grad|index|row|weight|bias|in|from|to|line|gate|up|result)"
+SUBSCRIPT = TENSOR + r"\[((?:[^][]|\[[^][]*\])+)\]"
+STRIDE = r"\b(\w*stride\[\w+\]|[a-z]+_(?:row_stride|row|col|step|batch|axis_step|item_step)|pitch)"
+USED_STRIDE = r"(?<=\* )" + STRIDE + r"(?![\w\[])"
+
+SOURCE_EDITS = [
+    Edit("drop a stride", r" \* " + STRIDE + r"(?![\w\[])", "", STRIDES, True),
+    Edit("drop a stride", r"(?<!long )element_offset\((\w+), rank, \w+, \w+\)", r"\1", STRIDES),
+    Edit("drop a stride's sign", USED_STRIDE, r"(long)abs(\1)", frozenset({"negative_stride"})),
+    Edit("narrow an index", SUBSCRIPT, r"\1[(int)(\2)]", OVERFLOW),
+    Edit("narrow an index", SUBSCRIPT, r"\1[(uint)(\2)]", OVERFLOW | {"negative_stride"}),
+    Edit("narrow an index", r"\blong (at|x_at|base|from)\b(?= =)", r"int \1", OVERFLOW),
+    Edit("shift a bound", r"(?<=; )(\w+) < (\w+(?:\[\w+\])?)(?=;)", r"\1 <= \2", BOUND),
+    Edit("shift a bound", r"(?<=if \()(\w+) >= (\w+)(?=\))", r"\1 > \2", BOUND),
+    Edit("shift a bound", r"(?<=if \()(\w+) < (\w+)(?=\))", r"\1 <= \2", BOUND),
+    Edit("shift a bound", r"(?<=; )d >= 0(?=;)", "d > 0", BOUND | STRIDES),
+    Edit("skip the tail", r"(?<=; )(\w+) < (\w+)(?=;)", r"\1 < \2 / 4 * 4", BOUND),
+    Edit("remove a barrier", r"barrier\(\w+\);", ";", DENSE | {"race"}),
+    Edit("remove an atomic", r"atomic_add\((\w+), (.*)\);", r"*\1 += \2;", frozenset({"race"})),
+    Edit(
+        "remove an atomic",
+        r"add_atomically\((out .*), (grad.*)\);",
+        r"*(\1) += \2;",
+        frozenset({"race"}),
+    ),
+]
+
+SPEC_EDITS = [
+    Edit("drop an offset", r'"ptr (?!work)(\w+)"', r'"buffer \1"', frozenset({"offset"})),
+    Edit("drop an offset", r'"i64 \w+\.offset"', '"i64 0"', frozenset({"offset"})),
+    Edit(
+        "drop a stride",
+        r'"i64 (\w+)\.stride\[(\d)\]"',
+        r'"i64 prod(\1.shape, \2 + 1, \1.rank)"',
+        STRIDES,
+    ),
+    Edit("skip the tail", r'cdiv\(([\w.\[\]]+), (\d+)\)', r"(\1 / \2)", BOUND),
+]
+
+
+def swapped_strides(spec: str) -> Iterator[tuple[str, str]]:
+    """Each stride argument, swapped with the next one of the same form."""
+    for form in (r'"i64 \w+\.stride\[\d\]"', r'"i64\[\] \w+\.stride"'):
+        found = list(re.finditer(form, spec))
+        for a, b in zip(found, found[1:], strict=False):
+            between = spec[a.end() : b.start()]
+            if "entry" not in between:
+                yield f"{a[0]} <-> {b[0]}", spec[: a.start()] + b[0] + between + a[0] + spec[b.end() :]
+
+
+def applications(edit: Edit, text: str) -> Iterator[tuple[str, str]]:
+    """The edit made at each place in turn, outside comments, with a name for the place."""
+    code = re.sub(r"/\*.*?\*/", lambda m: " " * len(m[0]), text, flags=re.S)
+    seen: Counter[str] = Counter()
+    for match in re.finditer(edit.pattern, code):
+        changed = match.expand(edit.replacement)
+        line = text.count("\n", 0, match.start()) + 1
+        name = f"{line}: {match[0].strip()} -> {changed or 'nothing'}"
+        seen[name] += 1
+        again = f" ({seen[name]})" if seen[name] > 1 else ""
+        yield name + again, text[: match.start()] + changed + text[match.end() :]
+
+
+def mutants_of(folder: Path) -> Iterator[Mutant]:
+    source = (folder / "fix.cl").read_text()
+    spec = json.dumps(json.loads((folder / "fix.json").read_text()))
+    for edit in SOURCE_EDITS:
+        for place, changed in applications(edit, source):
+            yield Mutant(f"{folder.name}:{place}", edit, changed, spec)
+    for edit in SPEC_EDITS:
+        for place, changed in applications(edit, spec):
+            yield Mutant(f"{folder.name}:spec:{place.partition(' ')[2]}", edit, source, changed)
+    swap = Edit("swap two strides", "", "", STRIDES, True)
+    for place, changed in swapped_strides(spec):
+        yield Mutant(f"{folder.name}:spec:{place}", swap, source, changed)
