@@ -72,7 +72,7 @@ function detailOf(f, width) {
     [e.result === "passes" ? h("span.chip.passed", "✓ passes") : h("span.chip", `✗ ${text(e.result)}`), text(e.change)]);
   const mismatches = list(f.mismatches).map((m) =>
     [text(m.operand) + brackets(m.index), m.position, m.kind, m.want, m.got, m.bound].map(code));
-  const facts = [text(f.target), `${text(f.op)} on ${text(f.backend)}`, f.count && `${grouped(f.count)} failing`,
+  const facts = [text(f.target), `${text(f.op)} on ${text(f.backend)}`, f.count && `${grouped(f.count)} failing case${f.count === 1 ? "" : "s"}`,
     f.first_seen && `first seen ${text(f.first_seen).slice(0, 10)}`];
   return [
     h("h3", text(f.message)),

@@ -6,6 +6,8 @@ const MARKS = new Map([
   ["changed", ["~", "input changed"]],
 ]);
 const CHARACTER_PIXELS = 7.6;
+const FAR = 100000;
+const LONGEST_GAP = 8;
 
 function placeOf(cell, length) {
   if (cell.index) return "view";
@@ -28,28 +30,17 @@ function actualCell(cell, place) {
   return h(`td.amiss.${kind}`, { title, "aria-label": title }, actualText(cell));
 }
 
-function columnOf(cell, length) {
-  const place = placeOf(cell, length);
-  const nodes = [
-    h("td.label", grouped(cell.position)),
-    h("td.label", cell.index ? brackets(cell.index).replaceAll(" ", "") : ""),
-    h(`td.${place}`, { title: place === "view" ? "in the view" : place }, expectedText(cell)),
-    actualCell(cell, place),
-  ];
-  const longest = Math.max(3, ...nodes.map((node) => node.textContent.length));
-  return { nodes, width: 22 + CHARACTER_PIXELS * longest };
-}
+const jumpColumn = () => ({ nodes: ["…", "", "…", "…"].map((dots) => h("td.label", dots)), width: 40 });
 
-const jumpColumn = () => ({ nodes: [0, 1, 2, 3].map(() => h("td.label", "…")), width: 40 });
-
-// Memory from left to right, wrapped to `width` pixels.
-function drawBuffer(name, buffer, width) {
-  const cells = list(buffer.cells);
-  const columns = cells.flatMap((cell, i) => [
-    ...(i > 0 && cell.position !== cells[i - 1].position + 1 ? [jumpColumn()] : []),
-    columnOf(cell, buffer.length),
-  ]);
-  if (buffer.cut) columns.push(jumpColumn());
+// Memory from left to right, wrapped to `width` pixels. Each column has a node for each label.
+function drawStrips(cells, labels, nodesOf, width) {
+  const columns = cells.flatMap((cell, i) => {
+    const index = cell.index ? brackets(cell.index).replaceAll(" ", "") : "";
+    const nodes = [h("td.label", grouped(cell.position)), h("td.label", index), ...nodesOf(cell)];
+    const longest = Math.max(3, ...nodes.map((node) => node.textContent.length));
+    const column = { nodes, width: 18 + CHARACTER_PIXELS * longest };
+    return i > 0 && cell.position !== cells[i - 1].position + 1 ? [jumpColumn(), column] : [column];
+  });
   const lines = [];
   let room = 0;
   for (const column of columns) {
@@ -60,11 +51,45 @@ function drawBuffer(name, buffer, width) {
     lines.at(-1).push(column);
     room -= column.width;
   }
-  const strips = lines.map((line) =>
-    h("table.strip", ["position", "element", "expected", "actual"].map((label, row) =>
-      h("tr", h("th", { scope: "row" }, label), line.map((column) => column.nodes[row])))));
+  return h("div.scroll", lines.map((line) =>
+    h("table.strip", ["position", "element", ...labels].map((label, row) =>
+      h("tr", h("th", { scope: "row" }, label), line.map((column) => column.nodes[row]))))));
+}
+
+function drawBuffer(name, buffer, width) {
+  const nodesOf = (cell) => {
+    const place = placeOf(cell, buffer.length);
+    return [h(`td.${place}`, { title: place }, expectedText(cell)), actualCell(cell, place)];
+  };
+  // Far positions take room, so there an idle cell is drawn only next to one that matters.
+  const matters = (cell) => cell && (cell.index || cell.kind);
+  const cells = list(buffer.cells).filter((cell, i, all) =>
+    Math.abs(cell.position) < FAR || all.slice(Math.max(i - 1, 0), i + 2).some(matters));
   const size = buffer.length === undefined ? "the first elements amiss" : `${grouped(buffer.length)} elements`;
-  return [h("h4", "Buffer of ", code(name), " ", h("small", size)), h("div.scroll", strips)];
+  return [
+    h("h4", "Buffer of ", code(name), " ", h("small", size, buffer.cut && ", of which a part is drawn")),
+    drawStrips(cells, ["expected", "actual"], nodesOf, width),
+  ];
+}
+
+// An input that was read in the wrong place is unharmed, and so has no picture in the report.
+function drawMisread({ rule, values, case: smallest }, width) {
+  if (!rule || smallest?.tensors?.[rule.operand]?.output) return false;
+  const found = new Map(list(values?.[rule.operand]).map((cell) => [cell.position, cell]));
+  const positions = [...new Set([...found.keys(), rule.should, rule.went].map(number))].sort((a, b) => a - b);
+  const cells = positions.flatMap((position, i) => {
+    const gap = i > 0 ? position - positions[i - 1] - 1 : 0;
+    const before = Array.from({ length: gap <= LONGEST_GAP ? gap : 0 }, (_, k) => ({ position: position - gap + k }));
+    return [...before, found.get(position) ?? { position }];
+  });
+  const nodesOf = (cell) => [
+    h(`td.${placeOf(cell, Infinity)}`, expectedText(cell)),
+    cell.position === rule.went ? h("td.amiss.wrong", "✗ went here") : h("td", cell.position === rule.should && "↑ belongs here"),
+  ];
+  return [
+    h("h4", "Buffer of ", code(rule.operand), " ", h("small", "and the read of ", code(text(rule.operand) + brackets(rule.index)))),
+    drawStrips(cells, ["value", "the read"], nodesOf, width),
+  ];
 }
 
 // A huge case has no picture of its own; its mismatches give one.
@@ -84,7 +109,7 @@ function drawBuffers(finding, width) {
   const pictures = buffersOf(finding).map(([name, buffer]) => drawBuffer(name, buffer, width));
   const key = (classes, mark, label) => h("span", h(`b.key.${classes}`, mark), " ", label);
   return pictures.length > 0 && [
-    pictures,
+    drawMisread(finding, width), pictures,
     h("p.legend", key("view", "", "view"), key("gap", "·", "gap"), key("margin", "·", "outside the buffer"),
       [...MARKS].map(([kind, [mark, label]]) => key(`amiss.${kind}`, mark, label))),
   ];
