@@ -29,6 +29,7 @@ typedef struct sd_cl_device {
     sd_device base;
     cl_device_id id;
     bool has_svm;
+    int sub_buffer_align;    /* in bytes */
     int takes_host_pointers; /* 1 or -1 once probed */
     bool host_work_pending;  /* kernels may still be using host pages */
 } sd_cl_device;

@@ -16,17 +16,23 @@ static bool has_svm(cl_device_id id) {
            svm & CL_DEVICE_SVM_COARSE_GRAIN_BUFFER;
 }
 
+static int sub_buffer_align(cl_device_id id) {
+    cl_uint bits = 1024;
+    QUERY(id, CL_DEVICE_MEM_BASE_ADDR_ALIGN, bits);
+    return (int)bits / 8;
+}
+
 static void describe(cl_device_id id, int index, sd_device_info *info) {
     cl_device_type type = 0;
     cl_ulong memory = 0, largest = 0;
     cl_device_fp_config f64 = 0;
-    cl_uint align_bits = 1024;
+
     char name[1024] = "", driver[1024] = "";
     QUERY(id, CL_DEVICE_TYPE, type);
     QUERY(id, CL_DEVICE_GLOBAL_MEM_SIZE, memory);
     QUERY(id, CL_DEVICE_MAX_MEM_ALLOC_SIZE, largest);
     QUERY(id, CL_DEVICE_DOUBLE_FP_CONFIG, f64);
-    QUERY(id, CL_DEVICE_MEM_BASE_ADDR_ALIGN, align_bits);
+
     QUERY(id, CL_DEVICE_NAME, name);
     QUERY(id, CL_DRIVER_VERSION, driver);
     const bool is_cpu = (type & CL_DEVICE_TYPE_CPU) && !(type & CL_DEVICE_TYPE_GPU);
@@ -36,7 +42,7 @@ static void describe(cl_device_id id, int index, sd_device_info *info) {
                              f64 != 0,
                              is_cpu ? sd_pages_total_memory() : (int64_t)memory,
                              (int64_t)largest,
-                             has_svm(id) ? 1 : (int)align_bits / 8,
+                             has_svm(id) ? 1 : sub_buffer_align(id),
                              is_cpu && has_svm(id)};
     sd_copy_text(info->name, sizeof info->name, name);
     sd_copy_text(info->driver, sizeof info->driver, driver);
@@ -88,6 +94,7 @@ static sd_status open_device(int index, sd_device **opened, sd_error *err) {
     device.id = ids[index];
     device.has_svm = has_svm(device.id);
     describe(device.id, index, &device.base.info);
+    device.sub_buffer_align = sub_buffer_align(device.id);
     device.base.context = sd_cl.CreateContext(NULL, 1, &device.id, NULL, NULL, &code);
     if (device.base.context)
         device.base.queue = sd_cl.CreateCommandQueue(device.base.context, device.id, 0, &code);
@@ -152,12 +159,14 @@ static void release(sd_device *device, sd_buffer *buffer) {
 }
 
 static sd_status allocate(sd_device *device, int64_t bytes, sd_buffer *buffer, sd_error *err) {
+    enum { LARGEST_SHARED = 256 << 20 };
     enum { ALIGN = 256 }; /* more than some drivers will promise */
     if (bytes + ALIGN > device->info.largest_buffer)
         return sd_fail(err, SD_SKIP, "needs one buffer of %s, and the device allows %s",
                        sd_bytes(bytes).text, sd_bytes(device->info.largest_buffer).text);
     *buffer = (sd_buffer){0};
-    if (((sd_cl_device *)device)->has_svm) {
+    /* NVIDIA backs shared virtual memory with as much pinned host memory. */
+    if (((sd_cl_device *)device)->has_svm && (device->info.is_cpu || bytes <= LARGEST_SHARED)) {
         char *start = buffer->handle =
             sd_cl.SVMAlloc(device->context, CL_MEM_READ_WRITE, (size_t)bytes + ALIGN, 0);
         if (start) buffer->address = start + -(uintptr_t)start % ALIGN;
@@ -181,10 +190,11 @@ static sd_status set_pointer(const sd_device *device, cl_kernel kernel, cl_uint 
         return SD_OK;
     }
     cl_mem memory = buffer ? buffer->handle : NULL;
-    if (buffer && argument->at % device->info.pointer_align)
+    const int align = ((const sd_cl_device *)device)->sub_buffer_align;
+    if (buffer && argument->at % align)
         return sd_fail(err, SD_SKIP,
                        "without shared virtual memory a pointer must be aligned to %d bytes",
-                       device->info.pointer_align);
+                       align);
     if (buffer && argument->at) {
         const cl_buffer_region rest = {(size_t)argument->at,
                                        (size_t)(buffer->bytes - argument->at)};

@@ -4,6 +4,7 @@ import argparse
 import json
 import os
 import subprocess
+import sys
 import tempfile
 from collections import Counter
 from concurrent.futures import ThreadPoolExecutor
@@ -13,6 +14,8 @@ from pathlib import Path
 from mutations import DENSE, Mutant, mutants_of
 
 HERE = Path(__file__).parent
+# The kernels modelled on public reports are mutated, and these for their barriers and atomics.
+ALSO = ("sum_empty_rows", "scatter_add_lost_update")
 RECIPES = {
     "dense only": ["--layout", "dense", "--scale", "small", "--cases", "400"],
     "dense and stepped": ["--layout", "dense,stepped", "--scale", "small", "--cases", "400"],
@@ -43,6 +46,10 @@ def causes_found(strideck: str, mutant: Mutant, options: list[str]) -> list[str]
     if run.returncode not in (0, 1) and "allow no case" not in run.stderr:
         raise SystemExit(f"{mutant.name} did not run:\n{run.stderr}")
     return [finding["cause"] for finding in json.loads(run.stdout or "{}").get("findings", [])]
+
+
+def is_from_a_report(folder: Path) -> bool:
+    return "report" in json.loads((folder / "expect.json").read_text())
 
 
 def share(count: int, total: int) -> str:
@@ -77,8 +84,12 @@ def main() -> int:
     parser.add_argument("--backend", default="opencl:0")
     parser.add_argument("--huge-backend", help="for the huge cases of survivors, or none")
     parser.add_argument("--only", default="", help="part of a mutant's name")
+    parser.add_argument("--jobs", type=int, default=os.cpu_count())
     args = parser.parse_args()
-    folders = sorted((HERE / "../../cases/corpus/opencl").iterdir())
+    # Two threads are enough for a race, and many mutants run at once.
+    os.environ.setdefault("POCL_MAX_PTHREAD_COUNT", "2")
+    corpus = HERE / "../../cases/corpus/opencl"
+    folders = [f for f in sorted(corpus.iterdir()) if f.name in ALSO or is_from_a_report(f)]
     mutants = [m for folder in folders for m in mutants_of(folder) if args.only in m.name]
     reasons = json.loads((HERE / "equivalent_mutants.json").read_text())
     equivalent = {name: reason for reason, names in reasons.items() for name in names}
@@ -90,9 +101,10 @@ def main() -> int:
             name: bool(causes and causes_found(args.strideck, mutant, [*device, *options]))
             for name, options in RECIPES.items()
         }
+        print(f"{'/'.join(causes) or 'survived'}: {mutant.name}", file=sys.stderr, flush=True)
         return Result(mutant, causes, recipes)
 
-    with ThreadPoolExecutor(os.cpu_count()) as pool:
+    with ThreadPoolExecutor(args.jobs) as pool:
         results = list(pool.map(measure, mutants))
     # One at a time, since each may need most of the device's memory.
     for result in results:
