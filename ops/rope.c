@@ -19,20 +19,21 @@ static unsigned tile_but_pairs(const sd_problem *problem, int slot) {
 }
 
 /* Frameworks round each product to the tensor's dtype before they add the two. */
-static void put_sum(const sd_eval *eval, const sd_precision *storage, int64_t at, double first,
-                    double second) {
+static void put_sum(const sd_eval *eval, const sd_precision *precision, const sd_precision *storage,
+                    int64_t at, double first, double second) {
     const double y = eval->value[OUT][at].f = first + second;
-    const double products = sd_storage_error(storage, first) + sd_storage_error(storage, second);
     const bool may_overflow = (isfinite(first) && fabs(first) > storage->largest) ||
                               (isfinite(second) && fabs(second) > storage->largest);
-    /* Twice, since the reference's own products round in f64, and once more for the sum. */
-    eval->bound[OUT][at] = may_overflow ? SD_UNSPECIFIED : isfinite(y) ? 3 * products : 0;
+    const double bound = sd_storage_error(storage, first) + sd_storage_error(storage, second) +
+                         sd_ulps(precision, fabs(first) + fabs(second), 1.5);
+    eval->bound[OUT][at] = may_overflow ? SD_UNSPECIFIED : isfinite(y) ? bound : 0;
 }
 
 static void rope(const sd_eval *eval) {
     const sd_call *call = eval->call;
     const int64_t heads = call->problem.extent[HEADS], pairs = call->problem.extent[PAIRS];
     const bool interleaved = sd_int_param(call, 0);
+    const sd_precision precision = sd_precision_of(eval);
     const sd_precision storage = sd_precision_in(eval, call->dtype);
     for (int64_t i = 0; i < call->tensor[X].numel / 2; i++) {
         const int64_t head = i / pairs, pair = i % pairs, angle = head / heads * pairs + pair;
@@ -40,8 +41,8 @@ static void rope(const sd_eval *eval) {
         const int64_t second = first + (interleaved ? 1 : pairs);
         const double a = eval->value[X][first].f, b = eval->value[X][second].f;
         const double cosine = eval->value[COS][angle].f, sine = eval->value[SIN][angle].f;
-        put_sum(eval, &storage, first, a * cosine, -b * sine);
-        put_sum(eval, &storage, second, b * cosine, a * sine);
+        put_sum(eval, &precision, &storage, first, a * cosine, -b * sine);
+        put_sum(eval, &precision, &storage, second, b * cosine, a * sine);
     }
 }
 

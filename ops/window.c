@@ -130,11 +130,12 @@ static void max_pool(const sd_eval *eval) {
 }
 
 /* A kernel may divide each term or the total, or multiply by a rounded reciprocal. */
-static void put_quotients(const sd_eval *eval, const sd_precision *precision, int out, int64_t at,
-                          sd_sum sum) {
+static void put_quotients(const sd_eval *eval, const sd_precision *adding, double division_error,
+                          int64_t at, sd_sum sum) {
+    const int out = sd_first_output(eval->call->op);
     sum.fractional = true;
     eval->value[out][at].f = (double)sum.total;
-    eval->bound[out][at] = sd_sum_bound(&sum, precision, 8 * precision->unit);
+    eval->bound[out][at] = sd_sum_bound(&sum, adding, division_error);
 }
 
 static void avg_pool(const sd_eval *eval) {
@@ -149,14 +150,15 @@ static void avg_pool(const sd_eval *eval) {
             const int64_t place = tap_place(&win, at % per_plane, tap);
             if (place >= 0) sd_sum_add(&sum, plane[place].f / count);
         }
-        put_quotients(eval, &precision, 1, at, sum);
+        put_quotients(eval, &precision, 8 * precision.unit, at, sum);
     }
 }
 
 /* Kernels round each share to the tensor's dtype, and many add the shares to `out` itself. */
 static void avg_pool_backward(const sd_eval *eval) {
     const window win = window_of(eval->call);
-    const sd_precision precision = sd_precision_in(eval, eval->call->dtype);
+    const sd_precision storage = sd_precision_in(eval, eval->call->dtype);
+    const double division_error = 8 * sd_precision_of(eval).unit;
     const int64_t per_plane = win.out_h * win.out_w, count = eval->call->tensor[2].numel;
     sd_sum *sums = sd_alloc((size_t)count, sizeof *sums);
     for (int64_t at = 0; at < eval->call->tensor[0].numel; at++) {
@@ -166,7 +168,8 @@ static void avg_pool_backward(const sd_eval *eval) {
             if (place >= 0) sd_sum_add(&sums[at / per_plane * win.h * win.w + place], share);
         }
     }
-    for (int64_t at = 0; at < count; at++) put_quotients(eval, &precision, 2, at, sums[at]);
+    for (int64_t at = 0; at < count; at++)
+        put_quotients(eval, &storage, division_error, at, sums[at]);
     free(sums);
 }
 
