@@ -81,6 +81,15 @@ Test(numerics, a_half_accumulator_in_a_scan_is_caught_unless_declared) {
     expect_clean(&scan, true, HALF_SUMS);
 }
 
+Test(numerics, half_updates_in_a_scatter_are_caught_unless_declared) {
+    const twins scatter = {"scatter_add", "IN src, global const long *index, long n",
+                           "\"ptr src\", \"ptr index\", \"i64 src.numel\"",
+                           "FOR(j, n) if (index[j] == i) out[i] = TO_HALF(out[i] + src[j]);",
+                           "\"requires\": [\"src.rank == 1\"],"};
+    expect_only_the_fault_caught(&scatter);
+    expect_clean(&scatter, true, HALF_SUMS);
+}
+
 Test(numerics, one_term_dropped_from_a_million_is_caught) {
     expect_only_the_fault_caught(
         &(twins){"sum", X_AND_WIDTH,

@@ -1,6 +1,10 @@
 /* A merge sort of positions. Each work-item finds where one element lands, so no step needs a
  * barrier. The step that completes a line writes `out` instead of the scratch. */
+#ifdef TOP
+#define OPERANDS TENSOR(x), TENSOR(out), TENSOR(indices), SCRATCH, i64 dim, i64 descending, i64 k
+#else
 #define OPERANDS TENSOR(x), TENSOR(out), SCRATCH, i64 dim, i64 descending
+#endif
 #define RUN 32
 #define ORDER(side, line) ((GLOBAL u32 *)scratch + (side) % 2 * NUMEL(x) + (line) * length)
 
@@ -11,14 +15,16 @@ DEVICE int precedes(T a, i64 a_at, T b, i64 b_at, i64 descending) {
     return low < high || IS_NAN(high);
 }
 
-DEVICE void deliver(TENSOR(out), i64 dim, i64 line, i64 rank, i64 position, STORED(DTYPE) bits) {
-    const i64 to = LINE(out, line, dim) + rank * STRIDE(out, dim);
-#ifdef POSITIONS
-    PUT(out, to, position);
+/* Element `at` of the line that begins at `start` is number `rank` in order. */
+#define RANKED(t) (LINE(t, line, dim) + rank * STRIDE(t, dim))
+#define DELIVER_VALUE() (RAW(out, RANKED(out)) = RAW(x, start + at * step))
+#if defined(TOP)
+#define DELIVER() if (rank < k) DELIVER_VALUE(), PUT(indices, RANKED(indices), at)
+#elif defined(POSITIONS)
+#define DELIVER() PUT(out, RANKED(out), at)
 #else
-    RAW(out, to) = bits;
+#define DELIVER() DELIVER_VALUE()
 #endif
-}
 
 KERNEL sort_runs(OPERANDS) {
     const i64 length = SHAPE(x, dim), step = STRIDE(x, dim);
@@ -32,7 +38,7 @@ KERNEL sort_runs(OPERANDS) {
         if (length > RUN)
             ORDER(0, line)[rank] = (u32)at;
         else
-            deliver(out_buffer, out_view, dim, line, rank, at, RAW(x, start + at * step));
+            DELIVER();
     }
 }
 
@@ -55,6 +61,6 @@ KERNEL merge_runs(OPERANDS, i64 pass) {
         if (length > 2 * width)
             ORDER(pass + 1, line)[rank] = (u32)at;
         else
-            deliver(out_buffer, out_view, dim, line, rank, at, RAW(x, start + at * step));
+            DELIVER();
     }
 }

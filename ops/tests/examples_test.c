@@ -64,6 +64,8 @@ Test(examples, reduce_scan_and_sort) {
     GIVES(N(1, 3, 6, 4, 9, 15), "cumsum", AXES(2, 3), PARAMS(1), {SIX});
     GIVES(N(NAN, 3, 1), "sort", AXES(3), PARAMS(0, 1), {N(1, NAN, 3)});
     GIVES(N(2, 0, 1), "argsort", AXES(3), PARAMS(0, 0), {N(5, 8, 1)});
+    GIVES(N(3, 2, 6, 5, 2, 1, 2, 1), "topk", AXES(2, 3), PARAMS(1, 1, 2), {SIX});
+    GIVES(N(1, 2), "topk", AXES(3), PARAMS(0, 0, 1), {N(5, 8, 1)});
 }
 
 Test(examples, softmax) {
