@@ -203,6 +203,9 @@ bool sd_draft_huge(sd_draft *draft) {
         set_row_length(draft, slot, SD_PICK(rng, short_lengths) >> (draft->attempt / 4 * 3));
     if (style == LONG_ROWS) set_row_length(draft, slot, 65540 >> (draft->attempt % 4 * 4));
     c->form = (uint8_t)form;
-    return grow_past(draft, slot, limit, style == TINY_ROWS) &&
-           sd_draft_fit(draft, passes_limit, &limit);
+    if (!grow_past(draft, slot, limit, style == TINY_ROWS)) return false;
+    /* A dtype that holds positions, as arange's does, must be able to count this far. */
+    for (int wider = 1; wider < SD_DTYPE_COUNT && !sd_case_call(c, draft->call); wider++)
+        sd_draft_dtype_by_size(draft, n / SD_QUICK_HUGE + wider);
+    return sd_draft_fit(draft, passes_limit, &limit);
 }
