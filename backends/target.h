@@ -59,6 +59,7 @@ struct sd_target {
     bool is_builtin;
     uint64_t source_hash;
     const char *scratch_name[SD_MAX_SCRATCH];
+    const char *second_backend; /* optional: one more that it can run on, if that is asked for */
 };
 
 typedef struct sd_targets {

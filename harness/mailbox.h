@@ -10,6 +10,8 @@
 #include <limits.h>
 
 enum { SD_BATCH = 1024, SD_MAILBOX_FD = 3, SD_DOORBELL_FD = 4 };
+/* The bytes on the socket. The last two are for a keeper, and from one. */
+enum { SD_RING = 0, SD_RING_FORK, SD_RING_DIED };
 
 typedef enum sd_request { SD_LIST_DEVICES, SD_RUN_CASES, SD_RELEASE_MEMORY } sd_request;
 typedef enum sd_phase { SD_PREPARING, SD_IN_REFERENCE, SD_IN_TARGET } sd_phase;
@@ -31,6 +33,8 @@ typedef struct sd_mailbox {
     _Atomic bool target_ran; /* during this request */
     sd_status status;
     sd_error error;
+    /* From a keeper: see harness/worker/keeper.h. */
+    _Atomic int kept_worker, kept_result; /* a process id, and its wait status */
 
     sd_case cases[SD_BATCH]; /* `op` is the supervisor's pointer, and is set again */
     sd_verdict verdicts[SD_BATCH];
