@@ -1,5 +1,7 @@
 #include "backends/target.h"
 
+#include "backends/hosted.h"
+#include "backends/libraries/libraries.h"
 #include "backends/spec/spec.h"
 #include "ops/core/file.h"
 #include "ops/registry.h"
@@ -8,10 +10,11 @@
 #include <errno.h>
 #include <stdlib.h>
 #include <sys/stat.h>
+#include <unistd.h>
 
 extern const sd_target_kind sd_reference_kind;
 
-static void add(sd_targets *targets, sd_target *target, const char *origin, int ordinal) {
+void sd_targets_add(sd_targets *targets, sd_target *target, const char *origin, int ordinal) {
     target->origin = sd_strdup(origin);
     target->ordinal = ordinal;
     targets->item = sd_resize(targets->item, (size_t)targets->count + 1, sizeof(sd_target *));
@@ -22,7 +25,7 @@ static sd_status open_builtins(sd_targets *targets, sd_error *err) {
     for (int i = 0, count = sd_op_count(); i < count; i++) {
         sd_target *target;
         SD_TRY(sd_spec_builtin(sd_op_at(i), &target, err));
-        add(targets, target, SD_BUILTIN, i);
+        sd_targets_add(targets, target, SD_BUILTIN, i);
     }
     return SD_OK;
 }
@@ -35,7 +38,7 @@ static sd_status open_references(sd_targets *targets) {
                               {sd_strdup(SD_REFERENCE), op, {op}, op->dtypes, SD_BIT(SD_I64)},
                               .backend = "cpu",
                               .is_builtin = true};
-        add(targets, target, SD_REFERENCE, i);
+        sd_targets_add(targets, target, SD_REFERENCE, i);
     }
     return SD_OK;
 }
@@ -43,7 +46,7 @@ static sd_status open_references(sd_targets *targets) {
 static sd_status open_spec(const char *path, sd_targets *targets, sd_error *err) {
     sd_target *target;
     SD_TRY(sd_spec_load(path, &target, err));
-    add(targets, target, path, 0);
+    sd_targets_add(targets, target, path, 0);
     return SD_OK;
 }
 
@@ -61,6 +64,25 @@ static bool may_be_a_spec(const char *path) {
     return is_spec;
 }
 
+/* Folders also hold other libraries and scripts, which must not be run. */
+static bool may_be_hosted(const char *path) {
+    enum { LARGEST_FILE = 1 << 30 };
+    char *bytes;
+    size_t length;
+    sd_error ignored;
+    if (!sd_host_of(path) || sd_path_ends_with(path, "/libstrideck.so") ||
+        sd_file_read(path, LARGEST_FILE, &bytes, &length, &ignored) != SD_OK)
+        return false;
+    static const char symbol[] = "strideck_plugin_v1";
+    const bool marked =
+        sd_host_of(path) == &sd_plugin_host
+            ? memmem(bytes, length, symbol, sizeof symbol) != NULL
+            : strstr(bytes, "\n@strideck.target(") ||
+                  (strstr(bytes, "from strideck import") && strstr(bytes, "\n@target("));
+    free(bytes);
+    return marked;
+}
+
 static sd_status open_folder(const char *folder, sd_targets *targets, sd_error *err) {
     struct dirent **entries;
     const int count = scandir(folder, &entries, NULL, alphasort);
@@ -75,6 +97,8 @@ static sd_status open_folder(const char *folder, sd_targets *targets, sd_error *
                 status = open_folder(path, targets, err);
             else if (may_be_a_spec(path))
                 status = open_spec(path, targets, err);
+            else if (may_be_hosted(path))
+                status = sd_hosted_open(sd_host_of(path), path, NULL, targets, err);
         }
         free(path);
         free(entries[i]);
@@ -83,22 +107,57 @@ static sd_status open_folder(const char *folder, sd_targets *targets, sd_error *
     return status;
 }
 
+char *sd_origin_source(const char *origin) {
+    const char *cut = strstr(origin, "::");
+    if (!cut || access(origin, F_OK) == 0) return sd_strdup(origin);
+    return sd_format("%.*s", (int)(cut - origin), origin);
+}
+
+const sd_host *sd_host_of(const char *source) {
+    const sd_library *library = sd_library_named(source);
+    if (library) return library->open ? &sd_plugin_host : &sd_python_host;
+    if (sd_path_ends_with(source, ".py")) return &sd_python_host;
+    return sd_path_ends_with(source, ".so") ? &sd_plugin_host : NULL;
+}
+
+/* `name` chooses one target of a plugin, a Python file or a library. */
+static sd_status open_source(const char *source, const char *name, sd_targets *targets,
+                             sd_error *err) {
+    const sd_host *host = sd_host_of(source);
+    struct stat info = {0};
+    if (!sd_library_named(source) && stat(source, &info) != 0) {
+        const char *cause = strerror(errno);
+        if (strpbrk(source, "./")) return sd_fail(err, SD_BAD_INPUT, "%s: %s", source, cause);
+        sd_library_fail_unknown(source, err);
+        return sd_fail(err, SD_BAD_INPUT, "%s: %s, and %s", source, cause, err->text);
+    }
+    if (host && !S_ISDIR(info.st_mode)) return sd_hosted_open(host, source, name, targets, err);
+    if (name)
+        return sd_fail(err, SD_BAD_INPUT,
+                       "%s: only a plugin, a Python file or a library takes ::%s", source, name);
+    if (S_ISDIR(info.st_mode)) {
+        const int before = targets->count;
+        SD_TRY(open_folder(source, targets, err));
+        return targets->count > before
+                   ? SD_OK
+                   : sd_fail(err, SD_BAD_INPUT, "%s: there is no target in this folder", source);
+    }
+    if (sd_path_ends_with(source, ".json")) return open_spec(source, targets, err);
+    return sd_fail(
+        err, SD_BAD_INPUT,
+        "%s: a target is a kernel's spec (.json), a plugin (.so), a Python file (.py), a "
+        "folder of those, or a bundled library's name",
+        source);
+}
+
 sd_status sd_targets_open(const char *origin, sd_targets *targets, sd_error *err) {
     if (strcmp(origin, SD_BUILTIN) == 0) return open_builtins(targets, err);
     if (strcmp(origin, SD_REFERENCE) == 0) return open_references(targets);
-    struct stat info;
-    if (stat(origin, &info) != 0)
-        return sd_fail(err, SD_BAD_INPUT, "%s: %s", origin, strerror(errno));
-    if (S_ISDIR(info.st_mode)) {
-        const int before = targets->count;
-        SD_TRY(open_folder(origin, targets, err));
-        return targets->count > before
-                   ? SD_OK
-                   : sd_fail(err, SD_BAD_INPUT, "%s: there is no target in this folder", origin);
-    }
-    if (sd_path_ends_with(origin, ".json")) return open_spec(origin, targets, err);
-    return sd_fail(err, SD_BAD_INPUT,
-                   "%s: a target is a kernel's spec (.json), or a folder of them", origin);
+    char *source = sd_origin_source(origin);
+    const char *rest = origin + strlen(source);
+    const sd_status status = open_source(source, *rest ? rest + strlen("::") : NULL, targets, err);
+    free(source);
+    return status;
 }
 
 void sd_target_free(sd_target *target) {
@@ -116,6 +175,7 @@ void sd_targets_free(sd_targets *targets) {
 }
 
 bool sd_target_runs_on(const sd_target *target, const sd_device_info *device) {
+    if (target->second_backend && strcmp(target->second_backend, device->backend) == 0) return true;
     return target->backend ? strcmp(target->backend, device->backend) == 0
                            : strcmp(device->backend, "cpu") != 0;
 }

@@ -13,6 +13,7 @@ enum {
     POLL_MILLISECONDS = 20,
     PREPARING_SECONDS = 1800,
     REFERENCE_SECONDS = 120,
+    DYING_MILLISECONDS = 10000,
     FIRST_SPARE_FD = 10
 };
 
@@ -79,7 +80,18 @@ static int spawn(sd_link *link, int doorbell, int output) {
     return refused;
 }
 
+static void ring(const sd_link *link, char byte) {
+    send(link->doorbell, &byte, 1, MSG_NOSIGNAL); /* a worker that is gone shows in the wait */
+}
+
 static sd_status start_worker(sd_link *link, sd_error *err) {
+    link->mailbox->kept_worker = 0;
+    if (link->keeper) {
+        link->worker = link->keeper;
+        link->keeper = 0;
+        ring(link, SD_RING_FORK);
+        return SD_OK;
+    }
     int sockets[2] = {-1, -1}, pipe_ends[2] = {-1, -1};
     const bool made = socketpair(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0, sockets) == 0 &&
                       pipe2(pipe_ends, O_CLOEXEC) == 0;
@@ -123,7 +135,32 @@ static int reap(sd_link *link) {
     return result;
 }
 
+/* The keeper has said that its worker is gone. Returns the worker's wait status. */
+static int rest_keeper(sd_link *link) {
+    keep_output(link);
+    link->keeper = link->worker;
+    link->worker = 0;
+    return link->mailbox->kept_result;
+}
+
+/* Ends a worker that is of no more use, but spares its keeper if it has one. */
+static void retire(sd_link *link) {
+    const pid_t kept = link->mailbox->kept_worker;
+    struct pollfd doorbell = {link->doorbell, POLLIN, 0};
+    char byte = SD_RING;
+    if (kept > 0 && getpgid(kept) == link->worker && kill(kept, SIGKILL) == 0)
+        while (byte != SD_RING_DIED && poll(&doorbell, 1, DYING_MILLISECONDS) > 0 &&
+               read(link->doorbell, &byte, 1) == 1)
+            continue;
+    if (byte == SD_RING_DIED)
+        rest_keeper(link);
+    else
+        reap(link);
+}
+
 void sd_link_end_worker(sd_link *link) {
+    if (link->keeper) link->worker = link->keeper;
+    link->keeper = 0;
     if (link->worker) reap(link);
 }
 
@@ -134,12 +171,12 @@ sd_status sd_link_post(sd_link *link, sd_request request, sd_error *err) {
     link->mailbox->target_ran = false;
     link->mailbox->text[0] = link->said[0] = '\0';
     sd_mailbox_enter(link->mailbox, SD_PREPARING);
-    send(link->doorbell, "", 1, MSG_NOSIGNAL); /* a worker that is gone shows in the wait */
+    ring(link, SD_RING);
     return SD_OK;
 }
 
-static sd_reply post_mortem(sd_link *link, sd_error *err) {
-    const int result = reap(link), number = WIFSIGNALED(result) ? WTERMSIG(result) : 0;
+static sd_reply post_mortem(int result, sd_error *err) {
+    const int number = WIFSIGNALED(result) ? WTERMSIG(result) : 0;
     if (number)
         sd_error_set(err, "%s (signal %d)", strsignal(number), number);
     else
@@ -162,16 +199,18 @@ sd_reply sd_link_wait(sd_link *link, double timeout, sd_error *err) {
         if (watched[1].revents && !keep_output(link)) watched[1].fd = -1;
         if (watched[0].revents) break;
         if (!sd_stop_signal && !is_overdue(link->mailbox, timeout)) continue;
-        reap(link);
+        retire(link);
         sd_error_set(err, "no answer in %.3g s", sd_now() - link->mailbox->phase_start);
         return sd_stop_signal ? SD_STOPPED : SD_TIMED_OUT;
     }
-    char ring;
-    if (read(link->doorbell, &ring, 1) != 1) return post_mortem(link, err);
+    char byte;
+    if (read(link->doorbell, &byte, 1) != 1) return post_mortem(reap(link), err);
+    if (byte == SD_RING_DIED) return post_mortem(rest_keeper(link), err);
+    keep_output(link);
     if (link->mailbox->status != SD_OK)
         sd_copy_text(err->text, sizeof err->text, link->mailbox->error.text);
     if (link->mailbox->status != SD_CRASHED) return SD_ANSWERED;
-    reap(link);
+    retire(link);
     return SD_DIED;
 }
 

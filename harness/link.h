@@ -12,7 +12,8 @@
 typedef struct sd_link {
     sd_mailbox *mailbox;
     int memory, doorbell, output;
-    pid_t worker;
+    pid_t worker;    /* or its keeper, if it has one */
+    pid_t keeper;    /* one that has no worker just now */
     char said[2048]; /* the end of what the worker printed during the last request */
 } sd_link;
 

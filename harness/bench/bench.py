@@ -78,7 +78,11 @@ class Bench:
         values = [measure() for _ in range(self.runs)]
         middle, form = statistics.median(values), ",.0f" if max(values) > 100 else ".2f"
         line = f"  {what}: {middle:{form}} {unit} ({min(values):{form}} to {max(values):{form}})"
-        print(line + (f", {middle / against:.1f} times the baseline's {against:,.0f}" if against else ""), flush=True)
+        print(
+            line
+            + (f", {middle / against:.1f} times the baseline's {against:,.0f}" if against else ""),
+            flush=True,
+        )
 
     def small(self, op: str, base: float) -> None:
         options = f"--op {op} --dtype f32 --scale small --cases "
@@ -103,23 +107,37 @@ class Bench:
             seconds = float(took[2]) / 1000
             # Two fills, the kernel's read and write, and two checks.
             moved = 6 * 2 * (2**31 + 2**20) / seconds
-            print(f"    {base['huge'] / seconds:.0f} times the baseline's {base['huge']:.2f} s and {base['huge_memory'] / 2**30:.1f} GiB")
-            print(f"    {moved / base['bandwidth']:.0%} of the copy bandwidth, {base['bandwidth'] / 1e12:.2f} TB/s")
+            print(
+                f"    {base['huge'] / seconds:.0f} times the baseline's {base['huge']:.2f} s and {base['huge_memory'] / 2**30:.1f} GiB"
+            )
+            print(
+                f"    {moved / base['bandwidth']:.0%} of the copy bandwidth, {base['bandwidth'] / 1e12:.2f} TB/s"
+            )
 
     def crashes(self) -> None:
         name, text = CRASHER[self.backend]
         spec = {"strideck": 1, "op": "fill", "source": name, "entry": "k", "grid": 1, "block": 1}
         body = "out[n << 36] = 0; for (long i = 0; i < n; i++) out[i] = 1.5f;"
-        more = {"args": ["ptr out", "i64 out.numel"], "requires": ["out.contiguous", "value == 1.5"]}
+        more = {
+            "args": ["ptr out", "i64 out.numel"],
+            "requires": ["out.contiguous", "value == 1.5"],
+        }
         with tempfile.TemporaryDirectory() as folder:
             Path(folder, name).write_text(text.replace("BODY", body))
             Path(folder, "k.json").write_text(json.dumps(spec | more))
-            self.show("a crashing kernel, diagnosed", lambda: self.sweep(f"{folder}/k.json", status=1)[1], "s")
+            self.show(
+                "a crashing kernel, diagnosed",
+                lambda: self.sweep(f"{folder}/k.json", status=1)[1],
+                "s",
+            )
 
     def scaling(self) -> None:
         options = "--op add --dtype f32 --scale small --cases "
         for cases in ("50000", "500000"):
-            seconds, memory = self.sweep(options + cases)[1], peak_memory(self.command(options + cases))
+            seconds, memory = (
+                self.sweep(options + cases)[1],
+                peak_memory(self.command(options + cases)),
+            )
             print(f"  {int(cases):,} cases: {seconds:.2f} s, {memory / 2**20:.0f} MiB")
 
     def run(self, everything: bool) -> None:

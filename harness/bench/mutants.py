@@ -108,7 +108,11 @@ def main() -> int:
         results = list(pool.map(measure, mutants))
     # One at a time, since each may need most of the device's memory.
     for result in results:
-        if not result.causes and result.mutant.name not in equivalent and args.huge_backend != "none":
+        if (
+            not result.causes
+            and result.mutant.name not in equivalent
+            and args.huge_backend != "none"
+        ):
             options = ["--backend", args.huge_backend or args.backend, "--scale", "huge"]
             result.causes = causes_found(args.strideck, result.mutant, options)
             result.needed_huge = True

@@ -69,7 +69,7 @@ SPEC_EDITS = [
         r'"i64 prod(\1.shape, \2 + 1, \1.rank)"',
         STRIDES,
     ),
-    Edit("skip the tail", r'cdiv\(([\w.\[\]]+), (\d+)\)', r"(\1 / \2)", BOUND),
+    Edit("skip the tail", r"cdiv\(([\w.\[\]]+), (\d+)\)", r"(\1 / \2)", BOUND),
 ]
 
 
@@ -80,7 +80,10 @@ def swapped_strides(spec: str) -> Iterator[tuple[str, str]]:
         for a, b in zip(found, found[1:], strict=False):
             between = spec[a.end() : b.start()]
             if "entry" not in between:
-                yield f"{a[0]} <-> {b[0]}", spec[: a.start()] + b[0] + between + a[0] + spec[b.end() :]
+                yield (
+                    f"{a[0]} <-> {b[0]}",
+                    spec[: a.start()] + b[0] + between + a[0] + spec[b.end() :],
+                )
 
 
 def applications(edit: Edit, text: str) -> Iterator[tuple[str, str]]:

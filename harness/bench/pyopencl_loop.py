@@ -35,7 +35,9 @@ def scattered(values: Any, rng: random.Random) -> tuple[Any, Any, Any]:
         length *= values.shape[axis]
     buffer = np.zeros(offset + length, values.dtype)
     size = values.itemsize
-    view = np.ndarray(values.shape, values.dtype, buffer, offset * size, [s * size for s in strides])
+    view = np.ndarray(
+        values.shape, values.dtype, buffer, offset * size, [s * size for s in strides]
+    )
     view[...] = values
     return buffer, view, np.array([offset, *[0] * (4 - values.ndim), *strides, 0, 0, 0], np.int64)
 
@@ -62,5 +64,7 @@ def cases_a_second(queue: Any, kernel: Any, count: int) -> float:
 if __name__ == "__main__":
     commands = cl.CommandQueue(cl.create_some_context(interactive=False))
     kernels = cl.Program(commands.context, SOURCE).build().all_kernels()
-    rates = {k.function_name: max(cases_a_second(commands, k, n) for n in (50, 4000)) for k in kernels}
+    rates = {
+        k.function_name: max(cases_a_second(commands, k, n) for n in (50, 4000)) for k in kernels
+    }
     print(json.dumps(rates))

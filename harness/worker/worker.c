@@ -1,10 +1,13 @@
 /* A worker process: it alone touches drivers and runs targets, so it alone can crash. */
+#include "backends/hosted.h"
+#include "harness/worker/keeper.h"
 #include "harness/worker/runner.h"
 #include "ops/core/parallel.h"
 
 #include <malloc.h>
 #include <signal.h>
 #include <stdio.h>
+#include <stdlib.h>
 #include <sys/mman.h>
 #include <sys/prctl.h>
 #include <sys/resource.h>
@@ -25,7 +28,20 @@ static sd_status find_target(const char *origin, int ordinal, sd_target **target
     return sd_fail(err, SD_BAD_INPUT, "%s changed during the run", origin);
 }
 
+static bool is_python(const char *origin) {
+    char *source = sd_origin_source(origin);
+    const sd_host *host = sd_host_of(source);
+    free(source);
+    return host == &sd_python_host;
+}
+
+static bool needs_an_interpreter(const sd_mailbox *mailbox) {
+    return !sd_python && mailbox->request == SD_RUN_CASES &&
+           (is_python(mailbox->origin) || is_python(mailbox->against_origin));
+}
+
 static sd_status serve(sd_mailbox *mailbox, sd_error *err) {
+    if (needs_an_interpreter(mailbox)) return sd_python_exec("work", NULL, NULL, err);
     const sd_backend *backend;
     SD_TRY(sd_backend_find(mailbox->device.backend, &backend, err));
     if (mailbox->request == SD_LIST_DEVICES) {
@@ -48,23 +64,46 @@ static sd_status serve(sd_mailbox *mailbox, sd_error *err) {
     return sd_runner_run(&runner, err);
 }
 
-int sd_worker_main(void) {
+static void set_clock(bool running) {
+    static bool suspended;
+    /* Imports and compiles also happen while a target loads, when no clock runs anyway. */
+    if (runner.mailbox->phase != SD_IN_TARGET && !(suspended && running)) return;
+    suspended = !running;
+    sd_mailbox_enter(runner.mailbox, running ? SD_IN_TARGET : SD_PREPARING);
+}
+
+static bool attach(void) {
     /* No orphan may keep a GPU, and a crashing kernel must not fill the disk with cores. */
     prctl(PR_SET_PDEATHSIG, SIGKILL);
     setrlimit(RLIMIT_CORE, &(struct rlimit){0, 0});
     /* Long cases would otherwise get fresh pages from the system every time. */
     mallopt(M_MMAP_THRESHOLD, 32 << 20);
     mallopt(M_TRIM_THRESHOLD, 256 << 20);
-    sd_mailbox *mailbox =
-        mmap(NULL, sizeof *mailbox, PROT_READ | PROT_WRITE, MAP_SHARED, SD_MAILBOX_FD, 0);
-    if (mailbox == MAP_FAILED) {
-        fputs("strideck: only strideck itself starts workers\n", stderr);
-        return 2;
-    }
-    runner.mailbox = mailbox;
-    for (char ring; read(SD_DOORBELL_FD, &ring, 1) == 1;) {
-        mailbox->status = serve(mailbox, &mailbox->error);
+    sd_hosted_enter_worker(set_clock);
+    runner.mailbox =
+        mmap(NULL, sizeof(sd_mailbox), PROT_READ | PROT_WRITE, MAP_SHARED, SD_MAILBOX_FD, 0);
+    if (runner.mailbox != MAP_FAILED) return true;
+    fputs("strideck: only strideck itself starts workers\n", stderr);
+    return false;
+}
+
+/* `rung` says that a request is waiting whose ring has been read already. */
+static _Noreturn void serve_all(bool rung) {
+    for (char ring = SD_RING; rung || read(SD_DOORBELL_FD, &ring, 1) == 1; rung = false) {
+        runner.mailbox->status = serve(runner.mailbox, &runner.mailbox->error);
+        fflush(stdout);
         if (write(SD_DOORBELL_FD, &ring, 1) != 1) break;
     }
     _exit(0); /* drivers' exit handlers are slow, and can hang after a fault */
+}
+
+int sd_worker_main(void) {
+    if (!attach()) return 2;
+    serve_all(false);
+}
+
+int sd_worker_main_in_python(const sd_python_hooks *hooks) {
+    sd_python = hooks;
+    if (!attach()) return 2;
+    serve_all(sd_keep_workers(runner.mailbox, hooks->fork) == 0);
 }

@@ -1,0 +1,7 @@
+"""Python functions as strideck targets: torch (and so Triton), CuPy and NumPy."""
+
+from ._check import check
+from ._clock import untimed
+from ._target import target
+
+__all__ = ["check", "target", "untimed"]

@@ -1,0 +1,93 @@
+"""The structs of strideck_plugin.h and backends/python/python.h."""
+
+from __future__ import annotations
+
+import ctypes as c
+from typing import NamedTuple
+
+OK, DECLINED, ERROR, SKIP = range(4)
+
+_DTYPE_PREFIXES = {0: "i", 1: "u", 2: "f", 4: "bf"}
+_DTYPE_NAMES = {6: "bool", 10: "f8e4m3", 12: "f8e5m2"}
+
+
+class View(NamedTuple):
+    """A tensor over memory that strideck owns. Offset and strides count elements."""
+
+    buffer: int
+    buffer_bytes: int
+    dtype: str
+    itemsize: int
+    offset: int
+    shape: tuple[int, ...]
+    stride: tuple[int, ...]
+
+
+class Tensor(c.Structure):
+    _fields_ = [
+        ("size", c.c_uint32),
+        ("rank", c.c_int32),
+        ("name", c.c_char_p),
+        ("buffer", c.c_void_p),
+        ("buffer_bytes", c.c_int64),
+        ("offset", c.c_int64),
+        ("numel", c.c_int64),
+        ("shape", c.POINTER(c.c_int64)),
+        ("stride", c.POINTER(c.c_int64)),
+        ("code", c.c_uint8),
+        ("bits", c.c_uint8),
+        ("lanes", c.c_uint16),
+        ("is_output", c.c_uint32),
+    ]
+
+    def view(self) -> View:
+        dtype = _DTYPE_NAMES.get(self.code) or f"{_DTYPE_PREFIXES[self.code]}{self.bits}"
+        shape, stride = tuple(self.shape[: self.rank]), tuple(self.stride[: self.rank])
+        return View(
+            self.buffer, self.buffer_bytes, dtype, self.bits // 8, self.offset, shape, stride
+        )
+
+
+class Call(c.Structure):
+    _fields_ = [
+        ("size", c.c_uint32),
+        ("tensor_count", c.c_int32),
+        ("param_count", c.c_int32),
+        ("size_count", c.c_int32),
+        ("op", c.c_char_p),
+        ("tensor", c.POINTER(c.POINTER(Tensor))),
+        ("param", c.POINTER(c.c_double)),
+        ("param_name", c.POINTER(c.c_char_p)),
+        ("sizes", c.POINTER(c.c_int64)),
+        ("context", c.c_void_p),
+        ("queue", c.c_void_p),
+        ("user", c.c_void_p),
+        ("message", c.c_void_p),
+        ("message_bytes", c.c_uint64),
+    ]
+
+    def tensors(self) -> list[Tensor]:
+        return [self.tensor[i].contents for i in range(self.tensor_count)]
+
+    def params(self, kinds: str) -> dict[str, object]:
+        found: dict[str, object] = {}
+        for i, kind in enumerate(kinds):
+            number = float(self.param[i]) if kind == "f" else int(self.param[i])
+            name = self.param_name[i].decode()
+            found[name] = tuple(self.sizes[: self.size_count]) if kind == "l" else number
+        return found
+
+    def answer(self, answer: int, why: str) -> int:
+        text = why.encode(errors="replace")[: self.message_bytes - 1] + b"\0"
+        c.memmove(self.message, text, len(text))
+        return answer
+
+
+Fork = c.CFUNCTYPE(c.c_int)
+Load = c.CFUNCTYPE(c.c_void_p, c.c_char_p)
+Run = c.CFUNCTYPE(c.c_int32, c.c_int, c.POINTER(Call), c.c_char_p, c.c_int)
+Reference = c.CFUNCTYPE(None, c.c_int, c.POINTER(Call), c.c_char_p)
+
+
+class Hooks(c.Structure):
+    _fields_ = [("fork", Fork), ("load", Load), ("run", Run), ("reference", Reference)]

@@ -1,0 +1,176 @@
+"""Each framework's tensors as views of strideck's buffers, with no copy."""
+
+from __future__ import annotations
+
+import importlib
+import sys
+from abc import ABC, abstractmethod
+from types import SimpleNamespace
+from typing import Any, ClassVar
+
+from ._abi import View
+
+DTYPES = {
+    "f64": "float64",
+    "f32": "float32",
+    "f16": "float16",
+    "bf16": "bfloat16",
+    "f8e4m3": "float8_e4m3fn",
+    "f8e5m2": "float8_e5m2",
+    "i64": "int64",
+    "i32": "int32",
+    "u32": "uint32",
+    "i16": "int16",
+    "i8": "int8",
+    "u8": "uint8",
+    "bool": "bool",
+}
+HOST = -1  # in place of a GPU's number
+
+
+class Skip(Exception):
+    """The call cannot be put to the function at all."""
+
+
+class Unavailable(Exception):
+    """A package is missing, or cannot work on this machine."""
+
+
+def require(module: str, package: str | None = None) -> Any:
+    try:
+        return importlib.import_module(module)
+    except ImportError as error:
+        raise Unavailable(
+            f"{sys.executable} cannot import {module} ({error}). Run `pip install "
+            f"{package or module}`, or name another interpreter in STRIDECK_PYTHON"
+        ) from error
+
+
+def require_gpu() -> None:
+    if not require("torch").cuda.is_available():
+        raise Unavailable("its Triton kernels need an NVIDIA GPU, and torch sees none")
+
+
+class Framework(ABC):
+    name: ClassVar[str]
+    package: ClassVar[str | None] = None
+    backends: ClassVar[tuple[str, ...]]
+
+    def __init__(self) -> None:
+        self.module = require(self.name, self.package)
+
+    def default_backend(self) -> str:
+        return self.backends[0]
+
+    @abstractmethod
+    def tensor(self, view: View, device: int) -> Any: ...
+
+    def as_result(self, returned: Any) -> Any:
+        """None if it is not this framework's kind of array."""
+        return returned if isinstance(returned, self.module.ndarray) else None
+
+    def store(self, out: Any, result: Any) -> None:
+        out[...] = result.reshape(out.shape)
+
+    def poison_next_allocation(self, out: Any) -> None:
+        """The allocator will likely hand this block out again, instead of an older right answer."""
+        out.copy()
+
+    @abstractmethod
+    def release_memory(self) -> None: ...
+
+
+def _numpy_dtype(name: str) -> Any:
+    numpy = require("numpy")
+    if name not in ("bf16", "f8e4m3", "f8e5m2"):
+        return numpy.dtype(DTYPES[name])
+    try:
+        return numpy.dtype(getattr(importlib.import_module("ml_dtypes"), DTYPES[name]))
+    except ImportError:
+        raise Skip(f"{name} arrays need the ml_dtypes package") from None
+
+
+class NumPy(Framework):
+    name = "numpy"
+    backends = ("cpu",)
+
+    def __init__(self) -> None:
+        super().__init__()
+        self.module.seterr(all="ignore")  # the data holds NaN and infinity on purpose
+
+    def tensor(self, view: View, device: int) -> Any:
+        interface = {
+            "version": 3,
+            "data": (view.buffer + view.offset * view.itemsize, False),
+            "typestr": f"<u{view.itemsize}",
+            "shape": view.shape,
+            "strides": tuple(step * view.itemsize for step in view.stride),
+        }
+        bits = self.module.asarray(SimpleNamespace(__array_interface__=interface))
+        return bits.view(_numpy_dtype(view.dtype))
+
+    def as_result(self, returned: Any) -> Any:
+        is_scalar = isinstance(returned, self.module.generic)
+        return self.module.asarray(returned) if is_scalar else super().as_result(returned)
+
+    def release_memory(self) -> None:
+        """NumPy caches no large blocks."""
+
+
+class CuPy(Framework):
+    name = "cupy"
+    package = "cupy-cuda13x"
+    backends = ("cuda",)
+
+    def tensor(self, view: View, device: int) -> Any:
+        cuda = self.module.cuda
+        cuda.runtime.setDevice(device)
+        memory = cuda.UnownedMemory(view.buffer, view.buffer_bytes, None, device)
+        start = cuda.MemoryPointer(memory, view.offset * view.itemsize)
+        strides = tuple(step * view.itemsize for step in view.stride)
+        return self.module.ndarray(view.shape, _numpy_dtype(view.dtype), start, strides)
+
+    def release_memory(self) -> None:
+        self.module.get_default_memory_pool().free_all_blocks()
+
+
+class Torch(Framework):
+    name = "torch"
+    backends = ("cuda", "cpu")
+
+    def default_backend(self) -> str:
+        return "cuda" if self.module.cuda.is_available() else "cpu"
+
+    def tensor(self, view: View, device: int) -> Any:
+        torch = self.module
+        if min(view.stride, default=0) < 0:
+            raise Skip("torch has no negative strides")
+        if not hasattr(torch, DTYPES[view.dtype]):
+            raise Skip(f"this version of torch has no {view.dtype}")
+        if device != HOST and not torch.cuda.is_available():
+            raise Skip("this build of torch cannot use the GPU")
+        place = torch.device("cpu") if device == HOST else torch.device("cuda", device)
+        if device != HOST:
+            torch.cuda.set_device(device)
+        # The public importers ask the driver about the first byte, which a wide buffer may lack.
+        storage = torch._C._construct_storage_from_data_pointer(
+            view.buffer, place, view.buffer_bytes
+        )
+        tensor = torch.empty(0, dtype=getattr(torch, DTYPES[view.dtype]), device=place)
+        return tensor.set_(storage, view.offset, view.shape, view.stride)
+
+    def as_result(self, returned: Any) -> Any:
+        return returned.detach() if isinstance(returned, self.module.Tensor) else None
+
+    def store(self, out: Any, result: Any) -> None:
+        out.copy_(result.reshape(out.shape))
+
+    def poison_next_allocation(self, out: Any) -> None:
+        out.clone()
+
+    def release_memory(self) -> None:
+        if self.module.cuda.is_initialized():
+            self.module.cuda.empty_cache()
+
+
+FRAMEWORKS: dict[str, type[Framework]] = {"torch": Torch, "cupy": CuPy, "numpy": NumPy}

@@ -1,0 +1,30 @@
+"""Words an exception for a finding: the user's frames, without strideck's."""
+
+from __future__ import annotations
+
+import os
+import traceback
+
+_PACKAGE = os.path.dirname(__file__) + os.sep
+_MOST_CHARACTERS = 1900  # a finding keeps only the end of a worker's output
+
+
+def _frames(error: BaseException) -> list[traceback.FrameSummary]:
+    frames = traceback.extract_tb(error.__traceback__)
+    return [f for f in frames if not f.filename.startswith((_PACKAGE, "<frozen", "<strideck"))]
+
+
+def user_traceback(error: BaseException) -> str:
+    last = "".join(traceback.format_exception_only(type(error), error))[: _MOST_CHARACTERS // 2]
+    lines = traceback.format_list(_frames(error))
+    if not lines:
+        return last
+    while len(lines) > 2 and sum(map(len, lines)) + len(last) > _MOST_CHARACTERS:
+        del lines[len(lines) // 2]
+    return "".join(["Traceback (most recent call last):\n", *lines, last.rstrip("\n"), "\n"])
+
+
+def summary(error: BaseException) -> str:
+    """One line."""
+    lines = str(error).strip().splitlines()
+    return f"{type(error).__name__}: {lines[0]}" if lines else type(error).__name__
