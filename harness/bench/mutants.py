@@ -6,6 +6,7 @@ import os
 import subprocess
 import sys
 import tempfile
+import threading
 from collections import Counter
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
@@ -94,6 +95,8 @@ def main() -> int:
     reasons = json.loads((HERE / "equivalent_mutants.json").read_text())
     equivalent = {name: reason for reason, names in reasons.items() for name in names}
 
+    device_memory = threading.Lock()
+
     def measure(mutant: Mutant) -> Result:
         device = ["--backend", args.backend, "--timeout", "4s"]
         causes = causes_found(args.strideck, mutant, [*device, "--scale", "small,long,wide"])
@@ -101,21 +104,16 @@ def main() -> int:
             name: bool(causes and causes_found(args.strideck, mutant, [*device, *options]))
             for name, options in RECIPES.items()
         }
+        needs_huge = not causes and mutant.name not in equivalent and args.huge_backend != "none"
+        if needs_huge:
+            with device_memory:
+                options = ["--backend", args.huge_backend or args.backend, "--scale", "huge"]
+                causes = causes_found(args.strideck, mutant, options)
         print(f"{'/'.join(causes) or 'survived'}: {mutant.name}", file=sys.stderr, flush=True)
-        return Result(mutant, causes, recipes)
+        return Result(mutant, causes, recipes, needs_huge)
 
     with ThreadPoolExecutor(args.jobs) as pool:
         results = list(pool.map(measure, mutants))
-    # One at a time, since each may need most of the device's memory.
-    for result in results:
-        if (
-            not result.causes
-            and result.mutant.name not in equivalent
-            and args.huge_backend != "none"
-        ):
-            options = ["--backend", args.huge_backend or args.backend, "--scale", "huge"]
-            result.causes = causes_found(args.strideck, result.mutant, options)
-            result.needed_huge = True
     return 0 if report(results, equivalent) else 1
 
 

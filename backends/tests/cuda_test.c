@@ -1,0 +1,89 @@
+/* CUDA kernels are compiled here, and held to their specs; running them needs a GPU. */
+#include "backends/cuda/compile.h"
+#include "backends/spec/spec.h"
+
+#include <criterion/criterion.h>
+#include <stdlib.h>
+
+static void need_nvrtc(void) {
+    sd_word version;
+    sd_error err;
+    const bool found = sd_nvrtc_version(&version, &err) == SD_OK;
+    cr_assert(found || !getenv("CI"), "%s", err.text);
+    if (!found) cr_skip_test("%s", err.text);
+}
+
+TestSuite(cuda, .init = need_nvrtc);
+
+/* In the n-th of its dtypes, going round. */
+static sd_status compile(const sd_target *target, int n, sd_error *err) {
+    const sd_spec *spec = (const sd_spec *)target;
+    sd_dtype_set dtypes = target->contract.dtypes;
+    for (n %= __builtin_popcount(dtypes); n > 0; n--) dtypes &= dtypes - 1;
+    sd_call call = {target->contract.op, (sd_dtype)__builtin_ctz(dtypes)};
+    for (int o = 0; o < sd_operand_count(call.op); o++)
+        call.tensor[o].dtype =
+            (sd_dtype)__builtin_ctz(sd_contract_operand_dtypes(&target->contract, o, call.dtype));
+    sd_source source;
+    sd_text result = {0};
+    sd_spec_source(spec, &call, true, &source);
+    sd_status status = sd_cuda_compile(&source, 90, &result, err);
+    sd_spec_source_free(&source);
+    for (int i = 0; i < spec->launch_count && status == SD_OK; i++) {
+        static sd_kernel kernel;
+        const char *name = result.chars;
+        for (int skipped = 0; skipped <= 2 * spec->launch[i].entry; skipped++)
+            name += strlen(name) + 1;
+        sd_cuda_read_signature(name, &kernel);
+        status = sd_spec_check_signature(spec, &spec->launch[i], &call, &kernel, true, err);
+    }
+    free(result.chars);
+    return status;
+}
+
+static void compile_all(const char *origin, int at_least) {
+    sd_targets targets = {0};
+    sd_error err;
+    cr_assert_eq(sd_targets_open(origin, &targets, &err), SD_OK, "%s", err.text);
+    cr_assert_geq(targets.count, at_least);
+    for (int i = 0; i < targets.count; i++)
+        cr_expect_eq(compile(targets.item[i], i, &err), SD_OK, "%s: %s",
+                     targets.item[i]->contract.op->name, err.text);
+    sd_targets_free(&targets);
+}
+
+Test(cuda, every_builtin_kernel_compiles) {
+    compile_all(SD_BUILTIN, 70);
+}
+
+Test(cuda, every_corpus_kernel_compiles) {
+    compile_all("cases/corpus/cuda", 28);
+}
+
+Test(cuda, a_signature_is_read_through_templates_and_typedefs) {
+    static const char text[] =
+        "#include <stdint.h>\nstruct P { int n; double *p; };\n"
+        "template <class T> __global__ void k(const T *__restrict__, int64_t, P, void *) {}";
+    const sd_source source = {"k.cu", text, sizeof text - 1, .entry_count = 1,
+                              .entry = {"k<float>"}};
+    static const char *const want[] = {"a pointer to 4-byte floats", "a 8-byte integer",
+                                       "a 16-byte struct", "a pointer"};
+    static sd_kernel kernel;
+    sd_text result = {0};
+    sd_error err;
+    cr_assert_eq(sd_cuda_compile(&source, 90, &result, &err), SD_OK, "%s", err.text);
+    sd_cuda_read_signature(result.chars + strlen(result.chars) + 1, &kernel);
+    cr_assert_eq(kernel.slot_count, SD_COUNT(want));
+    for (int i = 0; i < SD_COUNT(want); i++) cr_expect_str_eq(kernel.slot[i].text, want[i]);
+    free(result.chars);
+}
+
+Test(cuda, a_host_header_suggests_nvcc) {
+    static const char text[] = "#include <vector>\n__global__ void k() {}";
+    const sd_source source = {"k.cu", text, sizeof text - 1, .entry_count = 1, .entry = {"k"}};
+    sd_text result = {0};
+    sd_error err;
+    cr_assert_eq(sd_cuda_compile(&source, 90, &result, &err), SD_BAD_INPUT);
+    cr_expect(strstr(err.text, "k.cu(1)") && strstr(err.text, "\"compiler\": \"nvcc\""), "%s",
+              err.text);
+}

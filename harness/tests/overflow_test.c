@@ -1,0 +1,69 @@
+#include "harness/tests/support.h"
+
+#include <stdlib.h>
+
+TestSuite(overflow, .init = enter_test_folder, .fini = leave_test_folder);
+
+static outcome run_variant(const char *op, const char *wrap, const char *options) {
+    return shell("cp \"$ROOT\"/cases/corpus/overflow/* . && sed -i s/WRAP_none/WRAP_%s/ %s.json && "
+                 "\"$STRIDECK\" run %s.json %s",
+                 wrap, op, op, options);
+}
+
+static void expect_every_wrap_caught(const char *op, const char *operand) {
+    static const char *const wraps[][2] = {
+        {"int32", "2^31 elements"}, {"uint32", ""}, {"bytes", ""}, {"product", "2^31 elements"}};
+    for (int i = 0; i < SD_COUNT(wraps); i++) {
+        /* Unsigned offsets also break negative strides, which is a fault of its own. */
+        const outcome result =
+            run_variant(op, wraps[i][0], "--scale wide --layout dense,padded --max-memory 1G");
+        const cJSON *finding = expect_one_finding(result, "index_overflow", operand);
+        cr_expect(!*wraps[i][1] || !strcmp(text_at(finding, "threshold.limit"), wraps[i][1]), "%s",
+                  result.output);
+        /* A decoy caught it, so no worker was lost. */
+        cr_expect(json_at(finding, "rule.went") && int_at(result.report, "summary.skipped") == 0,
+                  "%s", result.output);
+    }
+    expect_status(run_variant(op, "none", "--scale wide --max-memory 1G"), 0);
+}
+
+Test(overflow, wrapped_writes_are_caught) {
+    expect_every_wrap_caught("fill", "out");
+}
+
+Test(overflow, wrapped_indexed_reads_are_caught) {
+    expect_every_wrap_caught("index_select", "x");
+}
+
+Test(overflow, wrapped_reads_in_a_loop_are_caught) {
+    expect_every_wrap_caught("sum", "x");
+}
+
+Test(overflow, a_grid_stride_counter_is_caught) {
+    if (!getenv("STRIDECK_TEST_HUGE")) cr_skip_test("it takes minutes on a CPU: make test-huge");
+    expect_one_finding(run_variant("fill", "counter", "--scale huge"), "index_overflow", "out");
+}
+
+Test(overflow, a_number_too_large_for_its_argument_is_a_finding) {
+    write_kernel("\"op\": \"fill\", \"entry\": \"k\", \"requires\": [\"out.rank == 1\"], \"grid\": "
+                 "\"out.numel\","
+                 "\"block\": 1, \"args\": [\"ptr out\", \"i32 out.stride[0]\", \"value value\"]",
+                 "kernel void k(global float *out, int step, float v) { out[(long)get_global_id(0) "
+                 "* step] = v; }");
+    const outcome result = strideck("run k.json --scale wide --layout stepped");
+    expect_one_finding(result, "index_overflow", "out");
+    expect_output(result, "2,147,483,648 does not fit the argument \"i32 out.stride[0]\"");
+}
+
+Test(overflow, a_huge_case_has_every_element_checked) {
+    const outcome result = strideck("run --op copy --dtype u8 --scale huge --cases 1");
+    expect_status(result, 0);
+    cr_expect_gt(int_at(result.report, "coverage.0.elements_checked"), INT64_C(1) << 31);
+}
+
+Test(overflow, what_does_not_fit_is_a_skip_that_says_how_much_it_needs) {
+    const outcome result =
+        strideck("run --op copy --dtype u8 --scale huge --cases 1 --max-memory 1G");
+    expect_status(result, 3);
+    expect_output(result, "1 skipped: needs 2.0 GiB of memory, more than --max-memory 1.0 GiB");
+}
