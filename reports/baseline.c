@@ -11,6 +11,18 @@ cJSON *sd_finding_unseen(const cJSON *finding, sd_standing standing, const char 
     return copy;
 }
 
+void sd_finding_set_apart(cJSON *finding, const cJSON *fixed) {
+    static const char *const triggerless[] = {"size", "rank", "logic", "unknown"};
+    if (sd_name_index(sd_json_text(fixed, "cause", ""), triggerless, SD_COUNT(triggerless)) >= 0)
+        sd_json_set_text(finding, "reason",
+                         "the baseline's case passes now, so this is another fault with its id");
+}
+
+static bool is_another_fault(const cJSON *finding, const cJSON *earlier) {
+    return sd_was_seen(finding) && sd_json_get(finding, "reason") &&
+           !cJSON_Compare(sd_json_get(finding, "case"), sd_json_get(earlier, "case"), true);
+}
+
 static void carry_over(cJSON *finding, const cJSON *earlier) {
     static const char *const remarks[] = {"note", "link"};
     const char *first_seen = sd_json_text(earlier, "first_seen", NULL);
@@ -27,6 +39,7 @@ void sd_report_apply_baseline(cJSON *report, const cJSON *baseline) {
     sd_index index = sd_index_of(earlier, sd_by_id);
     for (cJSON *finding = findings->child, *next; finding; finding = next) {
         const cJSON *match = *sd_index_slot(&index, finding);
+        if (is_another_fault(finding, match)) match = NULL;
         const bool is_open = match && sd_standing_of(match) != SD_FIXED;
         next = finding->next;
         if (match) carry_over(finding, match);

@@ -12,4 +12,8 @@ void sd_report_apply_baseline(cJSON *report, const cJSON *baseline);
  * NULL. The caller owns the result. */
 cJSON *sd_finding_unseen(const cJSON *finding, sd_standing standing, const char *reason);
 
+/* `fixed` is the baseline's finding of the same id, whose case passed. Where the cause names no
+ * trigger that the two could share, this marks `finding` as another fault, which stays new. */
+void sd_finding_set_apart(cJSON *finding, const cJSON *fixed);
+
 #endif

@@ -81,7 +81,7 @@ static void generate(pass *p, batch *b, int most) {
         if (!is_own && !at->runs_all) continue;
         b->features[b->count] =
             sd_case_features(&b->cases[b->count], &call) | (is_own ? 0 : FOREIGN);
-        work += p->scale == SD_WIDE ? BATCH_WORK / 64 : sd_call_work(&call);
+        work += p->scale == SD_WIDE ? BATCH_WORK / 64.0 : sd_call_work(&call);
         if (is_foreseen(job, &b->cases[b->count], &b->verdicts[b->count]))
             count_case(p, b, b->count);
         else

@@ -2,6 +2,7 @@
 #include "harness/sweep/sweep.h"
 #include "ops/own.h"
 #include "reports/baseline.h"
+#include "reports/index.h"
 #include "reports/merge.h"
 
 #include <inttypes.h>
@@ -63,9 +64,16 @@ static void describe_run(const sd_sweep *sweep, cJSON *run) {
 }
 
 static void add_record(cJSON *report, const cJSON *record) {
-    sd_report_append(report, record);
-    SD_JSON_EACH(finding, sd_json_get(record, "unseen"))
-    cJSON_AddItemToArray(sd_json_get(report, "findings"), cJSON_Duplicate(finding, true));
+    cJSON *part = cJSON_Duplicate(record, true), *findings = sd_json_get(part, "findings");
+    sd_index seen = sd_index_of(findings, sd_by_id);
+    SD_JSON_EACH(unseen, sd_json_get(record, "unseen")) {
+        cJSON *same = *sd_index_slot(&seen, unseen);
+        if (!same) cJSON_AddItemToArray(findings, cJSON_Duplicate(unseen, true));
+        if (same && sd_standing_of(unseen) == SD_FIXED) sd_finding_set_apart(same, unseen);
+    }
+    sd_report_append(report, part);
+    sd_index_free(&seen);
+    cJSON_Delete(part);
 }
 
 static cJSON *finish(const sd_sweep *sweep, cJSON *report) {

@@ -66,6 +66,31 @@ Test(baseline, a_known_fault_does_not_hide_a_new_one_in_the_same_kernel) {
     expect_output(result, "cause: offset of out");
 }
 
+static void write_fill_that_fails_at(int length) {
+    char *source = sd_format("kernel void k(global float *out, float value, long n) {\n"
+                             "    if (n != %d) out[get_global_id(0)] = value;\n}",
+                             length);
+    write_kernel(
+        "\"op\": \"fill\", \"entry\": \"k\", \"dtypes\": [\"f32\"], \"requires\": "
+        "[\"out.rank == 1\", \"out.contiguous\"], \"global\": [\"out.numel\"], \"local\": [1], "
+        "\"args\": [\"ptr out\", \"value value\", \"i64 out.numel\"]",
+        source);
+    free(source);
+}
+
+Test(baseline, a_fault_without_a_trigger_does_not_hide_its_successor) {
+    write_fill_that_fails_at(7);
+    expect_status(strideck("run k.json --scale small --cases 900 --json 1.json"), 1);
+    expect_status(strideck("run k.json --scale small --cases 900 --baseline 1.json"), 0);
+    write_fill_that_fails_at(9);
+    const outcome result =
+        strideck("run k.json --scale small --cases 900 --baseline 1.json --json 2.json");
+    expect_output(result, "another fault with its id");
+    expect_statuses("2.json", "fill new,");
+    expect_status(strideck("triage 2.json --baseline 1.json"), 1);
+    expect_status(strideck("triage 2.json --baseline 2.json"), 0);
+}
+
 Test(baseline, a_case_that_the_target_now_refuses_is_not_fixed) {
     first_night();
     shell(

@@ -18,7 +18,7 @@ static outcome interrupt(const char *command, const char *signal_name) {
 }
 
 Test(resume, kill_9_at_random_moments_changes_no_id_and_no_count) {
-    static const char sweep[] = "run kernels --scale small,wide --cases 500 --json night.json";
+    static const char sweep[] = "run kernels --scale small,wide --cases 300 --json night.json";
     put_kernel("fill_flat_offsets", "bug");
     put_kernel("gather_dense_source", "bug");
     put_kernel("max_drops_nan", "fix");
@@ -27,14 +27,18 @@ Test(resume, kill_9_at_random_moments_changes_no_id_and_no_count) {
     const double seconds = json_at(whole.report, "summary.seconds")->valuedouble;
     char *outline = outline_of("night.json");
     sd_rng rng = {7, 0};
+    int resumed = 0;
     for (int i = 0; i < KILLS; i++) {
         shell("rm night.json; \"$STRIDECK\" %s & sleep %.3f; kill -9 $!; wait", sweep,
               seconds * sd_below(&rng, 1000) / 1000);
-        expect_status(strideck("%s --resume", sweep), 1);
+        const outcome result = strideck("%s --resume", sweep);
+        expect_status(result, 1);
+        resumed += strstr(result.output, "Resuming after") != NULL;
         expect_outline("night.json", outline);
         cr_assert_neq(access("night.json.journal", F_OK), 0);
     }
     free(outline);
+    cr_assert_gt(resumed, 0, "no kill left a journal");
 }
 
 Test(resume, a_killed_run_keeps_its_findings_and_the_earlier_report) {
@@ -58,7 +62,7 @@ Test(resume, a_killed_run_keeps_its_findings_and_the_earlier_report) {
 }
 
 Test(resume, a_stopped_run_goes_on_with_its_evidence) {
-    static const char sweep[] = "run kernels --scale small --cases 6000 --json night.json";
+    static const char sweep[] = "run kernels --scale small --cases 12000 --json night.json";
     put_kernel("fill_flat_offsets", "bug");
     expect_status(strideck("%s", sweep), 1);
     char *outline = outline_of("night.json");

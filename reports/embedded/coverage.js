@@ -67,7 +67,8 @@ function drawMatrix(most) {
     h("thead",
       h("tr", h("th", { scope: "col", rowspan: 2 }, "Op and target"),
         columns.map(([title, names]) => h("th", { scope: "colgroup", colspan: names.length }, title))),
-      h("tr", columns.map(([, names]) => names.map((name) => h("th", { scope: "col" }, name))))),
+      h("tr", columns.map(([title, names]) =>
+        names.map((name) => h("th", { scope: "col" }, title === "Layout" ? h("span.upright", name) : name))))),
     h("tbody", groups.slice(0, most).map(matrixRow)))]);
   byId("more-rows").hidden = groups.length <= most;
 }

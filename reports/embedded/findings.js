@@ -40,6 +40,7 @@ function remarks(f) {
   return [
     f.status === "fixed" && h("p", "Its case ran and passed. What follows is how it failed before."),
     f.status === "not_run" && h("p.banner", "Not run: ", text(f.reason) || "this run did not replay its case."),
+    f.status !== "not_run" && f.reason && h("p.banner", text(f.reason)),
     (f.note || link) && h("p.banner", h("b", "Note: "), text(f.note), " ", isWeb ? h("a", { href: link, rel: "noreferrer" }, link) : link),
   ];
 }
