@@ -18,10 +18,10 @@ static int64_t param_or(const sd_call *call, const char *name, int64_t otherwise
     return param < 0 ? otherwise : sd_int_param(call, param);
 }
 
-/* How many times the window fits along an axis; 0 if it does not. */
+/* How many times the window fits along an axis; -1, which no shape may hold, if it does not. */
 static int64_t positions(const window *win, int64_t length) {
     const int64_t room = length + 2 * win->padding - win->dilation * (win->size - 1) - 1;
-    if (room < 0 || length == 0) return 0;
+    if (room < 0 || length == 0) return -1;
     if (!win->ceil_mode) return room / win->stride + 1;
     /* The extra window may not start in the padding. */
     const int64_t last = sd_cdiv(room, win->stride);

@@ -43,7 +43,7 @@ static outcome run_twin(const twins *kernel, bool faulty, const char *declared) 
     free(keys);
     free(source);
     return strideck("run k.json --backend opencl --jobs 1 --layout dense %s",
-                    kernel->options ? kernel->options : "--scale small");
+                    kernel->options ? kernel->options : "--scale small --cases 800");
 }
 
 static void expect_clean(const twins *kernel, bool faulty, const char *declared) {
@@ -182,7 +182,7 @@ Test(numerics, an_average_with_a_half_reciprocal_is_caught) {
                  "IN corner = x + (i / columns / rows * h + i / columns % rows) * w + i % columns;"
                  "FOR(j, size * size) total += corner[j / size * w + j % size];"
                  "out[i] = total * TO_HALF(1.0f / (size * size));",
-                 "\"requires\": [\"stride == 1\", \"padding == 0\"],"});
+                 "\"requires\": [\"kernel_size == 3\", \"stride == 1\", \"padding == 0\"],"});
 }
 
 Test(numerics, rope_with_half_tables_is_caught) {

@@ -15,7 +15,6 @@ static const narrow_format formats[] = {{SD_F16, 5, 10, 65504},
                                         {SD_BF16, 8, 7, 0x1.fep127},
                                         {SD_F8E4M3, 4, 3, 448},
                                         {SD_F8E5M2, 5, 2, 57344}};
-#define FOR_EACH_FORMAT(f) for (const narrow_format *f = formats; f < formats + 4; (f)++)
 
 static int bias_of(const narrow_format *f) {
     return (1 << (f->exponent_bits - 1)) - 1;
@@ -51,7 +50,7 @@ static bool same(double a, double b) {
 }
 
 Test(dtype, every_narrow_pattern_decodes_as_its_format_says) {
-    FOR_EACH_FORMAT(f) {
+    for (const narrow_format *f = formats; f < formats + SD_COUNT(formats); f++) {
         for (int bits = 0; bits < 2 * sign_bit(f); bits++) {
             double want = magnitude_of(f, bits % sign_bit(f));
             if (want > f->largest) want = bits % (1 << f->fraction_bits) ? NAN : INFINITY;
@@ -64,7 +63,7 @@ Test(dtype, every_narrow_pattern_decodes_as_its_format_says) {
 }
 
 Test(dtype, narrow_floats_round_as_mpfr_does_around_every_number_and_every_tie) {
-    FOR_EACH_FORMAT(f) {
+    for (const narrow_format *f = formats; f < formats + SD_COUNT(formats); f++) {
         for (int bits = 0; bits < sign_bit(f); bits++) {
             const double at = magnitude_of(f, bits), tie = (at + magnitude_of(f, bits + 1)) / 2;
             const double probes[] = {at,  nextafter(at, 0),  nextafter(at, INFINITY),
@@ -82,7 +81,7 @@ Test(dtype, narrow_floats_round_as_mpfr_does_around_every_number_and_every_tie) 
 
 Test(dtype, values_far_out_of_range_convert_as_mpfr_has_them) {
     static const double far[] = {INFINITY, -INFINITY, NAN, 1e300, -1e300, 1e-300, -1e-300};
-    FOR_EACH_FORMAT(f) {
+    for (const narrow_format *f = formats; f < formats + SD_COUNT(formats); f++) {
         for (int i = 0; i < SD_COUNT(far); i++)
             cr_expect(same(sd_round(f->dtype, (sd_value){.f = far[i]}).f,
                            isnan(far[i]) ? NAN : rounded_by_mpfr(f, far[i])),
