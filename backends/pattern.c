@@ -74,7 +74,9 @@ static sd_status launch(sd_device *device, const sd_buffer *buffer, const sd_pat
         call.argument[call.count++] = (sd_argument){SD_ARG_POINTER, NULL, &kit.results};
         SD_TRY(device->backend->write(device, &kit.results, 0, &none, 8, err));
     }
-    SD_TRY(device->backend->launch(device, &call, err));
+    /* A refusal here is no fault of the target's. */
+    const sd_status launched = device->backend->launch(device, &call, err);
+    if (launched != SD_OK) return launched == SD_FAILED ? SD_UNAVAILABLE : launched;
     if (misses) SD_TRY(device->backend->read(device, &kit.results, 0, &any, 8, err));
     SD_TRY(device->backend->finish(device, err));
     return misses && any ? collect_misses(device, items, part.first, misses, err) : SD_OK;

@@ -68,7 +68,7 @@ static void code_param(codec *io, double *param) {
     uint64_t bits = __builtin_bswap64((uint64_t)(sd_value){.f = *param}.i);
     CODE(bits, UINT64_MAX);
     *param = (sd_value){.i = (int64_t)__builtin_bswap64(bits)}.f;
-    io->bad |= !(fabs(*param) <= INT32_MAX);
+    io->bad |= !(fabs(*param) <= UINT32_MAX);
 }
 
 static void code_layout(codec *io, sd_layout *layout) {

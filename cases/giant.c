@@ -178,8 +178,10 @@ bool sd_draft_huge(sd_draft *draft) {
     c->flavour = c->op->traits & SD_SUMS ? SD_EXACT : SD_PLAIN;
     if (n % SD_QUICK_HUGE == 6 && take_named_shape(draft)) return true;
 
-    sd_draft_tiny_shape(draft, style == ONE_AXIS ? 1 + (int)(n + draft->attempt) % 2 : 2, 2,
-                        style == TINY_ROWS ? 2 : 3);
+    /* Only with rows of one element do all operands pass 2^32 within a GPU's memory. */
+    const int tiny = limit > TWO_TO(31) && draft->attempt < 4 ? 1 : 2;
+    sd_draft_tiny_shape(draft, style == ONE_AXIS ? 1 + (int)(n + draft->attempt) % 2 : 2,
+                        style == TINY_ROWS ? tiny : 2, style == TINY_ROWS ? tiny : 3);
     for (int s = 0; s < SD_MAX_SIZES; s++)
         if (c->op->size_limit[s]) c->problem.extent[SD_SIZE0 + s] = 0;
     if (!sd_draft_fit(draft, NULL, NULL)) return false;

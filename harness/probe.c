@@ -104,7 +104,7 @@ static void run_once(sd_probe *probe, const sd_case *c, double timeout, sd_verdi
         if (mailbox->phase == SD_IN_TARGET) return;
         if (!fresh) continue;
         /* On a CPU device a kernel can wreck the heap, and the worker then dies later. */
-        if (mailbox->phase == SD_PREPARING && mailbox->target_ran) return;
+        if (mailbox->phase == SD_PREPARING && mailbox->target_ran && probe->device->is_cpu) return;
         blame_the_rest(probe, mailbox->phase);
         sd_verdict_skip(verdict, "the run was stopped");
         return;

@@ -34,6 +34,16 @@ typedef struct sd_cl_device {
     bool host_work_pending;  /* kernels may still be using host pages */
 } sd_cl_device;
 
+/* What an sd_kernel's handle points to. On NVIDIA's driver an argument that was once an SVM pointer
+ * can never be a cl_mem, so there is a kernel object for each way of mixing the two. */
+typedef struct sd_cl_kernel {
+    cl_kernel object;
+    uint64_t mix; /* names the arguments that are cl_mem; 0 for none */
+    struct sd_cl_kernel *next;
+} sd_cl_kernel;
+
+/* The object for this mix; NULL if the driver cannot make one. */
+cl_kernel sd_cl_kernel_for(const sd_kernel *kernel, uint64_t mix);
 sd_status sd_cl_build(sd_device *device, const sd_source *source, sd_kernel *kernels,
                       sd_error *err);
 

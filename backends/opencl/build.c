@@ -103,6 +103,25 @@ static sd_status compile(const sd_cl_device *device, cl_program program, const s
     return status;
 }
 
+static sd_cl_kernel *wrap(cl_kernel object, uint64_t mix) {
+    sd_cl_kernel *kernel = sd_alloc(1, sizeof *kernel);
+    *kernel = (sd_cl_kernel){object, mix, NULL};
+    return kernel;
+}
+
+cl_kernel sd_cl_kernel_for(const sd_kernel *kernel, uint64_t mix) {
+    sd_cl_kernel *known = kernel->handle;
+    while (known->mix != mix && known->next) known = known->next;
+    if (known->mix == mix) return known->object;
+    cl_program program = NULL;
+    char name[1024] = "";
+    sd_cl.GetKernelInfo(known->object, CL_KERNEL_PROGRAM, sizeof(cl_program), &program, NULL);
+    sd_cl.GetKernelInfo(known->object, CL_KERNEL_FUNCTION_NAME, sizeof name, name, NULL);
+    cl_kernel object = sd_cl.CreateKernel(program, name, NULL);
+    if (object) known->next = wrap(object, mix);
+    return object;
+}
+
 sd_status sd_cl_build(sd_device *device, const sd_source *source, sd_kernel *kernels,
                       sd_error *err) {
     const bool has_bom = strncmp(source->text, "\xef\xbb\xbf", 3) == 0;
@@ -116,7 +135,8 @@ sd_status sd_cl_build(sd_device *device, const sd_source *source, sd_kernel *ker
     if (!program) return sd_cl_fail(err, SD_UNAVAILABLE, source->path, code);
     sd_status status = compile((sd_cl_device *)device, program, source, err);
     for (int i = 0; i < source->entry_count && status == SD_OK; i++) {
-        cl_kernel kernel = kernels[i].handle = sd_cl.CreateKernel(program, source->entry[i], &code);
+        cl_kernel kernel = sd_cl.CreateKernel(program, source->entry[i], &code);
+        if (kernel) kernels[i].handle = wrap(kernel, 0);
         cl_uint count = 0;
         if (!kernel)
             status = no_such_kernel(program, source, source->entry[i], err);
@@ -126,6 +146,6 @@ sd_status sd_cl_build(sd_device *device, const sd_source *source, sd_kernel *ker
         for (cl_uint at = 0; at < count && at < SD_MAX_ARGUMENTS; at++)
             read_slot(kernel, at, &kernels[i].slot[at]);
     }
-    sd_cl.ReleaseProgram(program);
+    if (status != SD_OK) sd_cl.ReleaseProgram(program);
     return status;
 }

@@ -2,6 +2,7 @@
  * kernel take a pointer to any element; else a cl_mem, reached through aligned sub-buffers. */
 #include "backends/opencl/api.h"
 #include "backends/pages.h"
+#include "ops/core/hash.h"
 
 #include <stdio.h>
 #include <string.h>
@@ -206,7 +207,8 @@ static sd_status set_pointer(const sd_device *device, cl_kernel kernel, cl_uint 
     return SD_OK;
 }
 
-static sd_status enqueue(sd_device *device, const sd_launch *launch, sd_error *err) {
+static sd_status enqueue(sd_device *device, cl_kernel kernel, const sd_launch *launch,
+                         sd_error *err) {
     size_t global[3], local[3];
     for (int axis = 0; axis < launch->axes; axis++) {
         global[axis] = (size_t)launch->global[axis];
@@ -214,8 +216,8 @@ static sd_status enqueue(sd_device *device, const sd_launch *launch, sd_error *e
     }
     ((sd_cl_device *)device)->host_work_pending = true;
     const cl_int code =
-        sd_cl.EnqueueNDRangeKernel(device->queue, launch->kernel->handle, (cl_uint)launch->axes,
-                                   NULL, global, launch->local[0] ? local : NULL, 0, NULL, NULL);
+        sd_cl.EnqueueNDRangeKernel(device->queue, kernel, (cl_uint)launch->axes, NULL, global,
+                                   launch->local[0] ? local : NULL, 0, NULL, NULL);
     if (code == CL_SUCCESS || code == CL_MEM_OBJECT_ALLOCATION_FAILURE)
         return transfer_status(code, err);
     /* The refusal may be the wake of an earlier launch's fault. */
@@ -224,7 +226,13 @@ static sd_status enqueue(sd_device *device, const sd_launch *launch, sd_error *e
 }
 
 static sd_status launch_kernel(sd_device *device, const sd_launch *launch, sd_error *err) {
-    cl_kernel kernel = launch->kernel->handle;
+    uint64_t mix = 0;
+    for (int i = 0; i < launch->count; i++)
+        if (launch->argument[i].buffer && !launch->argument[i].buffer->address)
+            mix = sd_hash(mix, (uint64_t)i);
+    cl_kernel kernel = sd_cl_kernel_for(launch->kernel, mix);
+    if (!kernel)
+        return sd_fail(err, SD_UNAVAILABLE, "the driver cannot make another kernel object");
     cl_mem made[SD_MAX_ARGUMENTS];
     sd_status status = SD_OK;
     int set = 0;
@@ -241,7 +249,7 @@ static sd_status launch_kernel(sd_device *device, const sd_launch *launch, sd_er
         sd_cl_fail(err, SD_BAD_INPUT, "it does not match the kernel's parameter", code);
         status = sd_fail_at(err, SD_BAD_INPUT, "args[%d]", set);
     }
-    if (status == SD_OK) status = enqueue(device, launch, err);
+    if (status == SD_OK) status = enqueue(device, kernel, launch, err);
     while (set-- > 0)
         if (made[set]) sd_cl.ReleaseMemObject(made[set]);
     return status;

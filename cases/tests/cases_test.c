@@ -113,7 +113,8 @@ Test(cases, a_demanding_requires_is_met_with_variety) {
         cr_expect_geq(made, count * 7 / 8, "%s: %d of %d", sd_scale_names[scale], (int)made,
                       (int)count);
         cr_expect(scale != SD_SMALL ||
-                  (__builtin_popcountll((uint64_t)widths) >= 4 && padded > 100));
+                      (__builtin_popcountll((uint64_t)widths) >= 4 && padded > 100),
+                  "widths %llx, %d padded", (unsigned long long)widths, (int)padded);
     }
 }
 

@@ -12,7 +12,7 @@ from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
 from pathlib import Path
 
-from mutations import DENSE, Mutant, mutants_of
+from mutations import DENSE, Mutant, as_cuda, mutants_of
 
 HERE = Path(__file__).parent
 # The kernels modelled on public reports are mutated, and these for their barriers and atomics.
@@ -28,7 +28,7 @@ class Result:
     mutant: Mutant
     causes: list[str]
     recipes: dict[str, bool]
-    needed_huge: bool = False
+    needed_gpu: bool = False
 
     def explained(self) -> bool:
         """Every finding must have a right cause, not just one of them."""
@@ -40,7 +40,7 @@ class Result:
 
 def causes_found(strideck: str, mutant: Mutant, options: list[str]) -> list[str]:
     with tempfile.TemporaryDirectory() as folder:
-        Path(folder, "fix.cl").write_text(mutant.source)
+        Path(folder, json.loads(mutant.spec)["source"]).write_text(mutant.source)
         Path(folder, "fix.json").write_text(mutant.spec)
         command = [strideck, "run", f"{folder}/fix.json", "--json", "-", "--jobs", "1", *options]
         run = subprocess.run(command, capture_output=True, text=True, check=False)
@@ -72,7 +72,7 @@ def report(results: list[Result], equivalent: dict[str, str]) -> bool:
         own = [r for r in caught if r.mutant.edit.kind == kind]
         print(f"  {kind}: caught {len(own)}/{total}, right cause {sum(r.explained() for r in own)}")
     print(f"caught: {share(len(caught), len(faulty))}")
-    print(f"  without the huge scale: {share(sum(not r.needed_huge for r in caught), len(faulty))}")
+    print(f"  without the GPU: {share(sum(not r.needed_gpu for r in caught), len(faulty))}")
     print(f"right cause: {share(explained, len(caught))}")
     for recipe in RECIPES:
         print(f"caught by {recipe}: {share(sum(r.recipes[recipe] for r in faulty), len(faulty))}")
@@ -83,7 +83,7 @@ def main() -> int:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("strideck")
     parser.add_argument("--backend", default="opencl:0")
-    parser.add_argument("--huge-backend", help="for the huge cases of survivors, or none")
+    parser.add_argument("--cuda", action="store_true", help="give survivors a default CUDA run")
     parser.add_argument("--only", default="", help="part of a mutant's name")
     parser.add_argument("--jobs", type=int, default=os.cpu_count())
     args = parser.parse_args()
@@ -99,18 +99,17 @@ def main() -> int:
 
     def measure(mutant: Mutant) -> Result:
         device = ["--backend", args.backend, "--timeout", "4s"]
-        causes = causes_found(args.strideck, mutant, [*device, "--scale", "small,long,wide"])
+        causes = causes_found(args.strideck, mutant, device)
         recipes = {
             name: bool(causes and causes_found(args.strideck, mutant, [*device, *options]))
             for name, options in RECIPES.items()
         }
-        needs_huge = not causes and mutant.name not in equivalent and args.huge_backend != "none"
-        if needs_huge:
+        needs_gpu = args.cuda and not causes and mutant.name not in equivalent
+        if needs_gpu:
             with device_memory:
-                options = ["--backend", args.huge_backend or args.backend, "--scale", "huge"]
-                causes = causes_found(args.strideck, mutant, options)
+                causes = causes_found(args.strideck, as_cuda(mutant), [])
         print(f"{'/'.join(causes) or 'survived'}: {mutant.name}", file=sys.stderr, flush=True)
-        return Result(mutant, causes, recipes, needs_huge)
+        return Result(mutant, causes, recipes, needs_gpu)
 
     with ThreadPoolExecutor(args.jobs) as pool:
         results = list(pool.map(measure, mutants))

@@ -4,7 +4,7 @@ import json
 import re
 from collections import Counter
 from collections.abc import Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 
 # What the cause table allows for an edit that breaks plain dense cases.
@@ -111,3 +111,26 @@ def mutants_of(folder: Path) -> Iterator[Mutant]:
     swap = Edit("swap two strides", "", "", STRIDES, True)
     for place, changed in swapped_strides(spec):
         yield Mutant(f"{folder.name}:spec:{place}", swap, source, changed)
+
+
+OPENCL_IN_CUDA = """
+#define kernel extern "C" __global__
+#define barrier(fence) __syncthreads()
+#define AXIS(name, axis) ((size_t)((axis) == 0 ? name.x : (axis) == 1 ? name.y : name.z))
+#define get_group_id(axis) AXIS(blockIdx, axis)
+#define get_local_id(axis) AXIS(threadIdx, axis)
+#define get_local_size(axis) AXIS(blockDim, axis)
+#define get_num_groups(axis) AXIS(gridDim, axis)
+#define get_global_id(axis) (get_group_id(axis) * get_local_size(axis) + get_local_id(axis))
+typedef unsigned int uint;
+typedef unsigned char uchar;
+"""
+
+
+def as_cuda(mutant: Mutant) -> Mutant:
+    """The same kernel for a GPU, where huge cases are quick and work-items really race."""
+    source = mutant.source.replace("static inline", "static __device__ inline").replace("global ", "")
+    local_argument = r"(kernel void [^)]*), local (\w+) \*(\w+)\)\s*\{"
+    source = re.sub(local_argument, r"\1) { extern __shared__ \2 \3[];", source)
+    source = re.sub(r"\blocal (?=\w+ \w+\[)", "__shared__ ", source).replace("local float", "float")
+    return replace(mutant, source=OPENCL_IN_CUDA + source, spec=mutant.spec.replace(".cl", ".cu"))

@@ -1,7 +1,7 @@
 /* Shrinks a failing case, then removes what is left of it one feature at a time. */
 #include "harness/diagnose/lab.h"
 
-enum { RERUNS = 6, BUDGET_SECONDS = 6, BUDGET_RUNS = 14 };
+enum { RERUNS = 6, BUDGET_SECONDS = 40, BUDGET_RUNS = 14, BUDGET_RESTARTS = 12 };
 
 /* Padding rows to align them may also take a kernel off its dense path. The same padding, still
  * misaligned, has to fail. */
@@ -94,11 +94,13 @@ static void find_cause(sd_lab *lab) {
     if (!about_size || !sd_case_is_huge(&fault->smallest)) sd_shrink(lab);
     /* Its twin may have passed by luck, in which case shrinking has made it small. */
     if (about_size && sd_is_giant(&fault->smallest)) {
+        lab->restarts_left = SD_MAX(lab->restarts_left, BUDGET_RESTARTS);
         sd_diagnose_giant(lab);
         return;
     }
     fault->flaky = is_flaky(lab);
     lab->deadline = SD_MAX(lab->deadline, sd_now() + BUDGET_SECONDS / 3.0);
+    lab->restarts_left = SD_MAX(lab->restarts_left, BUDGET_RESTARTS);
     /* A read outside the buffers gives what happens to be there, so a fault of layout can be flaky
      * too; but a race passes under any change now and then, and must not be blamed on that. */
     for (sd_cause cause = SD_CAUSE_ALIASING; cause <= SD_CAUSE_PRECISION && !fault->flaky; cause++)
@@ -116,7 +118,8 @@ void sd_diagnose(sd_probe *probe, const sd_case *failing, const sd_verdict *verd
     /* A huge case on a CPU takes seconds, and a crash leaves no time on record. */
     const double giant_run = sd_case_is_huge(failing) && probe->device->is_cpu ? 8 : 0;
     sd_lab lab = {probe, fault,
-                  sd_now() + BUDGET_SECONDS + BUDGET_RUNS * SD_MAX(verdict->seconds, giant_run)};
+                  sd_now() + BUDGET_SECONDS + BUDGET_RUNS * SD_MAX(verdict->seconds, giant_run),
+                  BUDGET_RESTARTS};
     fault->against = probe->against;
     find_cause(&lab);
     if (fault->verdict.number_overflowed) {

@@ -162,11 +162,15 @@ const sd_fault *sd_faults_foresee(const sd_faults *faults, const sd_case *c) {
                 (c->problem.rank > 2 && c->problem.rank > known->smallest.problem.rank &&
                  known->smallest.problem.rank > 1))
                 return known;
-        } else if (known->restarts >= MOST_RESTARTS || known->threshold.what[0]) {
+        } else {
             sd_call call, smallest;
             sd_case_shapes(c, &call);
             sd_case_shapes(&known->smallest, &smallest);
-            if (sd_call_largest(&call) >= sd_call_largest(&smallest)) return known;
+            /* Until it has struck at other lengths, only its own is known to set it off. */
+            const int64_t longer = sd_call_largest(&call) - sd_call_largest(&smallest);
+            if (longer == 0 ||
+                (longer > 0 && (known->restarts >= MOST_RESTARTS || known->threshold.what[0])))
+                return known;
         }
     }
     return NULL;

@@ -10,8 +10,7 @@ sd_trial sd_try(sd_probe *probe, sd_case *c, sd_verdict *verdict) {
     if (sd_contract_progress(contract, c, &call) != contract->clause_count) return SD_UNTRIED;
     const double work = c->form == SD_INDEXED ? TINY_WORK : sd_call_work(&call);
     const int seeds = work <= TINY_WORK ? TINY_SEEDS : work <= SMALL_WORK ? SMALL_SEEDS : 1;
-    const double start = sd_now();
-    for (int i = 0; i < seeds && (i < 2 || sd_now() - start < 0.05); i++) {
+    for (int i = 0; i < seeds; i++) {
         sd_case reseeded = *c;
         reseeded.seed += (uint32_t)i;
         sd_verdict result;
@@ -51,6 +50,7 @@ bool sd_is_giant(const sd_case *c) {
 
 sd_trial sd_lab_try(sd_lab *lab, sd_case *c) {
     const sd_trial trial = sd_try(lab->probe, c, &lab->last);
+    lab->restarts_left -= trial == SD_FAILS && sd_verdict_cost_a_worker(&lab->last);
     /* A refusal and a wrong result are never the same fault. */
     return trial == SD_FAILS &&
                    sd_verdict_is_decline(&lab->last) != sd_verdict_is_decline(&lab->fault->verdict)
@@ -64,7 +64,7 @@ void sd_lab_adopt(sd_lab *lab, const sd_case *c) {
 }
 
 bool sd_lab_has_time(const sd_lab *lab) {
-    return sd_now() < lab->deadline && sd_probe_is_alive(lab->probe);
+    return lab->restarts_left > 0 && sd_now() < lab->deadline && sd_probe_is_alive(lab->probe);
 }
 
 void sd_lab_record(sd_lab *lab, char *change, sd_trial trial) {

@@ -7,7 +7,10 @@
 typedef struct sd_lab {
     sd_probe *probe;
     sd_fault *fault; /* `smallest` and `verdict` are the failing case so far */
-    double deadline; /* for shrinking and searching; the deciding experiments always run */
+    /* For shrinking and searching; the deciding experiments always run. The clock is only a
+     * backstop, so that a busy machine finds the same case as an idle one. */
+    double deadline;
+    int restarts_left;
     sd_verdict last; /* of the latest trial that failed */
 } sd_lab;
 

@@ -30,8 +30,11 @@ Test(diagnose, a_threshold_and_the_experiments_are_in_the_report) {
         strideck("run \"$ROOT\"/cases/corpus/opencl/relu_grid_capped/bug.json --scale long");
     const cJSON *finding = expect_one_finding(result, "grid_limit", "");
     expect_output(result, "x.shape[0] passes at 65,535, fails at 65,536");
-    cr_expect_str_eq(text_at(finding, "evidence.0.change"), "x.shape[0] is 65,535");
-    cr_expect_str_eq(text_at(finding, "evidence.0.result"), "passes");
+    const char *result_at_limit = "";
+    SD_JSON_EACH(experiment, json_at(finding, "evidence"))
+    if (!strcmp(text_at(experiment, "change"), "x.shape[0] is 65,535"))
+        result_at_limit = text_at(experiment, "result");
+    cr_expect_str_eq(result_at_limit, "passes");
 }
 
 Test(diagnose, replay_draws_the_buffer_with_its_faults_marked) {

@@ -31,13 +31,18 @@ static void index_canaries(const sd_stage *stage, int operand, int64_t first, in
                            char *to) {
     const sd_tensor *tensor = &stage->geometry.model.tensor[operand];
     const int size = sd_itemsize(tensor->dtype);
+    /* A kernel that takes one index too many may only repeat right work, unless that one is just
+     * out of range; so for some seeds those past the buffer's end are. */
+    const bool spoilt = stage->c.seed % 4 == 1 && stage->c.form == SD_WHOLE &&
+                        (double)tensor->range < sd_dtypes[tensor->dtype].largest;
+    const int64_t end = spoilt && tensor->range ? sd_tensor_end(tensor) : INT64_MAX;
     for (int64_t i = 0; i < count; i++) {
         const uint64_t bits = sd_hash(stage->c.seed, (uint64_t)(first + i));
         int64_t index =
             tensor->range ? sd_scale_down(bits, tensor->range) : sd_data_within(tensor, bits).i;
         if (stage->c.form == SD_INDEXED)
             index = sd_giant_index(&stage->c, &stage->geometry, operand, index);
-        sd_store_bits(to + i * size, size, (uint64_t)index);
+        sd_store_bits(to + i * size, size, (uint64_t)(first + i < end ? index : tensor->range));
     }
 }
 

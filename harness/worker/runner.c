@@ -260,7 +260,8 @@ sd_status sd_runner_run(sd_runner *runner, sd_error *err) {
             sd_stage *stage = stage_of(&b, i);
             if (verdict_of(&b, i)->outcome == SD_PASS)
                 SD_TRY(absorb(status, &stage->plan, verdict_of(&b, i), err));
-            if (stage->capacity <= KEPT_STAGE) continue;
+            /* An oracle's outputs are still to be collected. */
+            if (stage->capacity <= KEPT_STAGE || runner->lend_inputs) continue;
             free(stage->memory);
             stage->memory = NULL;
         }
