@@ -70,7 +70,8 @@ static void change_extent(sd_case *c, const sd_expr_uses *uses, sd_rng *rng) {
     }
 }
 
-static void change_layout(sd_case *c, const sd_expr_uses *uses, sd_rng *rng) {
+static void change_layout(sd_case *c, const sd_expr_uses *uses, int attempt, sd_rng *rng) {
+    enum { ROUND_STRIDES = 4, DROP_A_FEATURE = 7, GENTLE_TRIES = 8 };
     const int operand = one_of(uses->laid_out, rng);
     sd_call call;
     if (!sd_case_shapes(c, &call)) return;
@@ -79,12 +80,15 @@ static void change_layout(sd_case *c, const sd_expr_uses *uses, sd_rng *rng) {
     sd_layout *layout = &c->layout[shared ? sd_first_output(c->op) : operand];
     const sd_layout before = *layout;
     const int64_t hinted = hint(uses, rng), unit = SD_MAX(SD_MIN(hinted, 4096), 1);
-    switch (sd_below(rng, 12)) {
+    /* First the changes that keep most of what the case was drawn with. */
+    const int gentle =
+        attempt < 2 && (before.padded || before.far_stride) ? ROUND_STRIDES : DROP_A_FEATURE;
+    switch (attempt < GENTLE_TRIES ? gentle : sd_below(rng, 12)) {
     case 0: *layout = (sd_layout){0}; break;
     case 1:
     case 2: *layout = (sd_layout){.lead = before.lead}; break;
     case 3: *layout = c->layout[one_of(uses->laid_out, rng)]; break;
-    case 4:
+    case ROUND_STRIDES:
         layout->pitch = (int32_t)unit;
         layout->pad = (int32_t)sd_round_up(layout->pad, unit);
         layout->far_stride = sd_round_up(layout->far_stride, unit);
@@ -103,7 +107,7 @@ static void change_layout(sd_case *c, const sd_expr_uses *uses, sd_rng *rng) {
 static void change_something(sd_case *c, const sd_expr_uses *uses, int attempt, sd_rng *rng) {
     /* A clause on layout is first met by the layout alone: an empty tensor is contiguous too. */
     if (uses->laid_out && (attempt < TRIES_PER_DEPTH || sd_below(rng, 2))) {
-        change_layout(c, uses, rng);
+        change_layout(c, uses, attempt, rng);
     } else if (uses->params && sd_below(rng, uses->extents ? 4 : 2) == 0) {
         sd_draw_param(c, one_of(uses->params, rng), rng);
     } else if (uses->rank ? !uses->extents || sd_below(rng, 2)

@@ -20,7 +20,7 @@ Test(cli, the_reference_passes_its_own_judging_on_every_op) {
 
 Test(cli, findings_and_counts_do_not_depend_on_jobs) {
     static const char specs[] =
-        "\"$ROOT\"/cases/corpus/opencl/[fr][ie][lc]*/bug.json --scale small --cases 400";
+        "\"$ROOT\"/cases/corpus/opencl/[fr][ie][lc][li]*/bug.json --scale small --cases 400";
     const outcome one = strideck("run %s --jobs 1", specs),
                   three = strideck("run %s --jobs 3", specs);
     cr_assert_eq(cJSON_GetArraySize(json_at(one.report, "findings")), 2, "%s", one.output);
