@@ -119,7 +119,10 @@ void sd_draft_limit_work(sd_draft *draft, double limit, int kept_slot) {
         sd_call call;
         int64_t *extent = &smaller.problem.extent[slot];
         const bool may_vanish = slot >= SD_SIZE0 && smaller.op->size_limit[slot - SD_SIZE0];
-        *extent = *extent > 6 ? 2 + sd_below(&draft->rng, 2) : SD_MAX(*extent / 2, !may_vanish);
+        /* A small case keeps two rows where it can, or there would be no layout left to test. */
+        const int64_t least =
+            may_vanish ? 0 : SD_MIN(*extent, sd_call_work(draft->call) < 1e5 ? 2 : 1);
+        *extent = *extent > 6 ? 2 + sd_below(&draft->rng, 2) : SD_MAX(*extent / 2, least);
         if (sd_contract_progress(contract, &smaller, &call) != contract->clause_count) continue;
         *draft->c = smaller;
         *draft->call = call;
