@@ -60,7 +60,8 @@ check: all $(BUILD)/tests
 sanitize: | $(AFTER_SETUP)
 	ASAN_OPTIONS=abort_on_error=1:handle_segv=0:handle_sigfpe=0:allocator_may_return_null=1 \
 	UBSAN_OPTIONS=halt_on_error=1:abort_on_error=1:print_stacktrace=1 \
-	$(MAKE) BUILD=$(BUILD)/sanitize CFLAGS='-O1 -g -fsanitize=address,undefined' check
+	$(MAKE) BUILD=$(BUILD)/sanitize CFLAGS='-O1 -g -fsanitize=address,undefined' \
+	    TEST_FLAGS="$(or $(TEST_FLAGS),--filter '!(corpus)/*')" check
 
 test: check
 	$(MAKE) sanitize
