@@ -34,13 +34,17 @@ static char *find_script(const char *program) {
     return NULL;
 }
 
+const char *sd_python_command(void) {
+    const char *chosen = getenv("STRIDECK_PYTHON");
+    return chosen && *chosen ? chosen : "python3";
+}
+
 sd_status sd_python_exec(const char *mode, const char *first, const char *second, sd_error *err) {
     char program[PATH_MAX];
     if (!realpath("/proc/self/exe", program))
         return sd_fail(err, SD_UNAVAILABLE, "cannot find the program's folder: %s",
                        strerror(errno));
-    const char *chosen = getenv("STRIDECK_PYTHON"),
-               *python = chosen && *chosen ? chosen : "python3";
+    const char *python = sd_python_command();
     char *script = find_script(program), *library = sd_path_beside(program, "libstrideck.so");
     if (script && access(library, R_OK) == 0) {
         const char *const words[] = {python, "-u", script, mode, library, first, second, NULL};

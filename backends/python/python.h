@@ -23,6 +23,8 @@ typedef struct sd_python_hooks {
 /* NULL unless this process is an interpreter. */
 extern const sd_python_hooks *sd_python;
 
+/* $STRIDECK_PYTHON, else python3. */
+const char *sd_python_command(void);
 /* Replaces this process with the package's _start.py. It returns only if it cannot. */
 sd_status sd_python_exec(const char *mode, const char *first, const char *second, sd_error *err);
 

@@ -1,6 +1,7 @@
 #include "backends/cache.h"
 #include "backends/command.h"
 #include "backends/cuda/compile.h"
+#include "backends/python/python.h"
 #include "harness/cli/cli.h"
 #include "harness/devices.h"
 #include "ops/core/file.h"
@@ -66,6 +67,7 @@ static int doctor(const sd_arguments *arguments, sd_error *err) {
     report_tool(&screen, "nvcc",
                 "for specs with \"compiler\": \"nvcc\"; it comes with the CUDA Toolkit");
     report_tool(&screen, "cc", "for the C reference of an own op; any C compiler will do");
+    report_tool(&screen, sd_python_command(), "for Python targets; STRIDECK_PYTHON names another");
     char *cache = sd_cache_folder();
     const bool can_cache = cache && sd_make_folders(cache);
     say(&screen, can_cache, "cache",

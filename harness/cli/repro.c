@@ -1,5 +1,7 @@
 #include "harness/repro.h"
 
+#include "backends/hosted.h"
+#include "backends/libraries/libraries.h"
 #include "harness/cli/cli.h"
 #include "ops/core/file.h"
 #include "reports/report.h"
@@ -22,7 +24,10 @@ static sd_status write_program(const sd_arguments *arguments, const cJSON *repor
     struct stat info;
     const bool is_spec =
         sd_path_ends_with(origin, ".json") && (stat(origin, &info) != 0 || S_ISREG(info.st_mode));
-    if (!named && !is_spec && strcmp(origin, SD_BUILTIN) != 0)
+    char *source = sd_origin_source(origin);
+    const bool is_bundled = sd_library_named(source);
+    free(source);
+    if (!named && !is_spec && !is_bundled && strcmp(origin, SD_BUILTIN) != 0)
         return sd_fail(err, SD_BAD_INPUT,
                        "this finding is in %s, which is code: to run it, name it as TARGET after "
                        "the finding's id",
