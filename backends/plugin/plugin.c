@@ -1,6 +1,7 @@
 /* Plugins as targets. */
 #include "backends/hosted.h"
 #include "backends/libraries/libraries.h"
+#include "backends/own_reference.h"
 #include "backends/plugin/cl_buffers.h"
 #include "ops/core/file.h"
 
@@ -146,4 +147,9 @@ static sd_target *make(const char *source, int ordinal, const cJSON *entry) {
     return &target->base;
 }
 
-const sd_host sd_plugin_host = {describe, load, make};
+static sd_status finish(sd_target *target, const cJSON *entry, sd_error *err) {
+    (void)entry;
+    return sd_own_reference_check(target->contract.op, target->origin, err);
+}
+
+const sd_host sd_plugin_host = {describe, load, make, finish};

@@ -11,7 +11,7 @@ def relu_kernel(x_ptr, out_ptr, columns, row_stride, BLOCK: tl.constexpr):
     tl.store(out_ptr + row * columns + column, tl.where(x < 0, 0, x), mask=column < columns)
 
 
-@strideck.target(op="relu", framework="torch", requires=["x.rank == 2", "x.shape[1] <= 1024"])
+@strideck.target(op="relu", framework="torch", requires=["x.rank == 2", "x.numel <= 1024"])
 def relu(x):
     out = torch.empty(x.shape, dtype=x.dtype, device=x.device)
     relu_kernel[(x.shape[0],)](x, out, x.shape[1], x.stride(0), BLOCK=1024)

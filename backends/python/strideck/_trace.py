@@ -6,7 +6,7 @@ import os
 import traceback
 
 _PACKAGE = os.path.dirname(__file__) + os.sep
-_MOST_CHARACTERS = 1900  # a finding keeps only the end of a worker's output
+_MOST_CHARACTERS = 980  # a finding keeps little more of what a worker printed
 
 
 def _frames(error: BaseException) -> list[traceback.FrameSummary]:
@@ -15,12 +15,15 @@ def _frames(error: BaseException) -> list[traceback.FrameSummary]:
 
 
 def user_traceback(error: BaseException) -> str:
-    last = "".join(traceback.format_exception_only(type(error), error))[: _MOST_CHARACTERS // 2]
-    lines = traceback.format_list(_frames(error))
+    last = "".join(traceback.format_exception_only(type(error), error))[: _MOST_CHARACTERS // 3]
+    # As plain tuples the frames get no lines of carets.
+    lines = traceback.format_list(
+        [(f.filename, f.lineno or 0, f.name, f.line) for f in _frames(error)]
+    )
     if not lines:
         return last
     while len(lines) > 2 and sum(map(len, lines)) + len(last) > _MOST_CHARACTERS:
-        del lines[len(lines) // 2]
+        del lines[len(lines) // 2]  # the user's call and the place of the error matter most
     return "".join(["Traceback (most recent call last):\n", *lines, last.rstrip("\n"), "\n"])
 
 

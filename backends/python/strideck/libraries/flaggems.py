@@ -41,6 +41,7 @@ _RETURNING = {
     "rms_norm": "rms_norm(x, list(x.shape[-1:]), weight, eps)",
     "layer_norm": "layer_norm(x, list(x.shape[-1:]), weight, bias, eps)[0]",
     "matmul": "bmm(a, b)",
+    "group_norm": "group_norm(x, weight, bias, *x.shape[:2], x.shape[2:].numel(), num_groups, eps)[0]",
     "dot": "dot(x, y)",
     "silu_and_mul": "silu_and_mul(*x.tensor_split(2, -1))",
     "max_pool2d": "max_pool2d_with_indices(x, kernel_size, stride, padding, dilation, "
@@ -78,6 +79,12 @@ def targets() -> list[Target]:
     for op, call in _INTO_OR_IN_PLACE.items():
         code = f"flag_gems.{op}_(x) if out is x else flag_gems.{call}"
         a.into(op, code, FLOATS, in_place=True, **settings)
+    for op, name in (("floor", "floor_"), ("log1p", "log1p_")):  # these work only in place
+        a.into(op, f"flag_gems.{name}(out.copy_(x))", FLOATS, in_place=True, **settings)
+    for op, call in (("gemm", "addmm(out, a, b"), ("gemv", "addmv(out, a, x")):
+        a.into(op, f"out.copy_(flag_gems.{call}, beta=beta, alpha=alpha))", FLOATS, **settings)
+    code = "flag_gems.topk(x, k, dim, bool(largest))"
+    a.returning("topk", code, FLOATS, requires=["dim == x.rank - 1"], **settings)
     code = "flag_gems.fill_tensor_(out, out.new_tensor(value))"
     a.returning(
         "arange",

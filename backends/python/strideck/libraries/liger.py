@@ -10,7 +10,9 @@ from ._adapter import Adapter
 
 FLOATS = ["f32", "f16", "bf16"]
 
-_PREAMBLE = "import torch\nimport liger_kernel.transformers.functional as liger"
+_PREAMBLE = """import torch
+import liger_kernel.transformers.functional as liger
+from liger_kernel.ops.llama4_rope import LigerLlama4RopeFunction"""
 # It refuses longer rows, and has no meaning for empty ones.
 _ROWS = ["x.numel > 0", "x.shape[-1] <= 65536"]
 # Its ropes turn a query and a key of [batch, heads, tokens, width] in place, and a copy keeps the
@@ -34,6 +36,12 @@ _CALLS = [
     ("cross_entropy", "liger.liger_cross_entropy(x, target, reduction='none')", ["x.numel > 0"]),
     ("rope", _ROPE, ["interleaved == 0", "x.numel > 0", "x.shape[1] * x.shape[2] <= 16384"]),
     (
+        "rope",
+        "turns = torch.complex(cos.float(), sin.float()); "
+        "LigerLlama4RopeFunction.apply(x.clone()[None], x[:, :1].clone()[None], turns)[0]",
+        ["interleaved == 1", "x.numel > 0", "x.shape[1] <= 65535"],
+    ),
+    (
         "rms_norm_backward",
         "leaf = x.detach().requires_grad_(); "
         "y = liger.liger_rms_norm(leaf, weight, eps, in_place=False); "
@@ -49,5 +57,6 @@ def targets() -> list[Target]:
     a = Adapter("liger", "torch", _PREAMBLE, importlib.metadata.version("liger-kernel"))
     for op, code, requires in _CALLS:
         # Triton's exp, log, sqrt and division are the hardware's approximate ones, and they flush.
-        a.returning(op, code, FLOATS, backend="cuda", requires=requires, math="fast", ftz=True)
+        form = "llama4" if "Llama4" in code else ""
+        a.add(op, form, code, FLOATS, backend="cuda", requires=requires, math="fast", ftz=True)
     return a.targets

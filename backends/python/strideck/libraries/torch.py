@@ -103,6 +103,8 @@ def _along_an_axis(a: Adapter) -> None:
     a.returning("argsort", "torch.argsort(x, dim, bool(descending))", NUMBERS)
     values = "x.new_empty(x.shape)"
     a.into("argsort", f"torch.sort(x, dim, bool(descending), out=({values}, out))", NUMBERS)
+    a.returning("topk", "torch.topk(x, k, dim, bool(largest))", NUMBERS)
+    a.into("topk", "torch.topk(x, k, dim, bool(largest), out=(out, indices))", NUMBERS)
     for op in ("softmax", "log_softmax"):
         a.both(op, f"torch.{op}(x, dim)", FLOATS)
     a.both("logsumexp", "torch.logsumexp(x, dim, keepdim=True)", FLOATS)
@@ -122,22 +124,22 @@ def _rearranging(a: Adapter) -> None:
         _mapped(a, op, op, "x, diagonal", ALL)
 
 
-def _blas(**ranks: int) -> dict[str, Any]:
-    """It refuses, with a clear error, strides that a BLAS's 32-bit arguments cannot hold."""
+def _int32_strides(**ranks: int) -> dict[str, Any]:
+    """It refuses, with a clear error, strides of these last axes that 32 bits cannot hold."""
     axes = [(name, axis) for name, rank in ranks.items() for axis in range(-rank, 0)]
     return {"requires": [f"{name}.stride[{axis}] < 2147483647" for name, axis in axes]}
 
 
 def _products(a: Adapter) -> None:
-    a.both("matmul", "torch.bmm(a, b)", FLOATS, **_blas(a=2, b=2, out=2))
+    a.both("matmul", "torch.bmm(a, b)", FLOATS, **_int32_strides(a=2, b=2, out=2))
     code = "out.addmm_(a, b, beta=beta, alpha=alpha)"
-    a.into("gemm", code, FLOATS, **_blas(a=2, b=2, out=2))
+    a.into("gemm", code, FLOATS, **_int32_strides(a=2, b=2, out=2))
     code = "out.addmv_(a, x, beta=beta, alpha=alpha)"
-    a.into("gemv", code, FLOATS, **_blas(a=2, x=1, out=1))
+    a.into("gemv", code, FLOATS, **_int32_strides(a=2, x=1, out=1))
     a.into("axpy", "out.add_(x, alpha=alpha)", FLOATS)
-    a.both("dot", "torch.dot(x, y)", FLOATS, **_blas(x=1, y=1))
+    a.both("dot", "torch.dot(x, y)", FLOATS, **_int32_strides(x=1, y=1))
     code = "F.scaled_dot_product_attention(query, key, value, is_causal=bool(is_causal))"
-    a.returning("attention", code, FLOATS)
+    a.returning("attention", code, FLOATS, **_int32_strides(query=3, key=3, value=3))
 
 
 def _windows(a: Adapter) -> None:
