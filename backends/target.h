@@ -60,6 +60,7 @@ struct sd_target {
     uint64_t source_hash;
     const char *scratch_name[SD_MAX_SCRATCH];
     const char *second_backend; /* optional: one more that it can run on, if that is asked for */
+    bool is_host_code;          /* so it may copy or convert a whole operand before using it */
 };
 
 typedef struct sd_targets {

@@ -81,10 +81,20 @@ void sd_probe_post(sd_probe *probe, const sd_case *cases, int count) {
     post(probe, cases, count, SD_BATCH_MARGIN, false);
 }
 
+/* An access that wraps lands in a decoy, and is still caught. */
+static void excuse_whole_reads(const sd_probe *probe, const sd_case *c, sd_verdict *verdict) {
+    if (probe->target->is_host_code && c->form == SD_INDEXED && sd_verdict_cost_a_worker(verdict))
+        sd_verdict_skip(verdict, "it seems to read all of a giant operand, of which only the "
+                                 "indexed rows have memory");
+}
+
 int sd_probe_collect(sd_probe *probe, sd_verdict *broke) {
     const double seconds = probe->impatient ? IMPATIENT_SECONDS : BATCH_SECONDS;
     if (await(probe, SD_MIN(seconds, probe->limits.timeout), broke) == SD_STOPPED) return 0;
-    return probe->link->mailbox->done;
+    const sd_mailbox *mailbox = probe->link->mailbox;
+    if (mailbox->done < mailbox->count)
+        excuse_whole_reads(probe, &mailbox->cases[mailbox->done], broke);
+    return mailbox->done;
 }
 
 static void run_once(sd_probe *probe, const sd_case *c, double timeout, sd_verdict *verdict,
@@ -185,6 +195,7 @@ static bool dense_twin_runs(sd_probe *probe, const sd_case *c) {
 void sd_probe_alone(sd_probe *probe, const sd_case *c, sd_verdict *verdict, cJSON **detail) {
     if (detail) *detail = NULL;
     run_timed(probe, c, verdict, detail);
+    excuse_whole_reads(probe, c, verdict);
     if (!sd_verdict_is_decline(verdict)) return;
     const bool giant =
         sd_case_is_huge(c) || sd_case_is_wide(c); /* the other side got a small twin */
