@@ -153,6 +153,7 @@ static sd_status add_all(const sd_host *host, const char *source, const char *on
                            : sd_strdup(source);
         sd_target *target = host->make(source, ordinal, entry);
         target->source_hash = hash;
+        target->is_host_code = true;
         sd_targets_add(targets, target, origin, ordinal);
         free(origin);
         const sd_status status = complete(host, target, entry, err);

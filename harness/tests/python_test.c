@@ -86,6 +86,21 @@ Test(python, a_crash_costs_one_case_and_no_new_interpreter) {
     expect_status(shell("[ $(sort -u parents | wc -l) = 2 ] && [ $(wc -l <parents) -gt 2 ]"), 0);
 }
 
+Test(python, copying_a_giant_table_is_no_fault_but_a_wrapped_index_into_it_is) {
+#define SELECT                                                                                     \
+    "@strideck.target(op='embedding', framework='numpy', dtypes=['u8'],"                           \
+    " requires=['weight.contiguous'])\ndef f(weight, index):\n"
+    const outcome reads_all =
+        run_file(SELECT "    weight.sum()\n    return weight[index]\n", "--scale wide");
+    expect_status(reads_all, 0);
+    expect_output(reads_all, "only the indexed rows have memory");
+    expect_one_finding(run_file(SELECT "    at = index[..., None] * weight.shape[1]\n"
+                                       "    at = at + np.arange(weight.shape[1])\n"
+                                       "    return weight.reshape(-1)[at.astype('u4')]\n",
+                                "--scale wide"),
+                       "index_overflow", "weight");
+}
+
 Test(python, a_hang_is_found) {
     const outcome result = run_file("@strideck.target(op='arange', framework='numpy')\n"
                                     "def f(out):\n    while len(out) == 0: time.sleep(1)\n"

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import ast
 import builtins
-from typing import Any, NamedTuple
+from typing import Any
 
 from .._target import Target
 
@@ -13,13 +13,12 @@ SIGNED = ["i64", "i32", "i16", "i8"]
 # Parameters that share a name with one of Python's own functions.
 _SHADOWING = {"min", "max"}
 
+# What one op declares in some of its dtypes: a spec's keys for each.
+Convention = dict[str, dict[str, Any]]
 
-class Rounding(NamedTuple):
-    """The dtypes in which one op keeps partial results as narrow as its data."""
 
-    dtypes: list[str]
-    applies: bool = True  # False if it is so only on another backend
-    backend: str | None = None
+def rounds_partial_results(*dtypes: str) -> Convention:
+    return {dtype: {"accumulate": dtype} for dtype in dtypes}
 
 
 class Adapter:
@@ -27,18 +26,16 @@ class Adapter:
         self.library, self.framework, self.imports = library, framework, imports
         self.version = version
         self.targets: list[Target] = []
-        self.rounds_partial_results: dict[str, Rounding] = {}
+        self.conventions: dict[str, Convention] = {}
         self._names: dict[str, Any] = {}
         exec(imports, self._names)
 
     def add(self, op: str, form: str, code: str, dtypes: list[str], **settings: Any) -> None:
-        """Dtypes in which the library rounds partial results get a target that declares so."""
-        rounding = self.rounds_partial_results.get(op, Rounding([]))
-        rest = [dtype for dtype in dtypes if dtype not in rounding.dtypes]
-        self._add(op, form, code, rest, **settings)
-        for dtype in (dtype for dtype in dtypes if dtype in rounding.dtypes):
-            declared = {**settings, "accumulate": dtype} if rounding.applies else settings
-            declared = {"backend": rounding.backend, **declared}
+        """Each dtype with a convention gets a target of its own, so that no other is loosened."""
+        convention = self.conventions.get(op, {})
+        self._add(op, form, code, [d for d in dtypes if d not in convention], **settings)
+        for dtype in (dtype for dtype in dtypes if dtype in convention):
+            declared = {**settings, **convention[dtype]}
             self._add(op, f"{form}.{dtype}".lstrip("."), code, [dtype], **declared)
 
     def _add(

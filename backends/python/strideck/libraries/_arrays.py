@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from ._adapter import Adapter, Rounding
+from ._adapter import Adapter, rounds_partial_results
 
 FLOATS = ["f64", "f32", "f16"]
 INTEGERS = ["i64", "i32", "u32", "i16", "i8", "u8"]
@@ -71,7 +71,7 @@ def add_scattered_sums(a: Adapter, dtypes: list[str]) -> None:
 
 def _reductions(a: Adapter) -> None:
     # These add in the dtype that they are asked for.
-    a.rounds_partial_results.update(sum=Rounding(["f16"]), cumsum=Rounding(["f16"]))
+    a.conventions["sum"] = a.conventions["cumsum"] = rounds_partial_results("f16")
     a.both("sum", "xp.sum(x, dim, dtype=x.dtype, keepdims=True)", NUMBERS)
     a.both("cumsum", "xp.cumsum(x, dim, dtype=x.dtype)", NUMBERS)
     a.returning("mean", "xp.mean(x, dim, keepdims=True)", FLOATS)

@@ -4,14 +4,14 @@ from __future__ import annotations
 
 from .._frameworks import CuPy, require
 from .._target import Target
-from ._adapter import Adapter, Rounding
+from ._adapter import Adapter, rounds_partial_results
 from ._arrays import FLOATS, add_scattered_sums, add_shared_ops
 
 
 def targets() -> list[Target]:
     version = require("cupy", CuPy.package).__version__
     a = Adapter("cupy", "cupy", "import cupy as xp\nimport cupyx.scipy.special as special", version)
-    a.rounds_partial_results["dot"] = Rounding(["f16"])  # it multiplies, and then sums
+    a.conventions["dot"] = rounds_partial_results("f16")  # it multiplies, and then sums
     add_shared_ops(a)
     add_scattered_sums(a, [*FLOATS, "i32", "u32"])  # those that it has atomic adds for
     wide = ["f64", "f32"]

@@ -1,4 +1,7 @@
-"""FlagGems' Triton kernels, on the GPU. Each is called directly, so torch's own ops stay in use."""
+"""FlagGems' Triton kernels, on the GPU. Each is called directly, so torch's own ops stay in use.
+
+Its matrix products are left out: they autotune anew for each shape, which takes minutes.
+"""
 
 from __future__ import annotations
 
@@ -40,8 +43,8 @@ _RETURNING = {
     "softmax_backward": "softmax_backward(grad, y, dim, y.dtype)",
     "rms_norm": "rms_norm(x, list(x.shape[-1:]), weight, eps)",
     "layer_norm": "layer_norm(x, list(x.shape[-1:]), weight, bias, eps)[0]",
-    "matmul": "bmm(a, b)",
-    "group_norm": "group_norm(x, weight, bias, *x.shape[:2], x.shape[2:].numel(), num_groups, eps)[0]",
+    "group_norm": "group_norm(x, weight, bias, *x.shape[:2], x.shape[2:].numel(), "
+    "num_groups, eps)[0]",
     "dot": "dot(x, y)",
     "silu_and_mul": "silu_and_mul(*x.tensor_split(2, -1))",
     "max_pool2d": "max_pool2d_with_indices(x, kernel_size, stride, padding, dilation, "
@@ -59,7 +62,6 @@ _INTO = {
     "index_add": "index_add_(out, dim, index, src)",
     "cumsum": "cumsum_out(x, dim, out=out)",
     "where": "where_self_out(condition, a, b, out)",
-    "matmul": "bmm_out(a, b, out)",
 }
 # These have both an `out=` form and an in-place one.
 _INTO_OR_IN_PLACE = {"exp": "exp_out(x, out)", "ceil": "ceil_out(x, out=out)"}
@@ -81,8 +83,6 @@ def targets() -> list[Target]:
         a.into(op, code, FLOATS, in_place=True, **settings)
     for op, name in (("floor", "floor_"), ("log1p", "log1p_")):  # these work only in place
         a.into(op, f"flag_gems.{name}(out.copy_(x))", FLOATS, in_place=True, **settings)
-    for op, call in (("gemm", "addmm(out, a, b"), ("gemv", "addmv(out, a, x")):
-        a.into(op, f"out.copy_(flag_gems.{call}, beta=beta, alpha=alpha))", FLOATS, **settings)
     code = "flag_gems.topk(x, k, dim, bool(largest))"
     a.returning("topk", code, FLOATS, requires=["dim == x.rank - 1"], **settings)
     code = "flag_gems.fill_tensor_(out, out.new_tensor(value))"

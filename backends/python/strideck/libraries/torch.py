@@ -6,7 +6,7 @@ from typing import Any
 
 from .._frameworks import require
 from .._target import Target
-from ._adapter import FLOATS, SIGNED, Adapter, Rounding
+from ._adapter import FLOATS, SIGNED, Adapter, Convention, rounds_partial_results
 
 INTEGERS = [*SIGNED, "u8"]  # it stores u32 and fp8, and computes little with them
 NUMBERS = FLOATS + INTEGERS
@@ -23,11 +23,16 @@ torch.backends.cuda.matmul.allow_fp16_reduced_precision_reduction = False
 torch.backends.cuda.matmul.allow_bf16_reduced_precision_reduction = False"""
 
 _FLOAT_UNARY = "sqrt rsqrt exp exp2 expm1 log log2 log1p sin cos atan asin tanh erf sigmoid"
-# Where 16-bit ops round partial results to 16 bits.
-_ROUNDS_TO_16_BITS = {
-    **dict.fromkeys(["rsqrt", "softmax", "log_softmax", "axpy", "gemv", "cross_entropy"], ("cpu",)),
-    **dict.fromkeys(["cumsum", "group_norm"], ("cuda",)),
-    "logsumexp": ("cpu", "cuda"),
+_IN_16_BITS = rounds_partial_results("f16", "bf16")
+_FLUSHES_BF16: Convention = {"bf16": {"ftz": True}}
+_CONVENTIONS: dict[str, dict[str, Convention]] = {
+    "cuda": dict.fromkeys(["cumsum", "group_norm", "logsumexp"], _IN_16_BITS),
+    "cpu": {
+        **dict.fromkeys(["rsqrt", "softmax", "log_softmax", "logsumexp"], _IN_16_BITS),
+        **dict.fromkeys(["axpy", "gemv", "cross_entropy"], _IN_16_BITS),
+        **dict.fromkeys(["gelu", "conv2d"], _FLUSHES_BF16),
+        "erf": {"f16": {"math": "fast"}, "bf16": {"math": "fast"}},  # a short polynomial
+    },
 }
 _INDICES = {"index_dtypes": ["i64", "i32"]}
 
@@ -182,8 +187,11 @@ def targets() -> list[Target]:
     torch = require("torch")
     a = Adapter("torch", "torch", PREAMBLE, torch.__version__)
     backend = "cuda" if torch.cuda.is_available() else "cpu"
-    for op, backends in _ROUNDS_TO_16_BITS.items():
-        only = None if len(backends) > 1 else backend
-        a.rounds_partial_results[op] = Rounding(["f16", "bf16"], backend in backends, only)
+    # Where the backends differ, those dtypes run only on the one that torch uses by default.
+    for op in {op for conventions in _CONVENTIONS.values() for op in conventions}:
+        on_cuda, on_cpu = (_CONVENTIONS[each].get(op, {}) for each in ("cuda", "cpu"))
+        only = {} if on_cuda == on_cpu else {"backend": backend}
+        here = _CONVENTIONS[backend].get(op, {})
+        a.conventions[op] = {d: {**here.get(d, {}), **only} for d in {*on_cuda, *on_cpu}}
     add_ops(a)
     return a.targets
