@@ -52,7 +52,9 @@ static bool tiny_shape(sd_draft *draft, int rank, bool with_unit_axis) {
     sd_draft_tiny_shape(draft, rank, 2, rank > 3 ? 3 : 5);
     const int slot = nth_free_slot(draft->c, sd_below(&draft->rng, 840));
     if (with_unit_axis && slot != SD_NO_SLOT) draft->c->problem.extent[slot] = 1;
-    return sd_draft_fit(draft, NULL, NULL);
+    if (!sd_draft_fit(draft, NULL, NULL)) return false;
+    sd_draft_limit_work(draft, 1024, SD_NO_SLOT); /* meeting requires may have made it large */
+    return true;
 }
 
 static bool plainest(sd_draft *draft) {

@@ -78,7 +78,7 @@ static void fill_empties(sd_case *c) {
 }
 
 static bool has_poison(const sd_case *c) {
-    return !c->in_place && c->op->operand[sd_first_output(c->op)].role == SD_OUTPUT;
+    return !c->in_place && sd_starts_poisoned(c->op, &c->problem, sd_first_output(c->op));
 }
 
 bool sd_cure(sd_cause cause, int operand, sd_case *c) {

@@ -43,8 +43,8 @@ sd_status sd_runner_claim(sd_runner *runner, const int64_t bytes[SD_REGION_COUNT
                            sd_bytes(bytes[r]).text, sd_bytes(device->info.largest_buffer).text);
     }
     if (has_all) return SD_OK;
-    /* Buffers that are large enough stay, while that leaves half of the device to others. */
-    if (grown > device->info.memory / 2 || check_limit(runner, grown, err) != SD_OK ||
+    /* Buffers that are large enough stay, while that leaves some of the device to others. */
+    if (grown > device->info.memory / 4 * 3 || check_limit(runner, grown, err) != SD_OK ||
         sd_runner_check_room(runner, total, err) != SD_OK) {
         sd_runner_release(runner);
         SD_TRY(sd_runner_check_room(runner, total, err));
