@@ -13,7 +13,7 @@
 #define ROUNDED (p->unit * fabs(y) + p->tiny / 2)
 #define ULPS(count) (sd_ulps(p, y, (count) + 1) + p->approx * fabs(y))
 /* Approximate maths promises only an absolute error near this function's zeros. */
-#define ULPS_OR_ABSOLUTE(count) (ULPS(count) + p->approx * (1 + fabs(x) / 64))
+#define ULPS_OR_ABSOLUTE(count) (ULPS(count) + p->approx * (1 + (isinf(x) ? 0 : fabs(x) / 64)))
 #define TIMES_X(count) (sd_ulps(p, x, count) + p->approx * fabs(x))
 
 /* clang-format off */
@@ -115,7 +115,8 @@ static void map(const sd_eval *eval) {
         }
         double bound;
         y[i].f = f->on_floats(a[i].f, b[i].f, &precision, &bound);
-        /* At an infinite input the result is exact, unless the formula itself gives NaN. */
+        /* An infinite or NaN result is exact, unless an infinite input made the formula give NaN.
+         */
         if (!isfinite(bound))
             bound = isinf(a[i].f) && isnan(y[i].f) && out == 1 ? SD_UNSPECIFIED : 0;
         eval->bound[out][i] = bound;

@@ -96,6 +96,12 @@ static void find_cause(sd_lab *lab) {
     if (about_size && sd_is_giant(&fault->smallest)) {
         lab->restarts_left = SD_MAX(lab->restarts_left, BUDGET_RESTARTS);
         sd_diagnose_giant(lab);
+        /* A rare race needs many tries to show, and so looks like a matter of size. */
+        if (!fault->threshold.limit[0] && (fault->flaky = is_flaky(lab))) {
+            fault->cause = SD_CAUSE_RACE;
+            fault->operand = SD_NO_OPERAND;
+            fault->threshold = (sd_threshold){0};
+        }
         return;
     }
     fault->flaky = is_flaky(lab);

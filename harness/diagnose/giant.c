@@ -162,6 +162,8 @@ void sd_diagnose_giant(sd_lab *lab) {
     k.far += k.far / 64; /* a signed counter overflows a little before the limit */
     const bool at_a_limit = name_the_limit(fault, &far, &k);
     if (k.set != set_extent) fault->operand = k.which;
+    /* No integer type ends below 2^15: such a stride matters only for not being the dense one. */
+    if (k.set == set_stride && threshold->fails < 1 << 15) fault->cause = SD_CAUSE_STRIDES;
     if (at_a_limit || !sd_case_is_huge(&far)) return;
     sd_call call;
     sd_case_shapes(&fault->smallest, &call);

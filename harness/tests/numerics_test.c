@@ -159,6 +159,7 @@ Test(numerics, a_gemv_that_reads_its_output_at_beta_zero_is_caught) {
                  "FOR(j, n) total += alpha * a[i * n + j] * x[j];"
                  "out[i] = total + (faulty || beta != 0 ? beta * out[i] : 0);"});
     cr_expect_eq(cJSON_GetNumberValue(json_at(finding, "case.params.beta")), 0);
+    cr_expect_str_eq(text_at(finding, "cause"), "uninitialized");
 }
 
 Test(numerics, a_convolution_with_truncated_weights_is_caught_unless_tf32_is_declared) {
@@ -356,4 +357,9 @@ Test(numerics, kernels_convert_narrow_floats_as_the_host_does) {
         }
     }
     free(table);
+}
+
+/* PoCL's tanh gives 1 less an ULP there, which is inside the function's bound. */
+Test(numerics, a_finite_result_of_an_infinite_input_keeps_its_bound) {
+    expect_status(strideck("replay tanh-f32-1-1111010JQe021000000HLg --backend opencl"), 0);
 }

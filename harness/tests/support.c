@@ -1,6 +1,7 @@
 #include "harness/tests/support.h"
 
 #include "backends/command.h"
+#include "harness/tests/schema.h"
 #include "ops/core/file.h"
 
 #include <stdarg.h>
@@ -50,6 +51,7 @@ outcome shell(const char *format, ...) {
     cJSON_AddItemToArray(kept, text);
     if (sd_json_load("strideck-report.json", 1 << 28, &report, &err) == SD_OK)
         cJSON_AddItemToArray(kept, report);
+    if (sd_json_get(report, "findings")) expect_valid_report(report);
     return (outcome){WIFEXITED(result) ? WEXITSTATUS(result) : 128 + WTERMSIG(result),
                      text->valuestring, report};
 }

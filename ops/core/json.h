@@ -34,10 +34,12 @@ sd_status sd_json_check_keys(const cJSON *object, const char *const *valid, int 
                              sd_error *err);
 
 /* Walks a list, or a lone value that stands for a list of one. */
+/* NOLINTBEGIN(bugprone-macro-parentheses): `item` is the name being declared */
 #define SD_JSON_EACH(item, list)                                                                   \
     for (const cJSON *item##_all = (list), *item = item##_all && cJSON_IsArray(item##_all)         \
                                                        ? item##_all->child                         \
                                                        : item##_all;                               \
          item; item = item == item##_all ? NULL : item->next)
+/* NOLINTEND(bugprone-macro-parentheses) */
 
 #endif

@@ -14,12 +14,11 @@ static void make_room(sd_text *text, size_t more) {
 }
 
 static void add_formatted(sd_text *text, const char *format, va_list args) {
-    va_list again;
-    va_copy(again, args);
-    const int count = vsnprintf(NULL, 0, format, again);
-    va_end(again);
-    make_room(text, (size_t)count);
-    text->length += (size_t)vsnprintf(text->chars + text->length, (size_t)count + 1, format, args);
+    char *piece = NULL;
+    const int count = vasprintf(&piece, format, args);
+    if (count < 0) return;
+    sd_text_add_bytes(text, piece, (size_t)count);
+    free(piece);
 }
 
 void sd_text_add(sd_text *text, const char *format, ...) {
