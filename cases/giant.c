@@ -59,7 +59,7 @@ static bool grow_past(sd_draft *draft, int slot, int64_t limit, bool smallest) {
     const int64_t base = SD_MAX(c->problem.extent[slot], 1);
     doubled.problem.extent[slot] += base;
     if (!sd_case_shapes(&doubled, &after)) return false;
-    int64_t per_slice[SD_MAX_OPERANDS], most = 0;
+    int64_t per_slice[SD_MAX_OPERANDS] = {0}, most = 0;
     for (int o = 0; o < sd_operand_count(c->op); o++) {
         per_slice[o] = (after.tensor[o].numel - draft->call->tensor[o].numel) / base;
         most = SD_MAX(most, per_slice[o]);
@@ -67,7 +67,7 @@ static bool grow_past(sd_draft *draft, int slot, int64_t limit, bool smallest) {
     if (most == 0) return false;
     int64_t chosen = most;
     for (int o = 0; o < sd_operand_count(c->op) && smallest; o++)
-        if (4 * per_slice[o] >= most) chosen = SD_MIN(chosen, per_slice[o]);
+        if (per_slice[o] > 0 && 4 * per_slice[o] >= most) chosen = SD_MIN(chosen, per_slice[o]);
     /* Far enough past for a whole tile of work to lie beyond. */
     c->problem.extent[slot] = limit / chosen + 5 + (4099 + sd_below(&draft->rng, 64)) / chosen;
     c->giant_slot = (uint8_t)slot;
@@ -92,7 +92,9 @@ bool sd_draft_wide(sd_draft *draft) {
     static const int ranks[] = {2, 1, 2, 3};
     sd_case *c = draft->c;
     sd_rng *rng = &draft->rng;
-    const int operands = sd_operand_count(c->op), operand = (int)(draft->number % operands);
+    const int operands = sd_operand_count(c->op);
+    if (operands == 0) return false;
+    const int operand = (int)(draft->number % operands);
     const int64_t n = draft->number / operands;
     const int kind = (int)((n + draft->attempt / 2) % KINDS);
     /* Each dtype costs another compile and only changes the item size, so `quick` takes two. */

@@ -87,7 +87,7 @@ static void offer(search *s) {
 }
 
 static void drop_axis(sd_case *c, int axis) {
-    int own_axis[SD_MAX_OPERANDS];
+    int own_axis[SD_MAX_OPERANDS] = {0};
     sd_call before, after;
     sd_case_shapes(c, &before);
     for (int o = 0; o < sd_operand_count(c->op); o++) own_axis[o] = sd_slot_axis(c, axis, o);

@@ -24,9 +24,10 @@ static sd_status parse_sizes(const cJSON *json, const char *key, const sd_spec *
 /* Fails if a template names something that the op lacks. */
 static sd_status check_template(const sd_spec *spec, const char *text, sd_error *err) {
     char *expanded = NULL;
-    SD_TRY(sd_spec_expand(text, &(sd_call){spec->target.contract.op}, true, &expanded, err));
+    const sd_status status =
+        sd_spec_expand(text, &(sd_call){spec->target.contract.op}, true, &expanded, err);
     free(expanded);
-    return SD_OK;
+    return status;
 }
 
 static sd_status parse_entry(const cJSON *json, sd_spec *spec, sd_spec_launch *launch,

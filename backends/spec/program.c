@@ -56,8 +56,7 @@ sd_status sd_spec_expand(const char *text, const sd_call *call, bool for_cuda, c
         free(name);
         at += 1 + length;
     }
-    *result = status == SD_OK ? sd_text_take(&expanded) : NULL;
-    free(expanded.chars);
+    *result = sd_text_take(&expanded);
     return status;
 }
 

@@ -81,7 +81,8 @@ void sd_arg_free(sd_arg *arg);
 int sd_arg_size(const sd_arg *arg, sd_dtype dtype);
 int sd_arg_align(const sd_arg *arg, sd_dtype dtype);
 
-/* Fills in {dtype}, {ctype}, {x.dtype} and {x.ctype}. The caller frees `*result`. */
+/* Fills in {dtype}, {ctype}, {x.dtype} and {x.ctype}. The caller frees `*result`, even after an
+ * error. */
 sd_status sd_spec_expand(const char *text, const sd_call *call, bool for_cuda, char **result,
                          sd_error *err);
 /* The source as it is compiled for this call. */

@@ -88,6 +88,21 @@ static bool is_not_about_size(sd_lab *lab) {
     return true;
 }
 
+/* A case shrunk around a flip or a broadcast may be too small for a plain step to go wrong in. */
+static bool a_step_fails_too(sd_lab *lab) {
+    for (int o = 0; o < SD_MAX_OPERANDS; o++) {
+        const sd_layout *layout = &lab->fault->smallest.layout[o];
+        if (!layout->flipped && (!layout->repeated || layout->repeats_spelt_out)) continue;
+        sd_case stepped = sd_lab_grown(lab), dense = stepped;
+        stepped.layout[o] = (sd_layout){.gap = 1};
+        dense.layout[o] = (sd_layout){0};
+        if (sd_lab_try(lab, &dense) == SD_FAILS || sd_lab_try(lab, &stepped) != SD_FAILS) continue;
+        sd_lab_adopt(lab, &stepped);
+        return true;
+    }
+    return false;
+}
+
 static void find_cause(sd_lab *lab) {
     sd_fault *fault = lab->fault;
     const bool about_size = !is_not_about_size(lab);
@@ -104,6 +119,7 @@ static void find_cause(sd_lab *lab) {
         }
         return;
     }
+    if (a_step_fails_too(lab)) sd_shrink(lab);
     fault->flaky = is_flaky(lab);
     lab->deadline = SD_MAX(lab->deadline, sd_now() + BUDGET_SECONDS / 3.0);
     lab->restarts_left = SD_MAX(lab->restarts_left, BUDGET_RESTARTS);

@@ -37,8 +37,27 @@ static bool passes(sd_probe *probe, const sd_case *c, sd_verdict *verdict) {
     return result.outcome != SD_FAIL;
 }
 
+/* Dense strides also cure what was put down to a flip or a broadcast of that operand, and are then
+ * the narrowest change that cures every case. */
+static void absorb_narrower(sd_faults *faults, sd_fault *fault) {
+    int kept = 0;
+    for (sd_fault *known = faults->item; known < faults->item + faults->count; known++) {
+        const bool narrower =
+            known->cause == SD_CAUSE_BROADCAST || known->cause == SD_CAUSE_NEGATIVE_STRIDE;
+        if (!narrower || known->operand != fault->operand ||
+            !is_same_sort(known, &fault->verdict)) {
+            faults->item[kept++] = *known;
+            continue;
+        }
+        fault->count += known->count;
+        sd_fault_release(known);
+    }
+    faults->count = kept;
+}
+
 /* Takes `fault`, and returns the record that stands for it. */
 static sd_fault *record(sd_faults *faults, sd_fault *fault) {
+    if (fault->cause == SD_CAUSE_STRIDES) absorb_narrower(faults, fault);
     int at = 0;
     for (; at < faults->count && faults->item[at].cause <= fault->cause; at++) {
         sd_fault *known = &faults->item[at];
@@ -46,6 +65,7 @@ static sd_fault *record(sd_faults *faults, sd_fault *fault) {
             !is_same_sort(known, &fault->verdict))
             continue;
         faults->repeats++;
+        known->count += fault->count;
         if (fault->evidence && sd_is_simpler(&fault->smallest, &known->smallest)) {
             fault->count = known->count;
             fault->restarts = known->restarts;
