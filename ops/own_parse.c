@@ -104,7 +104,7 @@ static sd_status parse_operand(sd_own_op *own, const cJSON *json, sd_role role, 
 static sd_status parse_operands(sd_own_op *own, const char *key, sd_role role, sd_error *err) {
     const cJSON *json = sd_json_get(own->definition, key);
     if (!json && role == SD_INPUT) return SD_OK;
-    if (!cJSON_IsObject(json) || (role == SD_OUTPUT && !json->child))
+    if (!json || !cJSON_IsObject(json) || (role == SD_OUTPUT && !json->child))
         return sd_fail(err, SD_BAD_INPUT,
                        "%s: expected names with shapes, such as {\"x\": [\"rows\", \"n\"]}", key);
     for (const cJSON *item = json->child; item; item = item->next)

@@ -107,12 +107,9 @@ class Bench:
             seconds = float(took[2]) / 1000
             # Two fills, the kernel's read and write, and two checks.
             moved = 6 * 2 * (2**31 + 2**20) / seconds
-            print(
-                f"    {base['huge'] / seconds:.0f} times the baseline's {base['huge']:.2f} s and {base['huge_memory'] / 2**30:.1f} GiB"
-            )
-            print(
-                f"    {moved / base['bandwidth']:.0%} of the copy bandwidth, {base['bandwidth'] / 1e12:.2f} TB/s"
-            )
+            slow, memory, limit = base["huge"], base["huge_memory"] / 2**30, base["bandwidth"]
+            print(f"    {slow / seconds:.0f} times the baseline's {slow:.2f} s, {memory:.1f} GiB")
+            print(f"    {moved / limit:.0%} of the copy bandwidth, {limit / 1e12:.2f} TB/s")
 
     def crashes(self) -> None:
         name, text = CRASHER[self.backend]

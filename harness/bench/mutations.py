@@ -129,7 +129,9 @@ typedef unsigned char uchar;
 
 def as_cuda(mutant: Mutant) -> Mutant:
     """The same kernel for a GPU, where huge cases are quick and work-items really race."""
-    source = mutant.source.replace("static inline", "static __device__ inline").replace("global ", "")
+    source = mutant.source.replace("static inline", "static __device__ inline").replace(
+        "global ", ""
+    )
     local_argument = r"(kernel void [^)]*), local (\w+) \*(\w+)\)\s*\{"
     source = re.sub(local_argument, r"\1) { extern __shared__ \2 \3[];", source)
     source = re.sub(r"\blocal (?=\w+ \w+\[)", "__shared__ ", source).replace("local float", "float")

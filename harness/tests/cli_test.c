@@ -24,6 +24,10 @@ Test(cli, findings_and_counts_do_not_depend_on_jobs) {
     const outcome one = strideck("run %s --jobs 1", specs),
                   three = strideck("run %s --jobs 3", specs);
     cr_assert_eq(cJSON_GetArraySize(json_at(one.report, "findings")), 2, "%s", one.output);
+    for (int i = 0; i < 4; i++) /* the time of day is the one thing that may differ */
+        cJSON_DeleteItemFromObject(
+            cJSON_GetArrayItem(json_at((i % 2 ? one : three).report, "findings"), i / 2),
+            "first_seen");
     cr_expect(
         cJSON_Compare(json_at(one.report, "findings"), json_at(three.report, "findings"), true));
     cr_expect(

@@ -88,16 +88,17 @@ static void describe_miss(const giant *g, int region, const sd_pattern *pattern,
     sd_json_add_to(g->counts, kinds[symptom], misses->count);
     if (cJSON_GetArraySize(g->mismatches) >= 8) return;
     const int64_t place = pattern->at / sd_itemsize(pattern->dtype) + misses->first;
-    const sd_tensor *tensor =
-        symptom == SD_STRAY_WRITE ? NULL : &g->stage->geometry.call.tensor[region];
+    const sd_tensor *tensors = g->stage->geometry.call.tensor;
+    const int rank = symptom == SD_STRAY_WRITE ? 0 : tensors[region].rank;
     int64_t coordinates[SD_MAX_RANK];
-    if (tensor) sd_tensor_coordinates(tensor, place, coordinates);
+    if (rank > 0) sd_tensor_coordinates(&tensors[region], place, coordinates);
     cJSON *json = sd_json_append_object(g->mismatches);
     sd_json_set_text(json, "operand",
-                     region < SD_FIRST_SCRATCH ? g->stage->c.op->operand[region].name
-                                               : "(scratch)");
+                     region < SD_FIRST_SCRATCH
+                         ? g->stage->geometry.call.op->operand[region].name
+                         : g->runner->target->scratch_name[region - SD_FIRST_SCRATCH]);
     sd_json_set_int(json, "position", place);
-    sd_json_set_list(json, "index", coordinates, tensor ? tensor->rank : 0);
+    sd_json_set_list(json, "index", coordinates, rank);
     sd_json_set_text(json, "want", element_text(pattern, pattern->low, misses->first).text);
     sd_json_set_text(json, "got",
                      sd_value_text(pattern->dtype, sd_decode(pattern->dtype, got)).text);

@@ -91,7 +91,7 @@ sd_segments sd_segments_of(const sd_stage *stage, int operand, bool wanted) {
                                     : length;
             add(&s, dtype, first + start * inner, (end - start) * inner, element + j * inner, inner,
                 moves && !sd_is_float(dtype));
-            for (int64_t i = 0; i < inner && moves && sd_is_float(dtype); i++) {
+            for (int64_t i = 0; i < inner && wanted && moves && sd_is_float(dtype); i++) {
                 /* Positions may pass through f32 on their way to a narrower float. */
                 const double slack = dtype == SD_F64 ? 0 : 0x1p-23;
                 set_interval(&s, dtype, element + j * inner + i, (double)start * (1 - slack),

@@ -51,8 +51,8 @@ const char *sd_expr_text(const sd_expr *expr);
 const sd_expr_uses *sd_expr_uses_of(const sd_expr *expr);
 
 /* `err` may be NULL where only success matters. */
-sd_status sd_expr_eval(const sd_expr *expr, const sd_call *call, sd_expr_value *value,
+sd_status sd_expr_eval(const sd_expr *expr, const sd_call *call, sd_expr_value *result,
                        sd_error *err);
-sd_status sd_expr_int(const sd_expr *expr, const sd_call *call, int64_t *value, sd_error *err);
+sd_status sd_expr_int(const sd_expr *expr, const sd_call *call, int64_t *number, sd_error *err);
 
 #endif
