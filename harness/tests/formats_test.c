@@ -35,6 +35,9 @@ static void expect_junit(const char *path, const char *wanted) {
 }
 
 Test(formats, the_page_works_in_chromium) {
+    if (!getenv("CI") && shell("command -v chromium").status != 0)
+        cr_skip_test("chromium is not installed");
+
     run_two_nights("--html night.html");
     expect_status(strideck("triage " AWKWARD " --html awkward.html"), 1);
     expect_status(shell(PYTHON "\"$ROOT/reports/tests/page.py\" night.html awkward.html"), 0);
