@@ -93,7 +93,7 @@ bool sd_layout_apply(const sd_layout *layout, sd_tensor *tensor) {
 
     tensor->offset = layout->lead;
     step = 1;
-    for (int d = SD_MIN(tensor->rank, SD_MAX_RANK) - 1; d >= 0; d--) {
+    for (int d = SD_MIN(tensor->rank, SD_MAX_RANK); d-- > 0;) {
         if (tensor->shape[d] <= 1) {
             stride[d] =
                 tensor->shape[d] == 1 && layout->free_stride ? layout->free_stride - 1 : step;
