@@ -1,9 +1,8 @@
 # `make plugins` builds the examples and the corpus's plugins; the CUDA example needs nvcc.
 PLUGIN_SOURCES := $(wildcard backends/plugin/examples/*.c cases/corpus/plugin/*/*.c)
 PLUGINS := $(PLUGIN_SOURCES:%.c=$(BUILD)/%.so)
-PREFIX ?= /usr/local
 
-.PHONY: plugins install-header
+.PHONY: plugins
 all: $(BUILD)/include/strideck_plugin.h
 plugins: $(PLUGINS)
 check: plugins
@@ -11,9 +10,6 @@ check: plugins
 $(BUILD)/include/strideck_plugin.h: backends/plugin/strideck_plugin.h
 	@mkdir -p $(@D)
 	@cp $< $@
-
-install-header:
-	install -D -m 644 backends/plugin/strideck_plugin.h $(DESTDIR)$(PREFIX)/include/strideck_plugin.h
 
 $(PLUGINS): $(BUILD)/%.so: %.c backends/plugin/strideck_plugin.h | $(AFTER_SETUP)
 	@mkdir -p $(@D)

@@ -53,7 +53,9 @@ sd_status sd_python_exec(const char *mode, const char *first, const char *second
         sd_error_set(err, "cannot run %s: %s. Install Python 3, or name it in STRIDECK_PYTHON",
                      python, strerror(errno));
     } else {
-        sd_error_set(err, "Python targets need libstrideck.so and python/ beside %s: run `make`",
+        sd_error_set(err,
+                     "Python targets need libstrideck.so and python/ beside %s: run `make`, or "
+                     "`make install` in place of copying the program",
                      program);
     }
     free(library);

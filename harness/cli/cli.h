@@ -37,6 +37,15 @@ sd_status sd_arguments_parse(const sd_command *command, int count, char **words,
                              sd_arguments *arguments, sd_error *err);
 void sd_arguments_free(sd_arguments *arguments);
 void sd_print_help(const sd_screen *screen, const sd_command *command);
+int sd_flag_total(const sd_command *command);
+/* "-o, --output FOLDER". The caller frees it. */
+char *sd_flag_form(const sd_flag *flag);
+
+/* These print to stdout: the man page, a shell's completion script, and the candidates for the last
+ * of `words`, which is what that script asks for. */
+void sd_print_manual(const sd_command *const *commands, int count);
+sd_status sd_print_completion(const char *shell, sd_error *err);
+void sd_complete(const sd_command *const *commands, int count, int word_count, char **words);
 
 /* NULL if the flag was not given. */
 const char *sd_flag_text(const sd_arguments *arguments, const char *name);

@@ -6,9 +6,21 @@
 #include <stdlib.h>
 #include <strings.h>
 
+int sd_flag_total(const sd_command *command) {
+    int total = 0;
+    while (total < SD_MAX_FLAGS && command->flag[total].name) total++;
+    return total;
+}
+
+char *sd_flag_form(const sd_flag *flag) {
+    return sd_format("%s%s%s%s%s", flag->short_name ? flag->short_name : "",
+                     flag->short_name ? ", " : "", flag->name, flag->value ? " " : "",
+                     flag->value ? flag->value : "");
+}
+
 static sd_status find_flag(const sd_command *command, const char *name, int *index, sd_error *err) {
     const char *names[SD_MAX_FLAGS + 1];
-    for (*index = 0; *index < SD_MAX_FLAGS && command->flag[*index].name; ++*index) {
+    for (*index = 0; *index < sd_flag_total(command); ++*index) {
         const sd_flag *flag = &command->flag[*index];
         names[*index] = flag->name;
         if (strcmp(name, flag->name) == 0 ||
@@ -79,12 +91,9 @@ void sd_print_help(const sd_screen *screen, const sd_command *command) {
     sd_say(screen, SD_BOLD, "strideck %s %s\n", command->name, command->usage);
     sd_say(screen, SD_NORMAL, "\n%s\n%s", command->summary,
            command->flag[0].name ? "\nOptions:\n" : "");
-    for (const sd_flag *flag = command->flag; flag < command->flag + SD_MAX_FLAGS && flag->name;
-         flag++) {
-        char *form =
-            sd_format("%s%s%s %s", flag->short_name ? flag->short_name : "",
-                      flag->short_name ? ", " : "", flag->name, flag->value ? flag->value : "");
-        sd_say(screen, SD_NORMAL, "  %-20s %s\n", form, flag->help);
+    for (int i = 0; i < sd_flag_total(command); i++) {
+        char *form = sd_flag_form(&command->flag[i]);
+        sd_say(screen, SD_NORMAL, "  %-20s %s\n", form, command->flag[i].help);
         free(form);
     }
     sd_say(screen, SD_NORMAL, "\nExamples:\n%s", command->examples);
