@@ -7,8 +7,12 @@ from typing import NamedTuple
 
 OK, DECLINED, ERROR, SKIP = range(4)
 
-_DTYPE_PREFIXES = {0: "i", 1: "u", 2: "f", 4: "bf"}
-_DTYPE_NAMES = {6: "bool", 10: "f8e4m3", 12: "f8e5m2"}
+# By DLPack's code and bits.
+_DTYPES = {(6, 8): "bool", (10, 8): "f8e4m3", (12, 8): "f8e5m2"} | {
+    (code, bits): f"{prefix}{bits}"
+    for code, prefix in {0: "i", 1: "u", 2: "f", 4: "bf"}.items()
+    for bits in (8, 16, 32, 64)
+}
 
 
 class View(NamedTuple):
@@ -19,8 +23,8 @@ class View(NamedTuple):
     dtype: str
     itemsize: int
     offset: int
-    shape: tuple[int, ...]
-    stride: tuple[int, ...]
+    shape: list[int]
+    stride: list[int]
 
 
 class Tensor(c.Structure):
@@ -41,11 +45,9 @@ class Tensor(c.Structure):
     ]
 
     def view(self) -> View:
-        dtype = _DTYPE_NAMES.get(self.code) or f"{_DTYPE_PREFIXES[self.code]}{self.bits}"
-        shape, stride = tuple(self.shape[: self.rank]), tuple(self.stride[: self.rank])
-        return View(
-            self.buffer, self.buffer_bytes, dtype, self.bits // 8, self.offset, shape, stride
-        )
+        bits, rank = self.bits, self.rank
+        dtype, shape, stride = _DTYPES[self.code, bits], self.shape[:rank], self.stride[:rank]
+        return View(self.buffer, self.buffer_bytes, dtype, bits // 8, self.offset, shape, stride)
 
 
 class Call(c.Structure):
@@ -67,7 +69,10 @@ class Call(c.Structure):
     ]
 
     def tensors(self) -> list[Tensor]:
-        return [self.tensor[i].contents for i in range(self.tensor_count)]
+        return [pointer[0] for pointer in self.tensor[: self.tensor_count]]
+
+    def views(self) -> list[View]:
+        return [pointer[0].view() for pointer in self.tensor[: self.tensor_count]]
 
     def params(self, kinds: str) -> dict[str, object]:
         found: dict[str, object] = {}

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import functools
 import importlib
 import sys
 from abc import ABC, abstractmethod
@@ -70,7 +71,7 @@ class Framework(ABC):
         return returned if isinstance(returned, self.module.ndarray) else None
 
     def store(self, out: Any, result: Any) -> None:
-        out[...] = result.reshape(out.shape)
+        out[...] = result
 
     def poison_next_allocation(self, out: Any) -> None:
         """The allocator will likely hand this block out again, instead of an older right answer."""
@@ -103,7 +104,7 @@ class NumPy(Framework):
             "version": 3,
             "data": (view.buffer + view.offset * view.itemsize, False),
             "typestr": f"<u{view.itemsize}",
-            "shape": view.shape,
+            "shape": tuple(view.shape),
             "strides": tuple(step * view.itemsize for step in view.stride),
         }
         bits = self.module.asarray(SimpleNamespace(__array_interface__=interface))
@@ -128,7 +129,7 @@ class CuPy(Framework):
         memory = cuda.UnownedMemory(view.buffer, view.buffer_bytes, None, device)
         start = cuda.MemoryPointer(memory, view.offset * view.itemsize)
         strides = tuple(step * view.itemsize for step in view.stride)
-        return self.module.ndarray(view.shape, _numpy_dtype(view.dtype), start, strides)
+        return self.module.ndarray(tuple(view.shape), _numpy_dtype(view.dtype), start, strides)
 
     def release_memory(self) -> None:
         self.module.get_default_memory_pool().free_all_blocks()
@@ -138,32 +139,41 @@ class Torch(Framework):
     name = "torch"
     backends = ("cuda", "cpu")
 
+    def __init__(self) -> None:
+        super().__init__()
+        self._prototype_of = functools.cache(self._prototype)
+
     def default_backend(self) -> str:
         return "cuda" if self.module.cuda.is_available() else "cpu"
 
-    def tensor(self, view: View, device: int) -> Any:
+    def _prototype(self, dtype: str, device: int) -> Any:
         torch = self.module
-        if min(view.stride, default=0) < 0:
-            raise Skip("torch has no negative strides")
-        if not hasattr(torch, DTYPES[view.dtype]):
-            raise Skip(f"this version of torch has no {view.dtype}")
-        if device != HOST and not torch.cuda.is_available():
-            raise Skip("this build of torch cannot use the GPU")
-        place = torch.device("cpu") if device == HOST else torch.device("cuda", device)
+        if not hasattr(torch, DTYPES[dtype]):
+            raise Skip(f"this version of torch has no {dtype}")
         if device != HOST:
+            if not torch.cuda.is_available():
+                raise Skip("this build of torch cannot use the GPU")
             torch.cuda.set_device(device)
+        place = torch.device("cpu") if device == HOST else torch.device("cuda", device)
+        return torch.empty(0, dtype=getattr(torch, DTYPES[dtype]), device=place), place
+
+    def tensor(self, view: View, device: int) -> Any:
+        buffer, size, dtype, _, offset, shape, stride = view
+        if stride and min(stride) < 0:
+            raise Skip("torch has no negative strides")
+        empty, place = self._prototype_of(dtype, device)
         # The public importers ask the driver about the first byte, which a wide buffer may lack.
-        storage = torch._C._construct_storage_from_data_pointer(
-            view.buffer, place, view.buffer_bytes
-        )
-        tensor = torch.empty(0, dtype=getattr(torch, DTYPES[view.dtype]), device=place)
-        return tensor.set_(storage, view.offset, view.shape, view.stride)
+        storage = self.module._C._construct_storage_from_data_pointer(buffer, place, size)
+        # `data` is the cheapest way to a new tensor that shares nothing with the others.
+        return empty.data.set_(storage, offset, shape, stride)
 
     def as_result(self, returned: Any) -> Any:
-        return returned.detach() if isinstance(returned, self.module.Tensor) else None
+        if not isinstance(returned, self.module.Tensor):
+            return None
+        return returned.detach() if returned.requires_grad else returned
 
     def store(self, out: Any, result: Any) -> None:
-        out.copy_(result.reshape(out.shape))
+        out.copy_(result)
 
     def poison_next_allocation(self, out: Any) -> None:
         out.clone()

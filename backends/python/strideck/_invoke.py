@@ -2,10 +2,11 @@
 
 from __future__ import annotations
 
+import math
 import os
 import re
 import sys
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from typing import Any
 
 from . import _abi, _clock
@@ -17,13 +18,21 @@ from ._trace import summary, user_traceback
 _LARGE_BYTES = 1 << 26
 _NEEDS_A_GPU = re.compile(r"active drivers|accessed from Triton|NVIDIA driver|\bCUDA\b|is_cuda")
 _OUT_OF_MEMORY = re.compile(r"out of memory|can't allocate memory|ALLOC_FAILED", re.IGNORECASE)
+# What a function may ask about the first output, without taking it.
+_FACTS: dict[str, Callable[[Any], object]] = {
+    "shape": lambda out: tuple(out.shape),
+    "dtype": lambda out: out.dtype,
+    "device": lambda out: getattr(out, "device", "cpu"),
+}
 
 
 def _by_name(returned: Any, names: list[str]) -> dict[str, Any]:
     """Several results come as a mapping, or as a sequence in the op's order."""
+    if not names:
+        return {}
     if isinstance(returned, Mapping):
         return {name: returned.get(name) for name in names}
-    if len(names) <= 1:
+    if len(names) == 1:
         return dict.fromkeys(names, returned)
     if not isinstance(returned, (tuple, list)) or len(returned) != len(names):
         raise TypeError(f"the function must return ({', '.join(names)})")
@@ -37,42 +46,50 @@ def _store(framework: Framework, name: str, out: Any, returned: Any) -> None:
             f"the function returned {type(returned).__name__}: "
             f"it must return a {framework.name} array, or take `{name}` and fill it"
         )
-    # A reduction may drop the axis that it reduces.
-    if [n for n in result.shape if n != 1] != [n for n in out.shape if n != 1]:
-        raise ValueError(f"{name} has shape {list(result.shape)}, not {list(out.shape)}")
+    if result.shape != out.shape:
+        # A reduction may drop the axis that it reduces.
+        if [n for n in result.shape if n != 1] != [n for n in out.shape if n != 1]:
+            raise ValueError(f"{name} has shape {list(result.shape)}, not {list(out.shape)}")
+        result = result.reshape(out.shape)
     if result.dtype != out.dtype:
         raise TypeError(f"{name} has dtype {result.dtype}, not {out.dtype}")
     framework.store(out, result)
 
 
-def _arguments(
-    signature: Signature, framework: Framework, call: _abi.Call, kinds: str, device: int
-) -> tuple[dict[str, Any], dict[str, Any]]:
-    """Those that the function takes, and the outputs that it is to return instead."""
-    values = call.params(kinds)
-    outputs: dict[str, Any] = {}
-    made: dict[_abi.View, Any] = {}  # so that in place `out is x`
-    for tensor in call.tensors():
-        view = tensor.view()
-        if view not in made:
-            made[view] = framework.tensor(view, device)
-        (outputs if tensor.is_output else values)[tensor.name.decode()] = made[view]
-    first = next(iter(outputs.values()))
-    offered = {"shape": tuple(first.shape), "dtype": first.dtype, **outputs, **values}
-    offered.setdefault("device", getattr(first, "device", "cpu"))
-    taken = {name: offered[name] for name in signature.takes if name in offered}
-    returned = {name: out for name, out in outputs.items() if name not in taken}
-    return {**values, **taken} if signature.takes_all else taken, returned
+class _Binder:
+    """Matches an op's operands and parameters to a function's arguments."""
+
+    def __init__(self, signature: Signature, call: _abi.Call, kinds: str) -> None:
+        self.kinds = kinds
+        self.names = [tensor.name.decode() for tensor in call.tensors()]
+        self.outputs = [tensor.name.decode() for tensor in call.tensors() if tensor.is_output]
+        self.returned = [name for name in self.outputs if name not in signature.takes]
+        given = [*self.names, *call.params(kinds)]
+        self.facts = [n for n in _FACTS if n in signature.takes and n not in given]
+        wanted = given if signature.takes_all else signature.takes
+        self.taken = [n for n in given if n in wanted and n not in self.returned] + self.facts
+
+    def bind(
+        self, framework: Framework, call: _abi.Call, views: list[_abi.View], device: int
+    ) -> tuple[dict[str, Any], dict[str, Any]]:
+        """The function's arguments, and the outputs that it is to return instead."""
+        values: dict[str, Any] = call.params(self.kinds) if self.kinds else {}
+        for name, view in zip(self.names, views):
+            twin = self.names[views.index(view)]  # so that in place `out is x`
+            values[name] = framework.tensor(view, device) if twin == name else values[twin]
+        for name in self.facts:
+            values[name] = _FACTS[name](values[self.outputs[0]])
+        return {n: values[n] for n in self.taken}, {n: values[n] for n in self.returned}
 
 
 def run_reference(target: Target, call: _abi.Call, kinds: str) -> None:
     numpy = framework_named("numpy")
     try:
         assert target.reference
-        arguments, outputs = _arguments(Signature.of(target.reference), numpy, call, kinds, HOST)
-        written = {tensor.name.decode() for tensor in call.tensors() if tensor.is_output}
+        binder = _Binder(Signature.of(target.reference), call, kinds)
+        arguments, outputs = binder.bind(numpy, call, call.views(), HOST)
         for name, value in arguments.items():
-            if isinstance(value, numpy.module.ndarray) and name not in written:
+            if isinstance(value, numpy.module.ndarray) and name not in binder.outputs:
                 arguments[name] = value.copy()  # the kernel is yet to get this data
         for name, result in _by_name(target.reference(**arguments), list(outputs)).items():
             if result is not None:
@@ -87,14 +104,16 @@ class Caller:
     def __init__(self, target: Target) -> None:
         self.target = target
         self.framework = framework_named(target.framework)
-        self.signature = Signature.of(target.function)
+        self.binder: _Binder | None = None
 
-    def _call(self, call: _abi.Call, kinds: str, device: int) -> None:
-        arguments, outputs = _arguments(self.signature, self.framework, call, kinds, device)
+    def _call(self, call: _abi.Call, views: list[_abi.View], kinds: str, device: int) -> None:
+        binder = self.binder or _Binder(Signature.of(self.target.function), call, kinds)
+        self.binder = binder
+        arguments, outputs = binder.bind(self.framework, call, views, device)
         for out in outputs.values():
             self.framework.poison_next_allocation(out)
         _clock.restart()
-        for name, result in _by_name(self.target.function(**arguments), list(outputs)).items():
+        for name, result in _by_name(self.target.function(**arguments), binder.returned).items():
             _store(self.framework, name, outputs[name], result)
 
     def _answer(self, call: _abi.Call, error: BaseException, device: int) -> int:
@@ -112,14 +131,17 @@ class Caller:
 
     def run(self, call: _abi.Call, kinds: str, device: int) -> int:
         """Returns an answer of the plugin ABI."""
+        views = call.views()
         try:
-            self._call(call, kinds, device)
+            self._call(call, views, kinds, device)
             answer = _abi.OK
         except BaseException as error:  # nothing may escape into C
             answer = self._answer(call, error, device)
         # Other workers, and the next giant case, need what the framework would keep cached.
-        if any(tensor.numel * tensor.bits > 8 * _LARGE_BYTES for tensor in call.tensors()):
-            self._release_memory()
+        for view in views:
+            if math.prod(view.shape) * view.itemsize > _LARGE_BYTES:
+                self._release_memory()
+                break
         return answer
 
     def _release_memory(self) -> None:
