@@ -92,7 +92,8 @@ sd_status sd_file_check_writable(const char *path, sd_error *err) {
         return sd_fail(err, SD_BAD_INPUT, "cannot write %s: it is a folder", path);
     if (is_special(path) ? access(path, W_OK) == 0 : write_draft(path, "\n", 1, false))
         return SD_OK;
-    return sd_fail(err, SD_BAD_INPUT, "cannot write %s: %s", path, strerror(errno));
+    const sd_status status = errno == ENOSPC || errno == EDQUOT ? SD_UNAVAILABLE : SD_BAD_INPUT;
+    return sd_fail(err, status, "cannot write %s: %s", path, strerror(errno));
 }
 
 bool sd_make_folders(const char *path) {
