@@ -23,14 +23,16 @@ typedef struct sd_mailbox {
     char origin[PATH_MAX], against_origin[PATH_MAX]; /* the second may be empty */
     int ordinal, against_ordinal, threads, count;
     int64_t max_memory;
-    int64_t margin; /* guarded bytes on each side of every buffer */
-    bool detail;    /* describe the first case in `text`, as JSON */
+    int64_t margin;             /* guarded bytes on each side of every buffer */
+    bool detail;                /* describe the first case in `text`, as JSON */
+    char spare_cache[PATH_MAX]; /* for a new worker; see backends/driver_cache.h */
 
     /* From the worker. */
     _Atomic sd_phase phase;
     _Atomic double phase_start;
     _Atomic int done;        /* cases with a verdict, or devices listed */
     _Atomic bool target_ran; /* during this request */
+    _Atomic int cache_steps; /* unfinished ones, during this request */
     sd_status status;
     sd_error error;
     /* From a keeper: see harness/worker/keeper.h. */

@@ -1,4 +1,5 @@
 /* Compiles OpenCL C, and reads each kernel's signature back. */
+#include "backends/driver_cache.h"
 #include "backends/includes.h"
 #include "backends/opencl/api.h"
 #include "ops/core/file.h"
@@ -133,6 +134,7 @@ sd_status sd_cl_build(sd_device *device, const sd_source *source, sd_kernel *ker
     cl_program program = sd_cl.CreateProgramWithSource(device->context, 2, parts, NULL, &code);
     free(line);
     if (!program) return sd_cl_fail(err, SD_UNAVAILABLE, source->path, code);
+    sd_driver_cache_begin();
     sd_status status = compile((sd_cl_device *)device, program, source, err);
     for (int i = 0; i < source->entry_count && status == SD_OK; i++) {
         cl_kernel kernel = sd_cl.CreateKernel(program, source->entry[i], &code);
@@ -147,5 +149,5 @@ sd_status sd_cl_build(sd_device *device, const sd_source *source, sd_kernel *ker
             read_slot(kernel, at, &kernels[i].slot[at]);
     }
     if (status != SD_OK) sd_cl.ReleaseProgram(program);
-    return status;
+    return sd_driver_cache_end(status);
 }

@@ -1,5 +1,6 @@
 /* OpenCL devices. A buffer is shared virtual memory where there is any, since only that lets a
  * kernel take a pointer to any element; else a cl_mem, reached through aligned sub-buffers. */
+#include "backends/driver_cache.h"
 #include "backends/opencl/api.h"
 #include "backends/pages.h"
 #include "ops/core/hash.h"
@@ -64,6 +65,7 @@ static sd_status find_devices(cl_device_id ids[SD_MAX_DEVICES], int *count, sd_e
     cl_platform_id platforms[16];
     cl_uint platform_count = 0;
     if (sd_cl.GetPlatformIDs(SD_COUNT(platforms), platforms, &platform_count)) platform_count = 0;
+    if (platform_count > 0) sd_driver_cache_begin();
     *count = 0;
     for (cl_uint p = 0; p < SD_MIN(platform_count, 16) && *count < SD_MAX_DEVICES; p++) {
         cl_uint found = 0;
@@ -72,7 +74,7 @@ static sd_status find_devices(cl_device_id ids[SD_MAX_DEVICES], int *count, sd_e
             CL_SUCCESS)
             *count += (int)SD_MIN(found, room);
     }
-    if (*count > 0) return SD_OK;
+    if (*count > 0) return sd_driver_cache_end(SD_OK);
     return sd_fail(
         err, SD_UNAVAILABLE,
         "no OpenCL device: run `make setup`, or install pocl-opencl-icd or your GPU's driver");
