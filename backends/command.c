@@ -10,6 +10,13 @@
 #include <sys/wait.h>
 #include <unistd.h>
 
+/* A compiler that was killed, or had no room for its files, says nothing of the source. */
+static sd_status blame(int result, const char *log) {
+    const bool had_no_room =
+        log && (strstr(log, strerror(ENOSPC)) || strstr(log, strerror(EDQUOT)));
+    return WIFSIGNALED(result) || had_no_room ? SD_UNAVAILABLE : SD_BAD_INPUT;
+}
+
 sd_status sd_command_run(const char *const *words, sd_error *err) {
     int ends[2], result = 0;
     if (pipe2(ends, O_CLOEXEC) != 0)
@@ -33,7 +40,8 @@ sd_status sd_command_run(const char *const *words, sd_error *err) {
     if (refused)
         status = sd_fail(err, SD_UNAVAILABLE, "cannot run %s: %s", words[0], strerror(refused));
     else if (waitpid(child, &result, 0) < 0 || result != 0)
-        status = sd_fail(err, SD_BAD_INPUT, "%s", log.chars ? log.chars : "(no message)");
+        status =
+            sd_fail(err, blame(result, log.chars), "%s", log.chars ? log.chars : "(no message)");
     free(log.chars);
     return status;
 }

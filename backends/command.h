@@ -4,8 +4,8 @@
 
 #include "ops/core/text.h"
 
-/* `words` ends at NULL. SD_UNAVAILABLE if the program is missing; SD_BAD_INPUT, with what it
- * printed, if it fails. */
+/* `words` ends at NULL. SD_UNAVAILABLE if the program is missing, is killed or fills the disk;
+ * SD_BAD_INPUT, with what it printed, if it fails. */
 sd_status sd_command_run(const char *const *words, sd_error *err);
 
 /* A new folder for its files, or NULL. sd_scratch_folder_remove empties it and frees the name. */

@@ -26,7 +26,10 @@ sd_status sd_devices_find(unsigned wanted, sd_devices *devices, sd_error *err) {
         if (wanted >> b & 1) status = ask(&links[b], b, err);
     for (int b = 0; sd_backends[b] && status == SD_OK; b++) {
         if (!links[b].worker) continue;
-        const sd_reply reply = sd_link_wait(&links[b], 0, err);
+        sd_reply reply = sd_link_wait(&links[b], 0, err);
+        /* Otherwise the run would go on without this backend, and pass. */
+        if (reply == SD_KILLED && ask(&links[b], b, err) == SD_OK)
+            reply = sd_link_wait(&links[b], 0, err);
         const sd_mailbox *mailbox = links[b].mailbox;
         if (reply != SD_ANSWERED) sd_error_prefix(err, "its driver failed while listing devices");
         if (reply != SD_ANSWERED || mailbox->status != SD_OK)

@@ -1,9 +1,14 @@
 #include "harness/link.h"
 
+#include "backends/command.h"
+#include "backends/driver_cache.h"
+
 #include <errno.h>
 #include <fcntl.h>
 #include <poll.h>
 #include <spawn.h>
+#include <stdatomic.h>
+#include <stdio.h>
 #include <sys/mman.h>
 #include <sys/socket.h>
 #include <sys/wait.h>
@@ -80,6 +85,18 @@ static int spawn(sd_link *link, int doorbell, int output) {
     return refused;
 }
 
+/* The supervisor holds both ends of this pipe. However it dies, one end closes first, and the other
+ * then sends SIGKILL to the worker's group: that ends whatever a target has started, too. */
+static void tie_lifeline(sd_link *link) {
+    link->lifeline[0] = link->lifeline[1] = -1;
+    if (pipe2(link->lifeline, O_CLOEXEC) != 0) return;
+    /* The owner comes last, in case a sandbox's kernel takes O_ASYNC itself for an event. */
+    for (int end = 0; end < 2; end++)
+        if (fcntl(link->lifeline[end], F_SETFL, O_ASYNC) == 0 &&
+            fcntl(link->lifeline[end], F_SETSIG, SIGKILL) == 0)
+            fcntl(link->lifeline[end], F_SETOWN, -link->worker);
+}
+
 static void ring(const sd_link *link, char byte) {
     send(link->doorbell, &byte, 1, MSG_NOSIGNAL); /* a worker that is gone shows in the wait */
 }
@@ -102,7 +119,11 @@ static sd_status start_worker(sd_link *link, sd_error *err) {
     if (made) refused = spawn(link, doorbell, output);
     close(doorbell);
     close(output);
-    if (made && !refused) return fcntl(link->output, F_SETFL, O_NONBLOCK), SD_OK;
+    if (made && !refused) {
+        fcntl(link->output, F_SETFL, O_NONBLOCK);
+        tie_lifeline(link);
+        return SD_OK;
+    }
     close(link->doorbell);
     close(link->output);
     link->worker = 0;
@@ -119,6 +140,8 @@ static bool keep_output(sd_link *link) {
     const size_t kept = SD_MIN(had, room - taken);
     memmove(link->said, link->said + had - kept, kept);
     memcpy(link->said + kept, chunk + got - taken, taken);
+    for (char *at = link->said + kept; at < link->said + kept + taken; at++)
+        if (!*at) *at = '?';
     link->said[kept + taken] = '\0';
     return true;
 }
@@ -127,6 +150,8 @@ static bool keep_output(sd_link *link) {
 static int reap(sd_link *link) {
     int result = 0;
     kill(-link->worker, SIGKILL);
+    close(link->lifeline[0]);
+    close(link->lifeline[1]);
     while (waitpid(link->worker, &result, 0) < 0 && errno == EINTR) continue;
     keep_output(link);
     close(link->doorbell);
@@ -167,12 +192,18 @@ void sd_link_end_worker(sd_link *link) {
 sd_status sd_link_post(sd_link *link, sd_request request, sd_error *err) {
     if (!link->worker) SD_TRY(start_worker(link, err));
     link->mailbox->request = request;
-    link->mailbox->done = 0;
+    link->mailbox->done = link->mailbox->cache_steps = 0;
     link->mailbox->target_ran = false;
     link->mailbox->text[0] = link->said[0] = '\0';
     sd_mailbox_enter(link->mailbox, SD_PREPARING);
     ring(link, SD_RING);
     return SD_OK;
+}
+
+/* What people, shells and schedulers send, and no kernel's fault raises. */
+static bool comes_from_outside(int number) {
+    return number == SIGKILL || number == SIGTERM || number == SIGINT || number == SIGHUP ||
+           number == SIGQUIT || number == SIGUSR1 || number == SIGUSR2 || number == SIGXCPU;
 }
 
 static sd_reply post_mortem(int result, sd_error *err) {
@@ -181,7 +212,7 @@ static sd_reply post_mortem(int result, sd_error *err) {
         sd_error_set(err, "%s (signal %d)", strsignal(number), number);
     else
         sd_error_set(err, "the process exited with status %d", WEXITSTATUS(result));
-    return number == SIGKILL || number == SIGTERM || number == SIGINT ? SD_KILLED : SD_DIED;
+    return comes_from_outside(number) ? SD_KILLED : SD_DIED;
 }
 
 static bool is_overdue(const sd_mailbox *mailbox, double timeout) {
@@ -192,12 +223,20 @@ static bool is_overdue(const sd_mailbox *mailbox, double timeout) {
                                                : PREPARING_SECONDS);
 }
 
-sd_reply sd_link_wait(sd_link *link, double timeout, sd_error *err) {
+/* A child of the target may keep a dead worker's end of the doorbell open. */
+static bool has_ended(const sd_link *link) {
+    siginfo_t info = {0};
+    return waitid(P_PID, (id_t)link->worker, &info, WEXITED | WNOHANG | WNOWAIT) == 0 &&
+           info.si_pid != 0;
+}
+
+static sd_reply wait_for_reply(sd_link *link, double timeout, sd_error *err) {
     struct pollfd watched[] = {{link->doorbell, POLLIN, 0}, {link->output, POLLIN, 0}};
     for (;;) {
         poll(watched, SD_COUNT(watched), POLL_MILLISECONDS);
         if (watched[1].revents && !keep_output(link)) watched[1].fd = -1;
         if (watched[0].revents) break;
+        if (has_ended(link)) return post_mortem(reap(link), err);
         if (!sd_stop_signal && !is_overdue(link->mailbox, timeout)) continue;
         retire(link);
         sd_error_set(err, "no answer in %.3g s", sd_now() - link->mailbox->phase_start);
@@ -214,8 +253,46 @@ sd_reply sd_link_wait(sd_link *link, double timeout, sd_error *err) {
     return SD_DIED;
 }
 
+static bool may_be_the_cache(const sd_link *link, sd_reply reply) {
+    return link->mailbox->cache_steps > 0 && (reply == SD_ANSWERED || reply == SD_DIED);
+}
+
+/* Puts the request to a new worker that has a spare cache, which the link then keeps. */
+static sd_status post_with_spare_cache(sd_link *link, sd_error *err) {
+    sd_link_end_worker(link);
+    link->spare_cache = sd_driver_cache_make_spare();
+    if (!link->spare_cache)
+        return sd_fail(err, SD_UNAVAILABLE,
+                       "the OpenCL driver's cache may be full or damaged, and there is no room for "
+                       "another: free some space, or set TMPDIR\n%s\n%s",
+                       link->mailbox->status != SD_OK ? link->mailbox->error.text : "", link->said);
+    sd_copy_text(link->mailbox->spare_cache, sizeof link->mailbox->spare_cache, link->spare_cache);
+    return sd_link_post(link, link->mailbox->request, err);
+}
+
+sd_reply sd_link_wait(sd_link *link, double timeout, sd_error *err) {
+    static atomic_flag warned = ATOMIC_FLAG_INIT;
+    sd_reply reply = wait_for_reply(link, timeout, err);
+    if (link->spare_cache || !may_be_the_cache(link, reply)) return reply;
+    const sd_status posted = post_with_spare_cache(link, err);
+    if (posted != SD_OK) {
+        link->mailbox->status = posted;
+        link->mailbox->done = 0;
+        return SD_ANSWERED;
+    }
+    reply = wait_for_reply(link, timeout, err);
+    if (reply == SD_ANSWERED && !may_be_the_cache(link, reply) &&
+        !atomic_flag_test_and_set(&warned))
+        fputs("strideck: PoCL's cache seems damaged, full or read-only, so a temporary one stands "
+              "in. Delete ~/.cache/pocl, or set POCL_CACHE_DIR.\n",
+              stderr);
+    return reply;
+}
+
 void sd_link_close(sd_link *link) {
     sd_link_end_worker(link);
+    sd_scratch_folder_remove(link->spare_cache);
+    link->spare_cache = NULL;
     if (!link->mailbox) return;
     munmap(link->mailbox, sizeof(sd_mailbox));
     close(link->memory);

@@ -12,9 +12,11 @@
 typedef struct sd_link {
     sd_mailbox *mailbox;
     int memory, doorbell, output;
-    pid_t worker;    /* or its keeper, if it has one */
-    pid_t keeper;    /* one that has no worker just now */
-    char said[2048]; /* the end of what the worker printed during the last request */
+    int lifeline[2];
+    char *spare_cache; /* once the driver's own has come under suspicion */
+    pid_t worker;      /* or its keeper, if it has one */
+    pid_t keeper;      /* one that has no worker just now */
+    char said[2048];   /* the end of what the worker printed during the last request */
 } sd_link;
 
 typedef enum sd_reply {

@@ -1,4 +1,5 @@
 /* A worker process: it alone touches drivers and runs targets, so it alone can crash. */
+#include "backends/driver_cache.h"
 #include "backends/hosted.h"
 #include "harness/worker/keeper.h"
 #include "harness/worker/runner.h"
@@ -40,6 +41,20 @@ static bool needs_an_interpreter(const sd_mailbox *mailbox) {
            (is_python(mailbox->origin) || is_python(mailbox->against_origin));
 }
 
+/* Host code builds its OpenCL kernels out of sight, so any error of its may be the cache's. */
+static sd_status run_cases(const sd_mailbox *mailbox, sd_error *err) {
+    const bool builds_its_own =
+        strcmp(mailbox->device.backend, "opencl") == 0 && mailbox->device.is_cpu &&
+        (runner.target->is_host_code || (runner.against && runner.against->is_host_code));
+    if (!builds_its_own) return sd_runner_run(&runner, err);
+    sd_driver_cache_begin();
+    const sd_status status = sd_runner_run(&runner, err);
+    for (int i = 0; i < mailbox->done; i++)
+        if (mailbox->verdicts[i].outcome == SD_FAIL && mailbox->verdicts[i].symptom == SD_ERROR)
+            return status;
+    return sd_driver_cache_end(status);
+}
+
 static sd_status serve(sd_mailbox *mailbox, sd_error *err) {
     if (needs_an_interpreter(mailbox)) return sd_python_exec("work", NULL, NULL, err);
     const sd_backend *backend;
@@ -61,7 +76,7 @@ static sd_status serve(sd_mailbox *mailbox, sd_error *err) {
         SD_TRY(
             find_target(mailbox->against_origin, mailbox->against_ordinal, &runner.against, err));
     sd_parallel_set_threads(mailbox->threads);
-    return sd_runner_run(&runner, err);
+    return run_cases(mailbox, err);
 }
 
 static void set_clock(bool running) {
@@ -76,15 +91,20 @@ static bool attach(void) {
     /* No orphan may keep a GPU, and a crashing kernel must not fill the disk with cores. */
     prctl(PR_SET_PDEATHSIG, SIGKILL);
     setrlimit(RLIMIT_CORE, &(struct rlimit){0, 0});
+    prctl(PR_SET_NAME, "strideck"); /* it was started as /proc/self/exe */
+    signal(SIGINT, SIG_DFL); /* Python would raise it in the target, as though that had failed */
     /* Long cases would otherwise get fresh pages from the system every time. */
     mallopt(M_MMAP_THRESHOLD, 32 << 20);
     mallopt(M_TRIM_THRESHOLD, 256 << 20);
     sd_hosted_enter_worker(set_clock);
     runner.mailbox =
         mmap(NULL, sizeof(sd_mailbox), PROT_READ | PROT_WRITE, MAP_SHARED, SD_MAILBOX_FD, 0);
-    if (runner.mailbox != MAP_FAILED) return true;
-    fputs("strideck: only strideck itself starts workers\n", stderr);
-    return false;
+    if (runner.mailbox == MAP_FAILED) {
+        fputs("strideck: only strideck itself starts workers\n", stderr);
+        return false;
+    }
+    sd_driver_cache_attach(&runner.mailbox->cache_steps, runner.mailbox->spare_cache);
+    return true;
 }
 
 /* `rung` says that a request is waiting whose ring has been read already. */
