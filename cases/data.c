@@ -1,6 +1,7 @@
 #include "cases/data.h"
 
 #include <math.h>
+#include <stdlib.h>
 
 /* Each step below turns the keys in `values` into elements, or changes some elements. */
 typedef struct source {
@@ -23,16 +24,20 @@ static double small_integer(uint64_t bits, sd_dtype dtype) {
     return (sd_itemsize(dtype) < 4 ? level : leaning)[bits & 7];
 }
 
-static double draw_float(const source *from, uint64_t bits) {
+SD_SPECIALISED double draw_float(const source *from, uint64_t bits) {
     static const double signs[] = {1, 1, 1, 1, 1, -1, -1, -1};
+    static const double halvings[] = {0x1p-1, 0x1p-2, 0x1p-3, 0x1p-4,
+                                      0x1p-5, 0x1p-6, 0x1p-7, 0x1p-8};
     const double sign = signs[bits & 7], fraction = fraction_of(bits);
     const int digits = sd_dtypes[from->dtype].digits;
     switch (from->flavour) {
     case SD_EXACT: return small_integer(bits, from->dtype);
-    case SD_LARGE:
-        return sign *
-               (bits & 8 ? 1 + 119 * fraction : ldexp(1 + fraction, -1 - (int)(bits >> 4 & 7)));
-    case SD_SHIFTED: return ldexp(1, digits > 24 ? 26 : SD_MIN(digits - 2, 10)) + 4 * fraction;
+    case SD_LARGE: {
+        /* A table, since a branch on a random bit is mispredicted every other time. */
+        const double sizes[] = {(1 + fraction) * halvings[bits >> 4 & 7], 1 + 119 * fraction};
+        return sign * sizes[bits >> 3 & 1];
+    }
+    case SD_SHIFTED: return (1 << (digits > 24 ? 26 : SD_MIN(digits - 2, 10))) + 4 * fraction;
     default: return sign * (0.25 + 3.75 * fraction);
     }
 }
@@ -57,8 +62,16 @@ sd_value sd_data_within(const sd_tensor *tensor, uint64_t bits) {
                     sd_value_of(tensor->dtype, sd_is_float(tensor->dtype) ? x : floor(x)));
 }
 
+SD_SPECIALISED void draw_floats(sd_dtype dtype, const source from, sd_value *values) {
+    const sd_domain domain = from.operand->domain;
+    for (int64_t i = 0; i < from.keyed.numel; i++) {
+        double x = draw_float(&from, sd_hash(from.seed, (uint64_t)values[i].i));
+        if (domain != SD_ANY) x = domain == SD_POSITIVE ? fabs(x) : x / 4;
+        values[i] = sd_round(dtype, (sd_value){.f = x});
+    }
+}
+
 static void draw_all(const source *from, sd_value *values) {
-    const sd_domain domain = from->operand->domain;
     const int64_t count = from->keyed.numel;
     if (from->keyed.range) {
         for (int64_t i = 0; i < count; i++)
@@ -71,11 +84,7 @@ static void draw_all(const source *from, sd_value *values) {
         for (int64_t i = 0; i < count; i++)
             values[i].i = draw_integer(from, sd_hash(from->seed, (uint64_t)values[i].i));
     } else {
-        for (int64_t i = 0; i < count; i++) {
-            double x = draw_float(from, sd_hash(from->seed, (uint64_t)values[i].i));
-            if (domain != SD_ANY) x = domain == SD_POSITIVE ? fabs(x) : x / 4;
-            values[i] = sd_round(from->dtype, (sd_value){.f = x});
-        }
+        SD_FOR_DTYPE(draw_floats, from->dtype, *from, values);
     }
 }
 
@@ -130,14 +139,14 @@ static void plant_specials(const source *from, sd_value *values) {
     const int64_t keys = sd_tensor_span(&from->keyed);
     const uint64_t plan = sd_hash(from->seed, UINT64_MAX - 2);
     const int64_t places[] = {0, keys - 1, sd_scale_down(plan, keys), sd_scale_down(plan, keys)};
+    int64_t *key = sd_resize(NULL, (size_t)from->keyed.numel, sizeof *key);
+    sd_tensor_places(&from->keyed, key);
     for (int64_t i = 0; i < from->keyed.numel; i++) {
-        int64_t coordinates[SD_MAX_RANK], key = 0;
-        sd_tensor_coordinates(&from->keyed, i, coordinates);
-        for (int d = 0; d < from->keyed.rank; d++) key += coordinates[d] * from->keyed.stride[d];
-        const uint64_t bits = sd_hash(plan, (uint64_t)key);
-        if (key == places[plan & 3] || (plan & 4 && (bits & 7) == 0))
+        const uint64_t bits = sd_hash(plan, (uint64_t)key[i]);
+        if (key[i] == places[plan & 3] || (plan & 4 && (bits & 7) == 0))
             values[i] = special_value(from, bits);
     }
+    free(key);
 }
 
 /* Odd slices stand for long constant runs; the last even one holds the extreme. */

@@ -9,7 +9,7 @@
 
 #include <limits.h>
 
-enum { SD_BATCH = 1024, SD_MAILBOX_FD = 3, SD_DOORBELL_FD = 4 };
+enum { SD_MOST_CASES = 1024, SD_MAILBOX_FD = 3, SD_DOORBELL_FD = 4 };
 /* The bytes on the socket. The last two are for a keeper, and from one. */
 enum { SD_RING = 0, SD_RING_FORK, SD_RING_DIED };
 
@@ -36,8 +36,8 @@ typedef struct sd_mailbox {
     /* From a keeper: see harness/worker/keeper.h. */
     _Atomic int kept_worker, kept_result; /* a process id, and its wait status */
 
-    sd_case cases[SD_BATCH]; /* `op` is the supervisor's pointer, and is set again */
-    sd_verdict verdicts[SD_BATCH];
+    sd_case cases[SD_MOST_CASES]; /* `op` is the supervisor's pointer, and is set again */
+    sd_verdict verdicts[SD_MOST_CASES];
     sd_device_info devices[SD_MAX_DEVICES];
     char text[1 << 18];
 } sd_mailbox;

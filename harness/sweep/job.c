@@ -11,9 +11,9 @@ static const int64_t weights[SD_SCALE_COUNT] = {1, 200, 4, 2000};
 
 typedef struct batch {
     int count;
-    sd_case cases[SD_BATCH];
-    unsigned features[SD_BATCH];
-    sd_verdict verdicts[SD_BATCH];
+    sd_case cases[SD_MOST_CASES];
+    unsigned features[SD_MOST_CASES];
+    sd_verdict verdicts[SD_MOST_CASES];
 } batch;
 
 typedef struct pass {
@@ -180,10 +180,10 @@ static void run_first(pass *p, batch *b) {
 /* The next batch is made while the worker runs this one. */
 static void run_batches(pass *p, batch *now, batch *next) {
     sd_job *job = p->job;
-    for (generate(p, now, SD_BATCH / 8); now->count > 0 && goes_on(job);) {
+    for (generate(p, now, SD_MOST_CASES / 8); now->count > 0 && goes_on(job);) {
         sd_verdict broke;
         sd_probe_post(&job->probe, now->cases, now->count);
-        generate(p, next, SD_BATCH);
+        generate(p, next, SD_MOST_CASES);
         const int judged = sd_probe_collect(&job->probe, &broke);
         if (judged)
             memcpy(now->verdicts, job->probe.link->mailbox->verdicts,
@@ -199,7 +199,7 @@ static void run_batches(pass *p, batch *now, batch *next) {
             now->features[now->count] = next->features[i];
             now->cases[now->count++] = next->cases[i];
         }
-        if (now->count == 0) generate(p, now, SD_BATCH);
+        if (now->count == 0) generate(p, now, SD_MOST_CASES);
     }
 }
 

@@ -14,16 +14,17 @@ bool sd_stage_element_is_right(const sd_stage *stage, int operand, int64_t eleme
 }
 
 /* Returns whether all elements are right, and notes how near the right ones came to their bound. */
-static bool check_quickly(const sd_stage *stage, int operand, sd_verdict *verdict) {
-    const sd_dtype dtype = stage->geometry.model.tensor[operand].dtype;
+SD_SPECIALISED bool check_as(sd_dtype dtype, const sd_stage *stage, int operand,
+                             sd_verdict *verdict) {
     const int size = sd_itemsize(dtype);
     const int64_t count = stage->geometry.model.tensor[operand].numel,
                   *places = stage->places[operand];
     const sd_value *want = stage->eval.value[operand];
     const double *bound = stage->eval.bound[operand];
+    const char *got = stage->got;
     int64_t unchecked = 0;
     for (int64_t i = 0; i < count; i++) {
-        const uint64_t bits = sd_load_bits(stage->got + places[i], size);
+        const uint64_t bits = sd_load_bits(got + places[i], size);
         unchecked += bound[i] == SD_UNSPECIFIED;
         if (bits == sd_encode(dtype, want[i]) && bound[i] != SD_UNTOUCHED) continue;
         if (!sd_stage_element_is_right(stage, operand, i, bits)) return false;
@@ -35,6 +36,10 @@ static bool check_quickly(const sd_stage *stage, int operand, sd_verdict *verdic
     }
     verdict->checked += count - unchecked;
     return true;
+}
+
+static bool check_quickly(const sd_stage *stage, int operand, sd_verdict *verdict) {
+    return SD_FOR_DTYPE(check_as, sd_region_dtype(stage, operand), stage, operand, verdict);
 }
 
 static void settle(const sd_stage *stage, int operand) {
@@ -82,21 +87,27 @@ static bool windows_match(const sd_stage *stage, const sd_region *region) {
 }
 
 /* Compares all but the elements, by hiding them for a moment. */
-static bool surroundings_match(const sd_stage *stage, int operand) {
+SD_SPECIALISED bool match_around(sd_dtype dtype, const sd_stage *stage, int operand) {
     const sd_region *region = &stage->region[operand];
-    const int size = sd_itemsize(sd_region_dtype(stage, operand));
+    const int size = sd_itemsize(dtype);
+    const char *sent = stage->sent;
+    char *got = stage->got;
     const int64_t count = stage->geometry.model.tensor[operand].numel,
                   *places = stage->places[operand];
     uint64_t few[512],
         *kept = count <= SD_COUNT(few) ? few : sd_resize(NULL, (size_t)count, sizeof *kept);
     for (int64_t i = 0; i < count; i++) {
-        kept[i] = sd_load_bits(stage->got + places[i], size);
-        sd_store_bits(stage->got + places[i], size, sd_load_bits(stage->sent + places[i], size));
+        kept[i] = sd_load_bits(got + places[i], size);
+        sd_store_bits(got + places[i], size, sd_load_bits(sent + places[i], size));
     }
     const bool match = windows_match(stage, region);
-    for (int64_t i = count - 1; i >= 0; i--) sd_store_bits(stage->got + places[i], size, kept[i]);
+    for (int64_t i = count - 1; i >= 0; i--) sd_store_bits(got + places[i], size, kept[i]);
     if (kept != few) free(kept);
     return match;
+}
+
+static bool surroundings_match(const sd_stage *stage, int operand) {
+    return SD_FOR_DTYPE(match_around, sd_region_dtype(stage, operand), stage, operand);
 }
 
 static bool margins_match(const sd_stage *stage, const sd_region *region) {

@@ -1,144 +1,162 @@
-/* A batch costs one upload, one download and one wait, however many cases it has. */
-#include "harness/worker/runner.h"
-
-#include "backends/own_reference.h"
+/* Cuts a request into batches. While one is launched, other threads judge the last, write the next,
+ * and plan the one after. Batches are short, so that all four stay in the processor's cache. */
+#include "harness/worker/batch.h"
 #include "ops/core/parallel.h"
 
 #include <stdlib.h>
 
-enum {
-    FULL_BATCH = 2 << 20,   /* bytes: no stray write within a batch goes further than this */
-    SLACK = 1 << 20,        /* around the arena, so that a stray read need not cost a worker */
-    LARGEST_NEAR = 1 << 30, /* one case, scratch and all */
-    KEPT_STAGE = 1 << 14,   /* words that each stage may keep between batches */
-};
+enum { IMAGES = 3, LARGEST_NEAR = 1 << 30 /* bytes of one case, scratch and all */ };
 
-/* Cases `first` to `first + count` of the request. */
-typedef struct batch {
-    sd_runner *runner;
-    int first, count;
-    _Atomic int bad_plan; /* a case whose plan showed the target's description to be wrong */
-} batch;
+typedef struct relay {
+    sd_batch last, now, next, ahead;
+} relay;
 
-static sd_verdict *verdict_of(const batch *b, int64_t item) {
-    return &b->runner->mailbox->verdicts[b->first + item];
+static int group_of(const sd_runner *runner) {
+    return runner->stages_in_use / SD_BATCHES_AT_ONCE;
 }
 
-static sd_stage *stage_of(const batch *b, int64_t item) {
-    return &b->runner->stage[b->first + item];
+static void host_task(void *context, int64_t item) {
+    const relay *r = context;
+    if (item < r->next.count)
+        sd_batch_write(&r->next, item);
+    else if ((item -= r->next.count) < r->last.count)
+        sd_batch_judge(&r->last, item);
+    else
+        sd_batch_plan(&r->ahead, item - r->last.count);
 }
 
-static bool concerns_one_case(sd_status status) {
-    return status == SD_SKIP || status == SD_FAILED || status == SD_DECLINED;
+static void start_host_work(relay *r) {
+    sd_parallel_start(r->next.count + r->last.count + r->ahead.count, host_task, r);
 }
 
-/* Turns a status that concerns one case into its verdict, and passes any other on. */
-static sd_status absorb(sd_status status, const sd_plan *plan, sd_verdict *verdict,
-                        const sd_error *err) {
-    if (!concerns_one_case(status)) return status;
-    sd_verdict_skip(verdict, err->text);
-    if (status == SD_FAILED) sd_verdict_fail(verdict, SD_ERROR, plan->overflowed_operand);
-    if (status == SD_DECLINED) sd_verdict_fail(verdict, SD_WAS_DECLINED, SD_NO_OPERAND);
-    verdict->number_overflowed = plan->number_overflowed;
+static void do_host_work(relay r) {
+    start_host_work(&r);
+    sd_parallel_finish();
+}
+
+/* The cases still to be planned, if a whole group from `first` on is to be ready. */
+static sd_batch claim_unplanned(sd_runner *runner, int first) {
+    const int end = SD_MIN(first + group_of(runner), runner->mailbox->count);
+    const sd_batch ahead = {runner, runner->planned, SD_MAX(end - runner->planned, 0)};
+    runner->planned += ahead.count;
+    return ahead;
+}
+
+static sd_status gather(sd_runner *runner, int first, sd_batch *b, sd_error *err) {
+    do_host_work((relay){.ahead = claim_unplanned(runner, first)});
+    SD_TRY(sd_batch_prepare(
+        &(sd_batch){runner, runner->prepared, runner->planned - runner->prepared}, err));
+    runner->prepared = runner->planned;
+    *b = sd_batch_gather(runner, first, SD_MIN(first + group_of(runner), runner->planned));
     return SD_OK;
-}
-
-static sd_status plan_case(const batch *b, int64_t item, sd_error *err) {
-    const sd_target *target = b->runner->target;
-    sd_stage *stage = stage_of(b, item);
-    if (verdict_of(b, item)->outcome != SD_PASS || !target->kind->plan) return SD_OK;
-    return absorb(
-        target->kind->plan(target, b->runner->device, &stage->geometry.call, &stage->plan, err),
-        &stage->plan, verdict_of(b, item), err);
-}
-
-static void plan_task(void *context, int64_t item) {
-    batch *b = context;
-    sd_error err;
-    if (plan_case(b, item, &err) != SD_OK) b->bad_plan = (int)item;
-}
-
-static void begin_task(void *context, int64_t item) {
-    const batch *b = context;
-    sd_case *c = &b->runner->mailbox->cases[b->first + item];
-    c->op = b->runner->target->contract.op;
-    sd_stage_begin(stage_of(b, item), c, &b->runner->target->contract.numerics);
-    *verdict_of(b, item) = (sd_verdict){.operand = SD_NO_OPERAND};
-}
-
-static sd_status prepare_all(batch *b, sd_error *err) {
-    sd_target *target = b->runner->target;
-    sd_parallel_for(b->count, begin_task, b);
-    SD_TRY(sd_own_reference_load(&stage_of(b, 0)->geometry.call, target->origin, err));
-    for (int i = 0; i < b->count && target->kind->prepare; i++) {
-        sd_stage *stage = stage_of(b, i);
-        SD_TRY(absorb(target->kind->prepare(target, b->runner->device, &stage->geometry.call,
-                                            stage->c.unoptimised, &stage->plan, err),
-                      &stage->plan, verdict_of(b, i), err));
-    }
-    b->bad_plan = -1;
-    sd_parallel_for(b->count, plan_task, b);
-    for (int i = 0; i <= b->bad_plan; i++) SD_TRY(plan_case(b, i, err));
-    return SD_OK;
-}
-
-static void write_task(void *context, int64_t item) {
-    const batch *b = context;
-    sd_stage *stage = stage_of(b, item);
-    if (verdict_of(b, item)->outcome != SD_PASS) return;
-    stage->sent = b->runner->sent;
-    stage->got = b->runner->got;
-    if (b->runner->lend_inputs) {
-        sd_stage_make_inputs(stage);
-        b->runner->lend_inputs(stage, b->runner->lender);
-    } else if (!sd_runner_has_oracle(b->runner)) {
-        sd_stage_evaluate(stage);
-    }
-    sd_stage_write(stage);
-}
-
-static sd_status consult_oracle(const batch *b, sd_error *err) {
-    for (int i = 0; i < b->count && sd_runner_has_oracle(b->runner); i++) {
-        if (verdict_of(b, i)->outcome != SD_PASS) continue;
-        sd_stage_evaluate(stage_of(b, i));
-        SD_TRY(sd_runner_consult_oracle(b->runner, stage_of(b, i), verdict_of(b, i), err));
-    }
-    return SD_OK;
-}
-
-void sd_runner_compare_declines(const sd_stage *stage, sd_verdict *verdict) {
-    if (!stage->oracle_declined || verdict->outcome == SD_SKIPPED) return;
-    const bool both = verdict->outcome == SD_FAIL && verdict->symptom == SD_WAS_DECLINED;
-    sd_verdict_skip(verdict, both
-                                 ? "both targets declined it"
-                                 : "the --against target declines this case, and this one runs it");
-    if (!both) sd_verdict_fail(verdict, SD_WAS_DECLINED, SD_NO_OPERAND);
-}
-
-static void judge_task(void *context, int64_t item) {
-    const batch *b = context;
-    if (verdict_of(b, item)->outcome == SD_PASS && !b->runner->lend_inputs)
-        sd_stage_judge(stage_of(b, item), verdict_of(b, item));
-    sd_runner_compare_declines(stage_of(b, item), verdict_of(b, item));
 }
 
 static sd_status make_room(sd_runner *runner, int64_t near_bytes, int64_t image_bytes,
                            sd_error *err) {
+    enum { ARENA_STEP = 16 << 20, IMAGE_STEP = IMAGES * SD_MOATED_ROOM };
     sd_device *device = runner->device;
-    if (runner->arena.bytes < near_bytes + INT64_C(2) * SLACK) {
-        const int64_t bytes = sd_round_up(near_bytes, INT64_C(8) * FULL_BATCH) + INT64_C(2) * SLACK;
+    if (runner->arena.bytes < near_bytes + INT64_C(2) * SD_MOAT) {
+        const int64_t bytes = sd_round_up(near_bytes + 1, ARENA_STEP) + INT64_C(2) * SD_MOAT;
         sd_buffer_release(device, &runner->arena);
         if (runner->mailbox->max_memory && near_bytes > runner->mailbox->max_memory)
             SD_TRY(sd_runner_check_room(runner, near_bytes, err));
         SD_TRY(device->backend->allocate(device, bytes, &runner->arena, err));
     }
-    if (runner->image_bytes >= image_bytes) return SD_OK;
+    if (runner->image_bytes > image_bytes) return SD_OK;
     if (runner->sent && device->backend->pin) device->backend->pin(device, runner->sent, 0);
     free(runner->sent);
-    runner->image_bytes = sd_round_up(image_bytes, INT64_C(4) * FULL_BATCH);
+    runner->image_bytes = sd_round_up(image_bytes + 1, IMAGE_STEP);
     runner->sent = sd_alloc(2, (size_t)runner->image_bytes);
     runner->got = runner->sent + runner->image_bytes;
     if (device->backend->pin) device->backend->pin(device, runner->sent, 2 * runner->image_bytes);
+    return SD_OK;
+}
+
+static sd_mailbox *watched(const sd_runner *runner) {
+    return runner->reports_to ? runner->reports_to : runner->mailbox;
+}
+
+/* Finds memory for a batch that follows no other, and writes it. */
+static sd_status lead_off(sd_batch *b, sd_error *err) {
+    sd_runner *runner = b->runner;
+    int64_t image_bytes = b->bytes;
+    if (b->bytes > LARGEST_NEAR)
+        return sd_fail(err, SD_SKIP, "needs %s of scratch and guards for a small case",
+                       sd_bytes(b->bytes).text);
+    if (sd_case_is_wide(&sd_batch_stage(b, 0)->c) && sd_batch_verdict(b, 0)->outcome == SD_PASS)
+        SD_TRY(sd_runner_place_far(runner, sd_batch_stage(b, 0), &image_bytes, &b->far, err));
+    SD_TRY(make_room(runner, b->bytes, image_bytes, err));
+    sd_mailbox_enter(watched(runner), SD_IN_REFERENCE);
+    for (int i = 0; i < b->count && sd_runner_has_oracle(runner); i++) {
+        if (sd_batch_verdict(b, i)->outcome != SD_PASS) continue;
+        sd_stage_evaluate(sd_batch_stage(b, i));
+        SD_TRY(sd_runner_consult_oracle(runner, sd_batch_stage(b, i), sd_batch_verdict(b, i), err));
+    }
+    if (sd_batch_is_ordinary(b)) b->image_at = SD_MOAT;
+    do_host_work((relay){.next = *b});
+    sd_mailbox_enter(watched(runner), SD_PREPARING);
+    return SD_OK;
+}
+
+/* The first of several batches lays the moat, and the last fetches all of it. Each one between
+ * restores what the last used of it, and fetches what the next will overwrite. */
+static void choose_spans(relay *r) {
+    static const sd_span whole = {-SD_MOAT, SD_SHARED_ROOM + SD_MOAT};
+    sd_batch *now = &r->now;
+    if (r->last.count == 0 && r->next.count == 0) return;
+    now->up = r->last.count ? (sd_span){0, SD_MAX(now->bytes, r->last.bytes)} : whole;
+    now->down = r->next.count ? (sd_span){0, SD_MAX(now->bytes, r->next.bytes)} : whole;
+    r->next.image_at = (now->image_at + SD_MOATED_ROOM) % ((int64_t)IMAGES * SD_MOATED_ROOM);
+}
+
+static sd_status run_leg(relay *r, sd_error *err) {
+    sd_runner *runner = r->now.runner;
+    sd_mailbox_enter(watched(runner), runner->reports_to ? runner->running_phase : SD_IN_TARGET);
+    start_host_work(r);
+    sd_status status = sd_batch_send(&r->now, err);
+    sd_parallel_finish();
+    sd_batch_retire(&r->last);
+    if (status == SD_OK) status = runner->device->backend->finish(runner->device, err);
+    if (status != SD_OK) return status;
+    const float seconds = (float)(sd_now() - watched(runner)->phase_start);
+    for (int i = 0; i < r->now.count; i++) sd_batch_verdict(&r->now, i)->seconds = seconds;
+    sd_mailbox_enter(watched(runner), SD_PREPARING);
+    return SD_OK;
+}
+
+/* Runs `r->now`, and the ordinary batches after it. If that fails, `r->now` is the one that did. */
+static sd_status run_relay(relay *r, sd_error *err) {
+    sd_runner *runner = r->now.runner;
+    SD_TRY(lead_off(&r->now, err));
+    for (;; r->last = r->now, r->now = r->next) {
+        SD_TRY(gather(runner, sd_batch_end(&r->now), &r->next, err));
+        if (!sd_batch_is_ordinary(&r->now) || !sd_batch_is_ordinary(&r->next)) r->next.count = 0;
+        r->ahead = claim_unplanned(runner, sd_batch_end(&r->next));
+        choose_spans(r);
+        SD_TRY(run_leg(r, err));
+        if (r->next.count == 0) break;
+    }
+    do_host_work((relay){.last = r->now});
+    return SD_OK;
+}
+
+sd_status sd_runner_run(sd_runner *runner, sd_error *err) {
+    /* A GPU's transfers have a higher fixed cost. */
+    runner->stages_in_use = runner->device->info.is_cpu ? SD_MOST_STAGES / 2 : SD_MOST_STAGES;
+    runner->planned = runner->prepared = 0;
+    for (int first = 0; first < runner->mailbox->count;) {
+        relay r = {{runner}};
+        SD_TRY(gather(runner, first, &r.now, err));
+        sd_stage *stage = sd_batch_stage(&r.now, 0);
+        sd_verdict *verdict = sd_batch_verdict(&r.now, 0);
+        const sd_status status = sd_case_is_huge(&stage->c) && verdict->outcome == SD_PASS
+                                     ? sd_runner_run_huge(runner, stage, verdict, err)
+                                     : run_relay(&r, err);
+        SD_TRY(sd_batch_absorb(&r.now, status, err));
+        if (status != SD_OK) r.now.down = (sd_span){0, r.now.bytes};
+        sd_batch_retire(&r.now);
+        first = sd_batch_end(&r.now);
+    }
     return SD_OK;
 }
 
@@ -147,125 +165,8 @@ sd_binding *sd_region_binding(sd_invocation *invocation, int region) {
     return region < SD_TABLE ? &invocation->scratch[region - SD_FIRST_SCRATCH] : &invocation->table;
 }
 
-/* `invocation` has the far operands' bindings already. */
-static sd_status launch_case(const batch *b, int item, sd_invocation invocation, sd_error *err) {
-    sd_runner *runner = b->runner;
-    const sd_stage *stage = stage_of(b, item);
-    if (verdict_of(b, item)->outcome != SD_PASS) return SD_OK;
-    invocation.call = &stage->geometry.call;
-    invocation.plan = &stage->plan;
-    for (int r = 0; r < SD_REGION_COUNT; r++) {
-        const sd_region *region = &stage->region[r];
-        if (region->window_count && !region->is_far)
-            *sd_region_binding(&invocation, r) =
-                (sd_binding){&runner->arena, SLACK + region->only.image - region->only.at};
-    }
-    if (stage->c.in_place)
-        invocation.operand[stage->c.in_place - 1] =
-            invocation.operand[sd_first_output(stage->c.op)];
-    return absorb(runner->target->kind->run(runner->target, runner->device, &invocation, err),
-                  &stage->plan, verdict_of(b, item), err);
-}
-
-static sd_status move(sd_runner *runner, sd_binding to, const sd_window *window, bool back,
-                      sd_error *err) {
-    sd_device *device = runner->device;
-    if (back)
-        return device->backend->read(device, to.buffer, to.at + window->at,
-                                     runner->got + window->image, window->bytes, err);
-    return device->backend->write(device, to.buffer, to.at + window->at,
-                                  runner->sent + window->image, window->bytes, err);
-}
-
-static sd_status transfer(const batch *b, int64_t near_bytes, const sd_invocation *far, bool back,
-                          sd_error *err) {
-    SD_TRY(move(b->runner, (sd_binding){&b->runner->arena, SLACK}, &(sd_window){0, near_bytes, 0},
-                back, err));
-    for (int o = 0; o < SD_MAX_OPERANDS; o++) {
-        const sd_region *region = &stage_of(b, 0)->region[o];
-        for (int i = 0; i < region->window_count && far->operand[o].buffer; i++)
-            SD_TRY(move(b->runner, far->operand[o], &region->windows[i], back, err));
-    }
-    return SD_OK;
-}
-
-static sd_status run_placed(batch *b, int64_t near_bytes, sd_error *err) {
-    sd_runner *runner = b->runner;
-    sd_mailbox *mailbox = runner->mailbox;
-    sd_invocation far = {0};
-    int64_t image_bytes = near_bytes;
-    if (near_bytes > LARGEST_NEAR)
-        return sd_fail(err, SD_SKIP, "needs %s of scratch and guards for a small case",
-                       sd_bytes(near_bytes).text);
-    if (sd_case_is_wide(&stage_of(b, 0)->c))
-        SD_TRY(sd_runner_place_far(runner, stage_of(b, 0), &image_bytes, &far, err));
-    SD_TRY(make_room(runner, near_bytes, image_bytes, err));
-    sd_mailbox *watched = runner->reports_to ? runner->reports_to : mailbox;
-    sd_mailbox_enter(watched, SD_IN_REFERENCE);
-    SD_TRY(consult_oracle(b, err));
-    sd_parallel_for(b->count, write_task, b);
-
-    sd_mailbox_enter(watched, runner->reports_to ? runner->running_phase : SD_IN_TARGET);
-    SD_TRY(transfer(b, near_bytes, &far, false, err));
-    for (int i = 0; i < b->count; i++) SD_TRY(launch_case(b, i, far, err));
-    SD_TRY(transfer(b, near_bytes, &far, true, err));
-    SD_TRY(runner->device->backend->finish(runner->device, err));
-    const float seconds = (float)(sd_now() - watched->phase_start);
-
-    sd_mailbox_enter(watched, SD_PREPARING);
-    const bool describe = mailbox->detail && b->first == 0 &&
-                          verdict_of(b, 0)->outcome == SD_PASS && !stage_of(b, 0)->oracle_declined;
-    sd_parallel_for(b->count, judge_task, b);
-    for (int i = 0; i < b->count; i++) verdict_of(b, i)->seconds = seconds;
-    if (describe) sd_runner_post_detail(runner, sd_stage_describe(stage_of(b, 0), runner->target));
-    return SD_OK;
-}
-
-/* Takes cases from `b->first` on while they fit together, and sets `b->count`. */
-static sd_status run_next_batch(batch *b, int left, sd_error *err) {
-    sd_runner *runner = b->runner;
-    const int64_t align = SD_MAX(runner->device->info.pointer_align, SD_BUFFER_ALIGN);
-    b->count = 1;
-    if (verdict_of(b, 0)->outcome != SD_PASS) return SD_OK;
-    if (sd_case_is_huge(&stage_of(b, 0)->c))
-        return sd_runner_run_huge(runner, stage_of(b, 0), verdict_of(b, 0), err);
-    int64_t bytes =
-        sd_stage_place_near(stage_of(b, 0), runner->target, 0, runner->mailbox->margin, align);
-    for (; b->count < left && bytes < FULL_BATCH && !sd_case_is_wide(&stage_of(b, 0)->c);
-         b->count++) {
-        sd_stage *stage = stage_of(b, b->count);
-        if (sd_case_is_wide(&stage->c) || sd_case_is_huge(&stage->c)) break;
-        if (verdict_of(b, b->count)->outcome != SD_PASS) continue;
-        const int64_t end =
-            sd_stage_place_near(stage, runner->target, bytes, runner->mailbox->margin, align);
-        if (end > FULL_BATCH) break;
-        bytes = end;
-    }
-    return run_placed(b, bytes, err);
-}
-
 void sd_runner_post_detail(sd_runner *runner, cJSON *json) {
     if (!cJSON_PrintPreallocated(json, runner->mailbox->text, sizeof runner->mailbox->text, false))
         runner->mailbox->text[0] = '\0';
     cJSON_Delete(json);
-}
-
-sd_status sd_runner_run(sd_runner *runner, sd_error *err) {
-    sd_mailbox *mailbox = runner->mailbox;
-    batch b = {runner, 0, mailbox->count};
-    SD_TRY(prepare_all(&b, err));
-    for (; b.first < mailbox->count; mailbox->done = b.first += b.count) {
-        const sd_status status = run_next_batch(&b, mailbox->count - b.first, err);
-        for (int i = 0; i < b.count; i++) {
-            sd_stage *stage = stage_of(&b, i);
-            if (verdict_of(&b, i)->outcome == SD_PASS)
-                SD_TRY(absorb(status, &stage->plan, verdict_of(&b, i), err));
-            /* An oracle's outputs are still to be collected. */
-            if (stage->capacity <= KEPT_STAGE || runner->lend_inputs) continue;
-            free(stage->memory);
-            stage->memory = NULL;
-        }
-        if (!concerns_one_case(status)) SD_TRY(status);
-    }
-    return SD_OK;
 }

@@ -5,12 +5,16 @@
 #include "harness/mailbox.h"
 #include "harness/worker/stage.h"
 
+enum { SD_BATCHES_AT_ONCE = 4, SD_MOST_STAGES = 128 * SD_BATCHES_AT_ONCE };
+
 typedef struct sd_runner {
     sd_mailbox *mailbox;
     sd_device *device;
     sd_target *target;
-    sd_stage stage[SD_BATCH];
-    sd_buffer arena; /* holds the near regions of a batch, as the images do */
+    sd_stage stage[SD_MOST_STAGES]; /* a ring */
+    int stages_in_use;
+    int planned, prepared; /* how many of the request's cases */
+    sd_buffer arena;       /* holds the near regions of a batch, as the images do */
     char *sent, *got;
     int64_t image_bytes;
     /* Of far and huge regions. They are kept from case to case, as making them takes long. */
@@ -45,8 +49,6 @@ bool sd_runner_has_oracle(const sd_runner *runner);
 /* Replaces what an evaluated stage wants. The verdict stays a pass if the case can be judged. */
 sd_status sd_runner_consult_oracle(sd_runner *runner, sd_stage *stage, sd_verdict *verdict,
                                    sd_error *err);
-/* With --against, a decline by just one side is the finding, and by both a skip. */
-void sd_runner_compare_declines(const sd_stage *stage, sd_verdict *verdict);
 /* Takes `json`. */
 void sd_runner_post_detail(sd_runner *runner, cJSON *json);
 sd_binding *sd_region_binding(sd_invocation *invocation, int region);

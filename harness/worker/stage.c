@@ -83,7 +83,7 @@ sd_dtype sd_region_dtype(const sd_stage *stage, int region) {
 }
 
 /* Signalling NaNs, so that a result computed from one does not look unwritten. */
-static uint64_t poison(sd_dtype dtype, sd_value want, double bound, bool is_position) {
+SD_SPECIALISED uint64_t poison(sd_dtype dtype, sd_value want, double bound, bool is_position) {
     static const uint64_t nans[] = {0x7ff5a5a5a5a5a5a5, 0x7fa5a5a5, 0x7d5a, 0x7fa5, 0xff, 0x7d};
     if (dtype == SD_BOOL) return 0xa5;
     if (!sd_is_float(dtype))
@@ -105,16 +105,21 @@ uint64_t sd_stage_initial_bits(const sd_stage *stage, int operand, int64_t eleme
     return sd_encode(tensor->dtype, value);
 }
 
-static void write_elements(const sd_stage *stage, int operand) {
+SD_SPECIALISED void write_elements(sd_dtype dtype, const sd_stage *stage, int operand) {
     const sd_tensor *tensor = &stage->geometry.model.tensor[operand];
-    const sd_dtype dtype = tensor->dtype;
     const int size = sd_itemsize(dtype);
     const int64_t *places = stage->places[operand], count = tensor->numel;
     const sd_value *values = sd_stage_first_values(stage, operand);
+    const double *bound = stage->eval.bound[operand];
+    const bool is_output = stage->c.op->operand[operand].role == SD_OUTPUT,
+               is_position = tensor->range;
     char *sent = stage->sent;
-    if (stage->c.op->operand[operand].role == SD_OUTPUT || stage->c.form != SD_WHOLE)
+    if (stage->c.zeroed || stage->c.form != SD_WHOLE)
         for (int64_t i = 0; i < count; i++)
             sd_store_bits(sent + places[i], size, sd_stage_initial_bits(stage, operand, i));
+    else if (is_output)
+        for (int64_t i = 0; i < count; i++)
+            sd_store_bits(sent + places[i], size, poison(dtype, values[i], bound[i], is_position));
     else
         for (int64_t i = 0; i < count; i++)
             sd_store_bits(sent + places[i], size, sd_encode(dtype, values[i]));
@@ -174,6 +179,6 @@ void sd_stage_write(sd_stage *stage) {
     /* Backwards, so that an input that shares the output's buffer goes over the poison. */
     for (int o = sd_operand_count(stage->c.op) - 1; o >= 0; o--) {
         find_places(stage, o);
-        write_elements(stage, o);
+        SD_FOR_DTYPE(write_elements, sd_region_dtype(stage, o), stage, o);
     }
 }

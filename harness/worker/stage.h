@@ -41,6 +41,7 @@ typedef struct sd_stage {
     int64_t *places[SD_MAX_OPERANDS]; /* of each model element in the images, in bytes */
     char *sent, *got;                 /* the images, borrowed */
     bool oracle_declined;             /* so nothing is wanted but that the target decline too */
+    bool plan_is_bad;
     void *memory;
     size_t capacity;
 } sd_stage;

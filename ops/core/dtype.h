@@ -53,8 +53,14 @@ static inline bool sd_is_float(sd_dtype dtype) {
 }
 
 static inline int sd_itemsize(sd_dtype dtype) {
-    return sd_dtypes[dtype].size;
+    return __builtin_constant_p(dtype) && dtype == SD_F32 ? 4 : sd_dtypes[dtype].size;
 }
+
+/* Calls an SD_SPECIALISED function whose first parameter is a dtype. The commonest gets a copy of
+ * its own, in which conversions, loads and stores cost one instruction. */
+#define SD_FOR_DTYPE(function, dtype, ...)                                                         \
+    ((dtype) == SD_F32 ? function(SD_F32, __VA_ARGS__) : function(dtype, __VA_ARGS__))
+#define SD_SPECIALISED static inline __attribute__((always_inline))
 
 /* Takes any letter case, and names such as "float32" and "half". */
 sd_status sd_dtype_parse(const char *name, sd_dtype *dtype, sd_error *err);

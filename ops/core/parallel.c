@@ -46,12 +46,9 @@ void sd_parallel_set_threads(int count) {
     pool.threads = SD_MAX(count, 1);
 }
 
-void sd_parallel_for(int64_t count, void (*task)(void *, int64_t), void *context) {
-    if (pool.threads == 1 || count < 2) {
-        for (int64_t item = 0; item < count; item++) task(context, item);
-        return;
-    }
-    for (pthread_t thread; pool.started < pool.threads - 1; pool.started++)
+void sd_parallel_start(int64_t count, void (*task)(void *, int64_t), void *context) {
+    const int helpers = count < 2 ? 0 : (int)SD_MIN(pool.threads, count) - 1;
+    for (pthread_t thread; pool.started < helpers; pool.started++)
         if (pthread_create(&thread, NULL, help, NULL) == 0) pthread_detach(thread);
     pthread_mutex_lock(&pool.lock);
     pool.task = task;
@@ -59,12 +56,20 @@ void sd_parallel_for(int64_t count, void (*task)(void *, int64_t), void *context
     pool.count = count;
     pool.grain = 1 + count / 16 / pool.threads;
     pool.next = 0;
-    pool.places = (int)SD_MIN(pool.threads, count) - 1;
-    pthread_cond_broadcast(&pool.posted);
+    pool.places = helpers;
     pthread_mutex_unlock(&pool.lock);
+    if (helpers > 0) pthread_cond_broadcast(&pool.posted);
+}
+
+void sd_parallel_finish(void) {
     take_items();
     pthread_mutex_lock(&pool.lock);
     pool.places = 0;
     while (pool.busy > 0) pthread_cond_wait(&pool.finished, &pool.lock);
     pthread_mutex_unlock(&pool.lock);
+}
+
+void sd_parallel_for(int64_t count, void (*task)(void *, int64_t), void *context) {
+    sd_parallel_start(count, task, context);
+    sd_parallel_finish();
 }

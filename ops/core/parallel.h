@@ -10,5 +10,8 @@ int sd_core_count(void);
 void sd_parallel_set_threads(int count);
 /* Calls `task` for each item below `count`, in any order, and returns when all are done. */
 void sd_parallel_for(int64_t count, void (*task)(void *context, int64_t item), void *context);
+/* The same in two halves. The other threads start at once, and the caller joins them to finish. */
+void sd_parallel_start(int64_t count, void (*task)(void *context, int64_t item), void *context);
+void sd_parallel_finish(void);
 
 #endif

@@ -64,16 +64,25 @@ void sd_tensor_coordinates(const sd_tensor *tensor, int64_t flat, int64_t *coord
     }
 }
 
+static void shift_places(const int64_t *restrict from, int64_t count, int64_t shift,
+                         int64_t *restrict to) {
+    int64_t i = 0;
+    for (; i + 4 <= count; i += 4) /* a fixed length is vectorised even at -O2 */
+        for (int j = 0; j < 4; j++) to[i + j] = from[i + j] + shift;
+    for (; i < count; i++) to[i] = from[i] + shift;
+}
+
 void sd_tensor_places(const sd_tensor *tensor, int64_t *places) {
     if (tensor->numel == 0) return;
     int64_t done = 1;
     places[0] = tensor->offset;
     for (int d = tensor->rank - 1; d >= 0; d--) {
-        for (int64_t c = 1; c < tensor->shape[d]; c++) {
-            const int64_t shift = c * tensor->stride[d];
-            int64_t *slice = places + c * done;
-            for (int64_t i = 0; i < done; i++) slice[i] = places[i] + shift;
+        /* Doubling keeps the loops long, however short the axes are. */
+        const int64_t all = done * tensor->shape[d];
+        for (int64_t shift = tensor->stride[d]; done < all; shift *= 2) {
+            const int64_t count = SD_MIN(done, all - done);
+            shift_places(places, count, shift, places + done);
+            done += count;
         }
-        done *= tensor->shape[d];
     }
 }

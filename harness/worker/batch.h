@@ -1,0 +1,55 @@
+/* Consecutive cases of a request that share one upload, one download and one wait. */
+#ifndef SD_BATCH_H
+#define SD_BATCH_H
+
+#include "harness/worker/runner.h"
+
+/* In bytes. The arena has a moat on each side of the room for a shared batch, so that a stray read
+ * need not cost a worker, and a stray write that misses every case is still seen. */
+enum { SD_MOAT = 1 << 20, SD_SHARED_ROOM = 1 << 20, SD_MOATED_ROOM = 2 * SD_MOAT + SD_SHARED_ROOM };
+
+/* Bytes of the arena, counted from the start of the batch. */
+typedef struct sd_span {
+    int64_t low, high;
+} sd_span;
+
+typedef struct sd_batch {
+    sd_runner *runner;
+    int first, count;
+    int64_t bytes;    /* of its near regions */
+    int64_t image_at; /* where it starts in the host's images */
+    sd_span up, down; /* what is sent and fetched: itself, and any of the moat */
+    sd_invocation far;
+} sd_batch;
+
+static inline int sd_batch_end(const sd_batch *b) {
+    return b->first + b->count;
+}
+
+static inline sd_stage *sd_batch_stage(const sd_batch *b, int64_t item) {
+    return &b->runner->stage[(b->first + item) % b->runner->stages_in_use];
+}
+
+static inline sd_verdict *sd_batch_verdict(const sd_batch *b, int64_t item) {
+    return &b->runner->mailbox->verdicts[b->first + item];
+}
+
+/* The steps, in order. Those that take an item may run on any thread. */
+void sd_batch_plan(const sd_batch *b, int64_t item);
+/* Compiles what the cases need. */
+sd_status sd_batch_prepare(const sd_batch *b, sd_error *err);
+/* Places as many prepared cases as fit together, from `first` up to `end`. A giant one is alone. */
+sd_batch sd_batch_gather(sd_runner *runner, int first, int end);
+/* Whether it can take turns in the arena with others. */
+bool sd_batch_is_ordinary(const sd_batch *b);
+void sd_batch_write(const sd_batch *b, int64_t item);
+/* Queues the upload, the calls and the download. */
+sd_status sd_batch_send(const sd_batch *b, sd_error *err);
+void sd_batch_judge(const sd_batch *b, int64_t item);
+/* Checks what came back of the moat, and counts the cases as done. */
+void sd_batch_retire(const sd_batch *b);
+
+/* Turns a status that concerns only these cases into their verdicts, and passes any other on. */
+sd_status sd_batch_absorb(const sd_batch *b, sd_status status, const sd_error *err);
+
+#endif
