@@ -46,7 +46,7 @@ typedef struct sd_fault {
     int64_t count;
     int restarts; /* what its cases have cost the sweep */
     cJSON *evidence, *detail;
-    char said[1024]; /* what the worker printed during the smallest case */
+    char said[2048]; /* as in sd_link, during the smallest case */
 } sd_fault;
 
 /* Removes what triggers a fault of this cause from `operand`, or from all for SD_NO_OPERAND.
