@@ -78,6 +78,10 @@ bool sd_case_is_wide(const sd_case *c);
 static inline bool sd_case_is_huge(const sd_case *c) {
     return c->form == SD_TILED || c->form == SD_STRETCHED;
 }
+/* The slot that makes the case as large as it is. */
+static inline int sd_growing_slot(const sd_case *c) {
+    return c->form == SD_WHOLE ? sd_longest_slot(&c->problem) : c->giant_slot;
+}
 /* The union over all operands; just SD_DENSE if there are none. */
 unsigned sd_case_features(const sd_case *c, const sd_call *call);
 /* Whether the operand may have this feature at all. */

@@ -40,7 +40,7 @@ void sd_draft_tiny_shape(sd_draft *draft, int rank, int least, int most) {
     int slots[SD_SLOT_COUNT];
     c->problem.rank = SD_MAX(SD_MIN(rank, c->op->max_rank), c->op->min_rank);
     for (int s = sd_problem_slots(c->op, &c->problem, slots) - 1; s >= 0; s--) {
-        const int64_t limit = slots[s] >= SD_SIZE0 ? c->op->size_limit[slots[s] - SD_SIZE0] : 0;
+        const int64_t limit = sd_slot_limit(c->op, slots[s]);
         int64_t *extent = &c->problem.extent[slots[s]];
         *extent = least + sd_below(&draft->rng, most - least + 1);
         if (limit) *extent = sd_below(&draft->rng, 2) ? 0 : sd_below(&draft->rng, (int)limit + 1);
@@ -118,7 +118,7 @@ void sd_draft_limit_work(sd_draft *draft, double limit, int kept_slot) {
         sd_case smaller = *draft->c;
         sd_call call;
         int64_t *extent = &smaller.problem.extent[slot];
-        const bool may_vanish = slot >= SD_SIZE0 && smaller.op->size_limit[slot - SD_SIZE0];
+        const bool may_vanish = sd_slot_limit(smaller.op, slot);
         /* A small case keeps two rows where it can, or there would be no layout left to test. */
         const int64_t least =
             may_vanish ? 0 : SD_MIN(*extent, sd_call_work(draft->call) < 1e5 ? 2 : 1);

@@ -13,7 +13,7 @@ static int64_t boundary(int64_t n, sd_dtype dtype) {
 static int nth_growing_slot(const sd_case *c, unsigned growth, int64_t n) {
     int slots[SD_SLOT_COUNT], count = sd_problem_slots(c->op, &c->problem, slots), kept = 0;
     for (int s = 0; s < count; s++) {
-        const bool limited = slots[s] >= SD_SIZE0 && c->op->size_limit[slots[s] - SD_SIZE0];
+        const bool limited = sd_slot_limit(c->op, slots[s]);
         if (!limited && c->op->growth(&c->problem, slots[s]) & growth) slots[kept++] = slots[s];
     }
     return kept ? slots[(n % kept + kept) % kept] : SD_NO_SLOT;
@@ -153,7 +153,7 @@ static void set_row_length(sd_draft *draft, int giant_slot, int64_t length) {
         const int axis = sd_slot_axis(c, slots[s], 0);
         if (slots[s] == giant_slot || axis == SD_NO_AXIS || axis != draft->call->tensor[0].rank - 1)
             continue;
-        if (slots[s] >= SD_SIZE0 && c->op->size_limit[slots[s] - SD_SIZE0]) continue;
+        if (sd_slot_limit(c->op, slots[s])) continue;
         c->problem.extent[slots[s]] = length;
         if (sd_draft_fit(draft, NULL, NULL) && c->problem.rank == before.problem.rank) return;
         *c = before;

@@ -195,8 +195,7 @@ static void offer_smaller_shapes(search *s) {
         offer(s);
     }
     for (int i = 0; i < count; i++) {
-        const bool may_vanish =
-            slots[i] >= SD_SIZE0 && s->from->op->size_limit[slots[i] - SD_SIZE0];
+        const bool may_vanish = sd_slot_limit(s->from->op, slots[i]);
         for (int extent = !may_vanish; extent <= 3 && !s->taken; extent++) {
             sd_set_extent(&s->next, slots[i], extent);
             offer(s);

@@ -15,15 +15,11 @@ static int64_t draw_extent(sd_rng *rng, int64_t most) {
     return extents[1 + sd_below(rng, count - 1)];
 }
 
-static bool is_limited(const sd_op *op, int slot) {
-    return slot >= SD_SIZE0 && op->size_limit[slot - SD_SIZE0];
-}
-
 /* One of the slots that may take any extent, going round from the last. */
 static int nth_free_slot(const sd_case *c, int64_t n) {
     int slots[SD_SLOT_COUNT], count = sd_problem_slots(c->op, &c->problem, slots), kept = 0;
     for (int s = 0; s < count; s++)
-        if (!is_limited(c->op, slots[s])) slots[kept++] = slots[s];
+        if (!sd_slot_limit(c->op, slots[s])) slots[kept++] = slots[s];
     return kept ? slots[kept - 1 - n % kept] : SD_NO_SLOT;
 }
 

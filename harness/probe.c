@@ -123,10 +123,7 @@ static void run_once(sd_probe *probe, const sd_case *c, double timeout, sd_verdi
 
 /* How long the target takes with the case's longest extent cut by `factor`; -1 if unknown. */
 static double time_pilot(sd_probe *probe, const sd_case *c, int factor) {
-    int slot = 0;
-    for (int s = 0; s < SD_SLOT_COUNT; s++)
-        if (c->problem.extent[s] > c->problem.extent[slot]) slot = s;
-    if (sd_case_is_huge(c)) slot = c->giant_slot;
+    const int slot = sd_growing_slot(c);
     for (int64_t multiple = 1; multiple <= 4096; multiple *= 2) {
         sd_case pilot = *c;
         sd_verdict verdict;
@@ -146,7 +143,10 @@ static void skip_as_slow(sd_verdict *verdict) {
 /* A slow kernel is not a hung one, so a giant case is given a limit from its pilot's time. */
 static void run_huge(sd_probe *probe, const sd_case *c, sd_verdict *verdict, cJSON **detail) {
     const double allowed = probe->limits.timeout * (probe->device->is_cpu ? 9 : 0.5);
-    const double expected = HUGE_PILOT * time_pilot(probe, c, HUGE_PILOT);
+    double expected = HUGE_PILOT * time_pilot(probe, c, HUGE_PILOT);
+    /* A library's first call of a kind may load code or fill its allocator. */
+    if (expected > allowed && expected < HUGE_PILOT * probe->limits.timeout)
+        expected = HUGE_PILOT * time_pilot(probe, c, HUGE_PILOT);
     if (expected > allowed) {
         skip_as_slow(verdict);
         return;

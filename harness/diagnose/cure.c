@@ -72,7 +72,7 @@ static void make_unique(sd_case *c) {
 static void fill_empties(sd_case *c) {
     int slots[SD_SLOT_COUNT];
     for (int s = sd_problem_slots(c->op, &c->problem, slots) - 1; s >= 0; s--) {
-        const bool may_be_zero = slots[s] >= SD_SIZE0 && c->op->size_limit[slots[s] - SD_SIZE0];
+        const bool may_be_zero = sd_slot_limit(c->op, slots[s]);
         if (c->problem.extent[slots[s]] == 0 && !may_be_zero) c->problem.extent[slots[s]] = 1;
     }
 }

@@ -5,18 +5,13 @@
 enum { GRID_LIMIT = 65535, SAMPLES = 12, MOST_WORK = 1 << 17 };
 #define SLIGHT_ERROR 0.02F
 
+/* A tile may have any length if the threshold is exact; else it is taken to be a power of two. */
 static bool crosses(int64_t passes, int64_t fails) {
-    const int64_t tile = passes / GRID_LIMIT;
-    const bool usual_tile = tile > 0 && ((tile & (tile - 1)) == 0 || passes % GRID_LIMIT == 0);
-    return fails > passes && (fails - 1) / GRID_LIMIT >= tile && usual_tile &&
-           passes <= tile * GRID_LIMIT;
-}
-
-static bool crosses_between(int64_t passes, int64_t fails) {
+    if (passes > 0 && passes % GRID_LIMIT == 0 && fails > passes) return true;
     for (int64_t tile = 1; tile <= 1 << 16; tile *= 2)
         if (passes <= tile * GRID_LIMIT && fails > tile * GRID_LIMIT && fails - passes < fails / 8)
             return true;
-    return crosses(passes, fails);
+    return false;
 }
 
 bool sd_crosses_grid_limit(const sd_case *c, int slot, int64_t passes, int64_t fails) {
@@ -24,11 +19,11 @@ bool sd_crosses_grid_limit(const sd_case *c, int slot, int64_t passes, int64_t f
     sd_call below, above;
     low.problem.extent[slot] = passes;
     high.problem.extent[slot] = fails;
-    bool crossed = crosses_between(passes, fails);
+    bool crossed = crosses(passes, fails);
     for (int o = 0; o < sd_operand_count(c->op) && sd_case_shapes(&low, &below) &&
                     sd_case_shapes(&high, &above);
          o++)
-        crossed |= crosses_between(below.tensor[o].numel, above.tensor[o].numel);
+        crossed |= crosses(below.tensor[o].numel, above.tensor[o].numel);
     return crossed;
 }
 
@@ -50,9 +45,7 @@ static void record_extent(sd_lab *lab, int slot, int64_t extent, sd_trial trial)
 static bool blame_long_extent(sd_lab *lab) {
     sd_fault *fault = lab->fault;
     const sd_case *c = &fault->smallest;
-    int slot = 0;
-    for (int s = 0; s < SD_SLOT_COUNT; s++)
-        if (c->problem.extent[s] > c->problem.extent[slot]) slot = s;
+    const int slot = sd_longest_slot(&c->problem);
     const int64_t fails = c->problem.extent[slot];
     int64_t passes = 0;
     sd_trial trial = SD_UNTRIED;
@@ -109,7 +102,7 @@ static share sample(sd_lab *lab, int rank) {
         int slots[SD_SLOT_COUNT];
         sd_set_rank(&c, rank, &rng);
         for (int s = sd_problem_slots(c.op, &c.problem, slots) - 1; s >= 0; s--)
-            if (slots[s] < SD_SIZE0 || !c.op->size_limit[slots[s] - SD_SIZE0])
+            if (!sd_slot_limit(c.op, slots[s]))
                 c.problem.extent[slots[s]] = 2 + sd_below(&rng, rank > 3 ? 3 : 10);
         if (sd_fit(contract, &c, &call, &rng, NULL, NULL) != contract->clause_count ||
             c.problem.rank != rank)

@@ -104,9 +104,7 @@ static sd_fault *cured_by_known(sd_faults *faults, sd_probe *probe, sd_case *c,
 }
 
 static bool has_long_extent(const sd_case *c) {
-    bool found = false;
-    for (int slot = 0; slot < SD_SLOT_COUNT; slot++) found |= c->problem.extent[slot] > 65535;
-    return found;
+    return c->problem.extent[sd_longest_slot(&c->problem)] > 65535;
 }
 
 static sd_fault *shown_when_plain(sd_faults *faults, sd_probe *probe, const sd_case *c,

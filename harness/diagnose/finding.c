@@ -119,7 +119,8 @@ static void add_cause(sd_text *text, const sd_fault *fault, const char *who) {
         break;
     case SD_CAUSE_PRECISION: add_precision(text, fault); break;
     case SD_CAUSE_GRID_LIMIT:
-        sd_text_add(text, "it %s once the work needs more than 65,535 blocks on an axis", verb);
+        sd_text_add(text, "it %s once the work needs more than %s on an axis", verb,
+                    fault->threshold.limit[0] ? fault->threshold.limit : "65,535 blocks");
         break;
     case SD_CAUSE_SIZE: sd_text_add(text, "it %s at some lengths and not at others", verb); break;
     case SD_CAUSE_RANK:

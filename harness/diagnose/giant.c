@@ -45,9 +45,7 @@ static knob find_knob(const sd_case *c, sd_threshold *threshold) {
             return (knob){set_lead, o, near.layout[o].lead, layout->lead};
         }
     }
-    int slot = c->giant_slot;
-    for (int s = 0; s < SD_SLOT_COUNT && c->form == SD_WHOLE; s++)
-        if (c->problem.extent[s] > c->problem.extent[slot]) slot = s;
+    const int slot = sd_growing_slot(c);
     sd_copy_text(threshold->what, sizeof threshold->what, sd_slot_name(c, slot).text);
     return (knob){set_extent, slot, near.problem.extent[slot], c->problem.extent[slot]};
 }
@@ -143,6 +141,30 @@ static bool name_the_limit(sd_fault *fault, const sd_case *far, const knob *k) {
     return false;
 }
 
+/* Host code that is refused at 2^31 along one axis, however many elements that makes, has met the
+ * limit of a grid's first axis. */
+static bool is_refused_for_its_extent(sd_lab *lab, int slot) {
+    const sd_fault *fault = lab->fault;
+    const int64_t limit = INT64_C(1) << 31;
+    sd_case wider = fault->smallest;
+    int slots[SD_SLOT_COUNT];
+    if (fault->verdict.symptom != SD_ERROR || fault->verdict.number_overflowed ||
+        fault->threshold.passes >= limit || fault->threshold.fails < limit)
+        return false;
+    wider.problem.extent[slot] = limit - 1;
+    for (int s = sd_problem_slots(wider.op, &wider.problem, slots) - 1; s >= 0; s--) {
+        if (slots[s] == slot || sd_slot_limit(wider.op, slots[s])) continue;
+        wider.problem.extent[slots[s]]++;
+        const sd_trial trial = sd_lab_try(lab, &wider);
+        sd_lab_record(lab,
+                      sd_format("%s is %s, and %s is longer", fault->threshold.what,
+                                sd_grouped(limit - 1).text, sd_slot_name(&wider, slots[s]).text),
+                      trial);
+        return trial == SD_PASSES;
+    }
+    return false;
+}
+
 void sd_diagnose_giant(sd_lab *lab) {
     sd_fault *fault = lab->fault;
     sd_threshold *threshold = &fault->threshold;
@@ -164,7 +186,14 @@ void sd_diagnose_giant(sd_lab *lab) {
     if (k.set != set_extent) fault->operand = k.which;
     /* No integer type ends below 2^15: such a stride matters only for not being the dense one. */
     if (k.set == set_stride && threshold->fails < 1 << 15) fault->cause = SD_CAUSE_STRIDES;
-    if (at_a_limit || !sd_case_is_huge(&far)) return;
+    if (!sd_case_is_huge(&far)) return;
+    if (is_refused_for_its_extent(lab, k.which)) {
+        fault->cause = SD_CAUSE_GRID_LIMIT;
+        fault->operand = SD_NO_OPERAND;
+        sd_copy_text(threshold->limit, sizeof threshold->limit, "2^31 - 1 blocks");
+        return;
+    }
+    if (at_a_limit) return;
     sd_call call;
     sd_case_shapes(&fault->smallest, &call);
     if (sd_crosses_grid_limit(&far, k.which, threshold->passes, threshold->fails))

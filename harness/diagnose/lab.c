@@ -128,7 +128,7 @@ sd_case sd_lab_grown(const sd_lab *lab) {
         const int slot = slots[s];
         sd_case next = grown;
         next.problem.extent[slot] = 3;
-        const bool limited = slot >= SD_SIZE0 && grown.op->size_limit[slot - SD_SIZE0];
+        const bool limited = sd_slot_limit(grown.op, slot);
         if (!limited && grown.problem.extent[slot] < 3 &&
             sd_contract_admits(&lab->probe->target->contract, &next))
             grown = next;

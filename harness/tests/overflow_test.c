@@ -67,3 +67,17 @@ Test(overflow, what_does_not_fit_is_a_skip_that_says_how_much_it_needs) {
     expect_status(result, 3);
     expect_output(result, "1 skipped: needs 2.0 GiB of memory, more than --max-memory 1.0 GiB");
 }
+
+Test(overflow, a_refusal_of_2_to_the_31_rows_is_a_grid_limit) {
+    if (!getenv("STRIDECK_TEST_HUGE")) cr_skip_test("it takes minutes on a CPU: make test-huge");
+    write_file("k.py", "import strideck\n"
+                       "@strideck.target(op='fill', framework='numpy', dtypes=['u8'],\n"
+                       "                 requires=['out.rank == 2', 'out.shape[1] < 8'])\n"
+                       "def rows(out, value):\n"
+                       "    if len(out) >= 2**31: raise OverflowError('too many blocks')\n"
+                       "    out.fill(value)\n");
+    const outcome result = shell("STRIDECK_PYTHON=/usr/bin/python3 \"$STRIDECK\" run k.py "
+                                 "--scale huge");
+    expect_one_finding(result, "grid_limit", "");
+    expect_output(result, "more than 2^31 - 1 blocks");
+}

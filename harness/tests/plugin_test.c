@@ -1,6 +1,8 @@
 /* Plugins, through the program. `make plugins` builds them beside it. */
 #include "harness/tests/support.h"
 
+#include <stdlib.h>
+
 TestSuite(plugin, .init = enter_test_folder, .fini = leave_test_folder);
 
 #define BUILT "\"${STRIDECK%%/*}\"/"
@@ -122,4 +124,15 @@ Test(plugin, clblast_amax_gives_a_storage_position_and_its_other_vector_routines
     if (shell("dpkg-query -W libclblast1 | grep -q '1\\.5\\.'").status == 0)
         expect_status(result, 1);
     cr_expect_gt(int_at(result.report, "summary.passed"), 0);
+}
+
+Test(plugin, a_write_that_lands_far_from_every_case_is_traced_to_its_writer) {
+    for (int position = -200000; position <= 400000; position += 600000) {
+        char *body = sd_format("if (out->numel == 7) ((float *)out->buffer)[%d] = 1", position);
+        build_plugin("{\"op\": \"fill\", \"requires\": \"out.rank == 1\"}", body, "");
+        const cJSON *finding = expect_one_finding(
+            strideck("run p.so --scale small --layout dense --cases 600"), "size", "");
+        cr_expect_eq(int_at(finding, "mismatches.0.position"), position);
+        free(body);
+    }
 }

@@ -28,6 +28,13 @@ int sd_problem_slots(const sd_op *op, const sd_problem *problem, int slots[SD_SL
     return count;
 }
 
+int sd_longest_slot(const sd_problem *problem) {
+    int longest = 0;
+    for (int slot = 0; slot < SD_SLOT_COUNT; slot++)
+        if (problem->extent[slot] > problem->extent[longest]) longest = slot;
+    return longest;
+}
+
 static bool extents_are_sound(const int64_t *extents, int count) {
     double product = 1;
     for (int i = 0; i < count; i++) {

@@ -163,6 +163,12 @@ int sd_first_output(const sd_op *op);
 
 /* Lists the slots in use, and returns how many. */
 int sd_problem_slots(const sd_op *op, const sd_problem *problem, int slots[SD_SLOT_COUNT]);
+int sd_longest_slot(const sd_problem *problem);
+
+/* The most that a slot's extent may be; 0 if any is allowed. A limited one may also be 0. */
+static inline int64_t sd_slot_limit(const sd_op *op, int slot) {
+    return slot >= SD_SIZE0 ? op->size_limit[slot - SD_SIZE0] : 0;
+}
 
 /* Fills in shapes and counts from the call's op, problem and dtypes. False if the op does not
  * define this problem, or if it is beyond the limits on extents. */
