@@ -5,12 +5,32 @@
 
 #include <stdlib.h>
 
-enum { FILL, CHECK, BLOCK = 64, MOST_GROUPS = 8192, VECTOR = 16, LARGEST_TABLE = 64 << 20 };
+enum { BLOCK = 64, MOST_GROUPS = 8192, VECTOR = 16, LARGEST_TABLE = 64 << 20, MOST_QUEUED = 64 };
 
-/* A worker has one device, so this is made once. */
+/* A check that only screens says whether anything missed, and not what. */
+typedef enum task { FILL, SCREEN, CHECK } task;
+
+/* Some consecutive elements of a pattern, in units of one element or one vector. */
+typedef struct stretch {
+    int64_t first, count, unit;
+} stretch;
+
+typedef struct queued {
+    bool fills;
+    const sd_buffer *buffer;
+    int64_t table_at, items;
+    int64_t numbers[8]; /* the arguments of the kernels in pattern.cl */
+} queued;
+
+/* A worker has one device, so this is made once. Launches are queued to share one upload and one
+ * wait: on a GPU that other workers use too, each wait costs a time slice. */
 static struct {
-    sd_kernel kernel[2];
+    sd_kernel fill_and_check[2];
     sd_buffer tables, results;
+    sd_text host_tables;
+    queued queue[MOST_QUEUED];
+    int count;
+    bool missed;
 } kit;
 
 sd_status sd_pattern_prepare(sd_device *device, sd_error *err) {
@@ -19,20 +39,98 @@ sd_status sd_pattern_prepare(sd_device *device, sd_error *err) {
                            sd_embedded("backends/embedded/pattern.cl"));
     const sd_source source = {"pattern.cl", text, strlen(text), .entry_count = 2,
                               .entry = {"fill", "check"}};
-    const sd_status status = device->backend->build(device, &source, kit.kernel, err);
+    const sd_status status = device->backend->build(device, &source, kit.fill_and_check, err);
     free(text);
     SD_TRY(status);
     return device->backend->allocate(device, 8 + INT64_C(16) * MOST_GROUPS * BLOCK, &kit.results,
                                      err);
 }
 
-/* Some consecutive elements of a pattern, in units of one element or one vector. */
-typedef struct stretch {
-    int64_t first, count, unit;
-} stretch;
+static sd_status launch(sd_device *device, const queued *q, sd_error *err) {
+    sd_launch call = {
+        &kit.fill_and_check[!q->fills],
+        1,
+        {q->items},
+        {BLOCK},
+        2,
+        {{SD_ARG_POINTER, NULL, q->buffer}, {SD_ARG_POINTER, NULL, &kit.tables, q->table_at}}};
+    for (int i = 0; i < SD_COUNT(q->numbers) - (q->fills ? 3 : 0); i++)
+        call.argument[call.count++] = (sd_argument){SD_ARG_BYTES, &q->numbers[i], .size = 8};
+    if (!q->fills) call.argument[call.count++] = (sd_argument){SD_ARG_POINTER, NULL, &kit.results};
+    /* A refusal here is no fault of the target's. */
+    const sd_status status = device->backend->launch(device, &call, err);
+    return status == SD_FAILED ? SD_UNAVAILABLE : status;
+}
+
+static sd_status send_queue(sd_device *device, int64_t *any_missed, sd_error *err) {
+    static const int64_t none;
+    const int64_t bytes = (int64_t)kit.host_tables.length;
+    if (kit.tables.bytes < bytes) {
+        sd_buffer_release(device, &kit.tables);
+        SD_TRY(device->backend->allocate(device, SD_MAX(2 * bytes, 4 << 20), &kit.tables, err));
+    }
+    SD_TRY(device->backend->write(device, &kit.results, 0, &none, 8, err));
+    SD_TRY(device->backend->write(device, &kit.tables, 0, kit.host_tables.chars, bytes, err));
+    for (int i = 0; i < kit.count; i++) SD_TRY(launch(device, &kit.queue[i], err));
+    return device->backend->read(device, &kit.results, 0, any_missed, 8, err);
+}
+
+static sd_status flush(sd_device *device, sd_error *err) {
+    int64_t any_missed = 0;
+    sd_error ignored;
+    if (kit.count == 0) return SD_OK;
+    const sd_status sent = send_queue(device, &any_missed, err),
+                    finished = device->backend->finish(device, sent == SD_OK ? err : &ignored);
+    kit.count = 0;
+    kit.host_tables.length = 0;
+    kit.missed |= any_missed;
+    return sent == SD_OK ? finished : sent;
+}
+
+sd_status sd_pattern_wait(sd_device *device, bool *missed, sd_error *err) {
+    const sd_status status = flush(device, err);
+    *missed = kit.missed;
+    kit.missed = false;
+    return status;
+}
+
+/* Returns where it starts, which is fit for a pointer argument. */
+static int64_t add_table(const sd_device *device, const sd_pattern *pattern, const void *table,
+                         int64_t phase, int64_t length) {
+    const size_t align = (size_t)SD_MAX(device->info.pointer_align, SD_BUFFER_ALIGN);
+    while (kit.host_tables.length % align) sd_text_add_bytes(&kit.host_tables, "", 1);
+    const int64_t at = (int64_t)kit.host_tables.length;
+    char *elements = sd_pattern_unroll(pattern, table, phase, length);
+    sd_text_add_bytes(&kit.host_tables, elements, (size_t)(length * sd_itemsize(pattern->dtype)));
+    free(elements);
+    return at;
+}
+
+/* Its tables start at the stretch's first element, and end on a whole unit. */
+static const queued *enqueue(const sd_device *device, const sd_buffer *buffer,
+                             const sd_pattern *pattern, stretch part, bool fills) {
+    const int64_t size = sd_itemsize(pattern->dtype), units = part.count * size / part.unit;
+    const int64_t whole = pattern->period * (part.unit / sd_gcd(pattern->period * size, part.unit));
+    const int64_t length = SD_MIN(whole, part.count), phase = part.first % pattern->period;
+    const int64_t low = add_table(device, pattern, pattern->low, phase, length);
+    const int64_t high =
+        !fills && pattern->high ? add_table(device, pattern, pattern->high, phase, length) : low;
+    const int64_t sign = sd_is_float(pattern->dtype) ? (int64_t)(UINT64_C(1) << (8 * size - 1)) : 0;
+    kit.queue[kit.count] =
+        (queued){fills,
+                 buffer,
+                 low,
+                 BLOCK * SD_MIN(sd_cdiv(units, BLOCK), MOST_GROUPS),
+                 {pattern->at + part.first * size, units, length * size / part.unit, pattern->drift,
+                  part.unit, high - low, size, sign}};
+    return &kit.queue[kit.count++];
+}
 
 static sd_status collect_misses(sd_device *device, int64_t items, int64_t first,
                                 sd_pattern_misses *misses, sd_error *err) {
+    bool missed;
+    SD_TRY(sd_pattern_wait(device, &missed, err));
+    if (!missed) return SD_OK;
     int64_t *results = sd_alloc((size_t)items, 2 * sizeof *results);
     sd_status status = device->backend->read(device, &kit.results, 8, results, 16 * items, err);
     if (status == SD_OK) status = device->backend->finish(device, err);
@@ -45,99 +143,45 @@ static sd_status collect_misses(sd_device *device, int64_t items, int64_t first,
     return status;
 }
 
-/* Fills if `misses` is NULL. The tables are on the device already, `high_at` bytes apart. */
-static sd_status launch(sd_device *device, const sd_buffer *buffer, const sd_pattern *pattern,
-                        stretch part, int64_t period, int64_t high_at, sd_pattern_misses *misses,
-                        sd_error *err) {
-    const int64_t size = sd_itemsize(pattern->dtype), units = part.count * size / part.unit;
-    const int64_t items = BLOCK * SD_MIN(sd_cdiv(units, BLOCK), MOST_GROUPS);
-    const int64_t sign = sd_is_float(pattern->dtype) ? (int64_t)(UINT64_C(1) << (8 * size - 1)) : 0;
-    const int64_t numbers[] = {pattern->at + part.first * size,
-                               units,
-                               period,
-                               pattern->drift,
-                               part.unit,
-                               high_at,
-                               size,
-                               sign};
-    sd_launch call = {&kit.kernel[misses ? CHECK : FILL],
-                      1,
-                      {items},
-                      {BLOCK},
-                      2,
-                      {{SD_ARG_POINTER, NULL, buffer}, {SD_ARG_POINTER, NULL, &kit.tables}}};
-    for (int i = 0; i < SD_COUNT(numbers) - (misses ? 0 : 3); i++)
-        call.argument[call.count++] = (sd_argument){SD_ARG_BYTES, &numbers[i], .size = 8};
-    static const int64_t none;
-    static int64_t any;
-    if (misses) {
-        call.argument[call.count++] = (sd_argument){SD_ARG_POINTER, NULL, &kit.results};
-        SD_TRY(device->backend->write(device, &kit.results, 0, &none, 8, err));
-    }
-    /* A refusal here is no fault of the target's. */
-    const sd_status launched = device->backend->launch(device, &call, err);
-    if (launched != SD_OK) return launched == SD_FAILED ? SD_UNAVAILABLE : launched;
-    if (misses) SD_TRY(device->backend->read(device, &kit.results, 0, &any, 8, err));
-    SD_TRY(device->backend->finish(device, err));
-    return misses && any ? collect_misses(device, items, part.first, misses, err) : SD_OK;
-}
-
-/* Uploads tables that start at the stretch's first element and end on a whole unit. */
-static sd_status run_stretch(sd_device *device, const sd_buffer *buffer, const sd_pattern *pattern,
-                             stretch part, sd_pattern_misses *misses, sd_error *err) {
-    if (part.count == 0) return SD_OK;
-    const int64_t size = sd_itemsize(pattern->dtype),
-                  whole = pattern->period * (part.unit / sd_gcd(pattern->period * size, part.unit));
-    const int64_t length = SD_MIN(whole, part.count), room = sd_round_up(length * size, VECTOR);
-    if (kit.tables.bytes < 2 * room) {
-        sd_buffer_release(device, &kit.tables);
-        SD_TRY(device->backend->allocate(device, SD_MAX(2 * room, 1 << 20), &kit.tables, err));
-    }
-    const int64_t phase = part.first % pattern->period;
-    char *low = sd_pattern_unroll(pattern, pattern->low, phase, length);
-    char *high =
-        misses && pattern->high ? sd_pattern_unroll(pattern, pattern->high, phase, length) : NULL;
-    sd_status status = device->backend->write(device, &kit.tables, 0, low, length * size, err);
-    if (status == SD_OK && high)
-        status = device->backend->write(device, &kit.tables, room, high, length * size, err);
-    if (status == SD_OK)
-        status = launch(device, buffer, pattern, part, length * size / part.unit, high ? room : 0,
-                        misses, err);
-    sd_error ignored;
-    if (status != SD_OK) device->backend->finish(device, &ignored);
-    free(high);
-    free(low);
-    return status;
-}
-
 static sd_status run(sd_device *device, const sd_buffer *buffer, const sd_pattern *pattern,
-                     sd_pattern_misses *misses, sd_error *err) {
+                     task wanted, sd_pattern_misses *misses, sd_error *err) {
     SD_TRY(sd_pattern_prepare(device, err));
     const int64_t size = sd_itemsize(pattern->dtype), bytes = pattern->period * size,
                   per_vector = VECTOR / size;
-    if (pattern->drift || pattern->count < 4096 ||
-        bytes * (VECTOR / sd_gcd(bytes, VECTOR)) > LARGEST_TABLE)
-        return run_stretch(device, buffer, pattern, (stretch){0, pattern->count, size}, misses,
-                           err);
-    const int64_t head = (-pattern->at & (VECTOR - 1)) / size,
+    const bool by_vectors = !pattern->drift && pattern->count >= 4096 &&
+                            bytes * (VECTOR / sd_gcd(bytes, VECTOR)) <= LARGEST_TABLE;
+    const int64_t head = by_vectors ? (-pattern->at & (VECTOR - 1)) / size : pattern->count,
                   body = (pattern->count - head) / per_vector * per_vector;
-    SD_TRY(run_stretch(device, buffer, pattern, (stretch){0, head, size}, misses, err));
-    SD_TRY(run_stretch(device, buffer, pattern, (stretch){head, body, VECTOR}, misses, err));
-    return run_stretch(device, buffer, pattern,
-                       (stretch){head + body, pattern->count - head - body, size}, misses, err);
+    const stretch parts[] = {
+        {0, head, size}, {head, body, VECTOR}, {head + body, pattern->count - head - body, size}};
+    for (const stretch *part = parts; part < parts + SD_COUNT(parts); part++) {
+        if (part->count == 0) continue;
+        if (kit.count == MOST_QUEUED || kit.host_tables.length > LARGEST_TABLE)
+            SD_TRY(flush(device, err));
+        const queued *q = enqueue(device, buffer, pattern, *part, wanted == FILL);
+        if (wanted == CHECK) SD_TRY(collect_misses(device, q->items, part->first, misses, err));
+    }
+    return SD_OK;
 }
 
 sd_status sd_pattern_fill(sd_device *device, const sd_buffer *buffer, const sd_pattern *pattern,
                           bool read_only, sd_error *err) {
-    if (!buffer->on_host) return run(device, buffer, pattern, NULL, err);
+    if (!buffer->on_host) return run(device, buffer, pattern, FILL, NULL, err);
     sd_pattern_fill_host(buffer->address + pattern->at, pattern, read_only);
     return SD_OK;
+}
+
+sd_status sd_pattern_screen(sd_device *device, const sd_buffer *buffer, const sd_pattern *pattern,
+                            sd_error *err) {
+    /* On the host a full check costs no more, so it is left to that. */
+    kit.missed |= buffer->on_host;
+    return buffer->on_host ? SD_OK : run(device, buffer, pattern, SCREEN, NULL, err);
 }
 
 sd_status sd_pattern_check(sd_device *device, const sd_buffer *buffer, const sd_pattern *pattern,
                            sd_pattern_misses *misses, sd_error *err) {
     *misses = (sd_pattern_misses){0, INT64_MAX};
-    if (!buffer->on_host) return run(device, buffer, pattern, misses, err);
+    if (!buffer->on_host) return run(device, buffer, pattern, CHECK, misses, err);
     sd_pattern_check_host(buffer->address + pattern->at, pattern, misses);
     return SD_OK;
 }

@@ -20,9 +20,15 @@ typedef struct sd_pattern_misses {
 
 /* Compiles what the other functions need on a device whose buffers the host cannot touch. */
 sd_status sd_pattern_prepare(sd_device *device, sd_error *err);
-/* With `read_only`, host pages are shared among the periods. Returns once the range is filled. */
+/* With `read_only`, host pages are shared among the periods. It may only be queued. */
 sd_status sd_pattern_fill(sd_device *device, const sd_buffer *buffer, const sd_pattern *pattern,
                           bool read_only, sd_error *err);
+/* Queues a quick check. */
+sd_status sd_pattern_screen(sd_device *device, const sd_buffer *buffer, const sd_pattern *pattern,
+                            sd_error *err);
+/* Finishes what is queued. Unless `missed` is set, all that was screened is right. */
+sd_status sd_pattern_wait(sd_device *device, bool *missed, sd_error *err);
+/* Counts the misses, and waits for that. */
 sd_status sd_pattern_check(sd_device *device, const sd_buffer *buffer, const sd_pattern *pattern,
                            sd_pattern_misses *misses, sd_error *err);
 /* The host memory that a read-only fill takes. */

@@ -13,6 +13,12 @@ static sd_device *device;
 static sd_buffer buffer;
 static sd_error err;
 
+static bool wait_for_patterns(void) {
+    bool missed;
+    cr_assert_eq(sd_pattern_wait(device, &missed, &err), SD_OK, "%s", err.text);
+    return missed;
+}
+
 static void put(int64_t at, const void *bytes, int64_t count) {
     cr_assert_eq(device->backend->write(device, &buffer, at, bytes, count, &err), SD_OK);
     cr_assert_eq(device->backend->finish(device, &err), SD_OK);
@@ -20,6 +26,12 @@ static void put(int64_t at, const void *bytes, int64_t count) {
 
 static void expect_misses(const sd_pattern *pattern, int64_t count, int64_t first) {
     sd_pattern_misses misses;
+    /* More screens than the queue holds, so the first one's result has to outlast a flush. */
+    const sd_pattern right = {SD_U8, 3 << 20, 1, 1, 0, "x"};
+    cr_assert_eq(sd_pattern_fill(device, &buffer, &right, false, &err), SD_OK);
+    for (int i = 0; i < 70; i++)
+        cr_assert_eq(sd_pattern_screen(device, &buffer, i ? &right : pattern, &err), SD_OK);
+    cr_assert_eq(wait_for_patterns(), count > 0 || buffer.on_host);
     cr_assert_eq(sd_pattern_check(device, &buffer, pattern, &misses, &err), SD_OK, "%s", err.text);
     cr_assert_eq(misses.count, count, "%d misses", (int)misses.count);
     cr_assert(count == 0 || misses.first == first, "the first is %d", (int)misses.first);
@@ -51,6 +63,7 @@ static void fills_and_checks(const char *name) {
     const sd_pattern drifting = {SD_I64, 0, 100000, 2, 2, positions};
     int64_t last = 0;
     cr_assert_eq(sd_pattern_fill(device, &buffer, &drifting, false, &err), SD_OK);
+    wait_for_patterns();
     cr_assert(backend->read(device, &buffer, 8 * 99998, &last, 8, &err) == SD_OK &&
               backend->finish(device, &err) == SD_OK);
     cr_assert_eq(last, 99999);

@@ -13,6 +13,7 @@ typedef struct giant {
     sd_verdict *verdict;
     cJSON *mismatches, *counts; /* NULL unless detail is wanted */
     sd_invocation invocation;
+    bool screening;                 /* checks only note whether a closer look is needed */
     int64_t bytes[SD_REGION_COUNT]; /* with margins; 0 for a region that the case lacks */
     sd_segments initial[SD_MAX_OPERANDS];
 } giant;
@@ -115,6 +116,7 @@ static sd_status check(giant *g, int region, const sd_pattern *pattern, const sd
     sd_pattern_misses misses;
     static uint64_t got;
     placed.at += from->at;
+    if (g->screening) return sd_pattern_screen(device, from->buffer, &placed, err);
     SD_TRY(sd_pattern_check(device, from->buffer, &placed, &misses, err));
     if (misses.count == 0) return SD_OK;
     got = 0;
@@ -178,24 +180,34 @@ static sd_status check_region(giant *g, int region, sd_error *err) {
     for (int i = 0; i < wanted.count && status == SD_OK; i++)
         status = check(g, region, &wanted.item[i], poisoned ? &initial->item[i] : NULL,
                        SD_WRONG_VALUE, err);
-    g->verdict->checked += g->stage->geometry.call.tensor[region].numel - wanted.loose;
+    if (g->screening)
+        g->verdict->checked += g->stage->geometry.call.tensor[region].numel - wanted.loose;
     sd_segments_free(&wanted);
     return status;
 }
 
+static sd_status check_all(giant *g, bool screening, sd_error *err) {
+    g->screening = screening;
+    for (int r = SD_TABLE - 1; r >= 0; r--)
+        if (g->bytes[r]) SD_TRY(check_region(g, r, err));
+    return SD_OK;
+}
+
 static sd_status run(giant *g, sd_error *err) {
     sd_runner *runner = g->runner;
+    bool missed;
     SD_TRY(claim(g, err));
     for (int r = 0; r < SD_REGION_COUNT; r++)
         if (g->bytes[r]) SD_TRY(fill_region(g, r, err));
+    SD_TRY(sd_pattern_wait(runner->device, &missed, err));
     sd_mailbox_enter(runner->mailbox, SD_IN_TARGET);
     SD_TRY(runner->target->kind->run(runner->target, runner->device, &g->invocation, err));
     SD_TRY(runner->device->backend->finish(runner->device, err));
     g->verdict->seconds = (float)(sd_now() - runner->mailbox->phase_start);
     sd_mailbox_enter(runner->mailbox, SD_PREPARING);
-    for (int r = SD_TABLE - 1; r >= 0; r--)
-        if (g->bytes[r]) SD_TRY(check_region(g, r, err));
-    return SD_OK;
+    SD_TRY(check_all(g, true, err));
+    SD_TRY(sd_pattern_wait(runner->device, &missed, err));
+    return missed ? check_all(g, false, err) : SD_OK;
 }
 
 sd_status sd_runner_run_huge(sd_runner *runner, sd_stage *stage, sd_verdict *verdict,

@@ -115,7 +115,9 @@ sd_status sd_runner_place_far(sd_runner *runner, sd_stage *stage, int64_t *end,
                               sd_invocation *invocation, sd_error *err) {
     const int64_t start = *end, margin = runner->mailbox->margin;
     *end = sd_stage_place_far(stage, start, margin, true);
-    sd_status status = place_in_virtual_memory(runner, stage, invocation, err);
+    sd_status status = runner->device->info.is_sparse
+                           ? place_in_virtual_memory(runner, stage, invocation, err)
+                           : SD_UNAVAILABLE;
     if (status != SD_UNAVAILABLE) return status;
     status = place_in_real_memory(runner, stage, invocation, err);
     if (status != SD_SKIP) return status;
