@@ -202,3 +202,12 @@ Test(python, numpy_agrees_with_the_reference_on_every_shared_op) {
     expect_status(result, 0);
     cr_expect_gt(int_at(result.report, "summary.passed"), 10000);
 }
+
+Test(python, a_value_parameter_has_the_type_of_each_case) {
+    expect_status(run_file("@strideck.target(op='fill', framework='numpy', dtypes=['f32', 'i32'])\n"
+                           "def f(out, value):\n"
+                           "    assert isinstance(value, float) == (out.dtype == np.float32)\n"
+                           "    out.fill(value)\n",
+                           ""),
+                  0);
+}

@@ -26,6 +26,7 @@ DTYPES = {
     "u8": "uint8",
     "bool": "bool",
 }
+LARGE_BYTES = 1 << 26
 HOST = -1  # in place of a GPU's number
 
 
@@ -132,7 +133,9 @@ class CuPy(Framework):
         return self.module.ndarray(tuple(view.shape), _numpy_dtype(view.dtype), start, strides)
 
     def release_memory(self) -> None:
-        self.module.get_default_memory_pool().free_all_blocks()
+        pool = self.module.get_default_memory_pool()
+        if pool.total_bytes() > LARGE_BYTES:
+            pool.free_all_blocks()
 
 
 class Torch(Framework):
@@ -179,8 +182,9 @@ class Torch(Framework):
         out.clone()
 
     def release_memory(self) -> None:
-        if self.module.cuda.is_initialized():
-            self.module.cuda.empty_cache()
+        cuda = self.module.cuda
+        if cuda.is_initialized() and cuda.memory_reserved() > LARGE_BYTES:
+            cuda.empty_cache()
 
 
 FRAMEWORKS: dict[str, type[Framework]] = {"torch": Torch, "cupy": CuPy, "numpy": NumPy}

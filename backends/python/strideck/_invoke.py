@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import math
 import os
 import re
 import sys
@@ -10,12 +9,11 @@ from collections.abc import Callable, Mapping
 from typing import Any
 
 from . import _abi, _clock
-from ._frameworks import HOST, Framework, Skip
+from ._frameworks import HOST, LARGE_BYTES, Framework, Skip
 from ._load import framework_named
 from ._target import Signature, Target
 from ._trace import summary, user_traceback
 
-_LARGE_BYTES = 1 << 26
 _NEEDS_A_GPU = re.compile(r"active drivers|accessed from Triton|NVIDIA driver|\bCUDA\b|is_cuda")
 _OUT_OF_MEMORY = re.compile(r"out of memory|can't allocate memory|ALLOC_FAILED", re.IGNORECASE)
 # What a function may ask about the first output, without taking it.
@@ -60,7 +58,6 @@ class _Binder:
     """Matches an op's operands and parameters to a function's arguments."""
 
     def __init__(self, signature: Signature, call: _abi.Call, kinds: str) -> None:
-        self.kinds = kinds
         self.names = [tensor.name.decode() for tensor in call.tensors()]
         self.outputs = [tensor.name.decode() for tensor in call.tensors() if tensor.is_output]
         self.returned = [name for name in self.outputs if name not in signature.takes]
@@ -70,10 +67,10 @@ class _Binder:
         self.taken = [n for n in given if n in wanted and n not in self.returned] + self.facts
 
     def bind(
-        self, framework: Framework, call: _abi.Call, views: list[_abi.View], device: int
+        self, framework: Framework, params: dict[str, Any], views: list[_abi.View], device: int
     ) -> tuple[dict[str, Any], dict[str, Any]]:
         """The function's arguments, and the outputs that it is to return instead."""
-        values: dict[str, Any] = call.params(self.kinds) if self.kinds else {}
+        values = params
         for name, view in zip(self.names, views):
             twin = self.names[views.index(view)]  # so that in place `out is x`
             values[name] = framework.tensor(view, device) if twin == name else values[twin]
@@ -87,7 +84,7 @@ def run_reference(target: Target, call: _abi.Call, kinds: str) -> None:
     try:
         assert target.reference
         binder = _Binder(Signature.of(target.reference), call, kinds)
-        arguments, outputs = binder.bind(numpy, call, call.views(), HOST)
+        arguments, outputs = binder.bind(numpy, call.params(kinds), call.views(), HOST)
         for name, value in arguments.items():
             if isinstance(value, numpy.module.ndarray) and name not in binder.outputs:
                 arguments[name] = value.copy()  # the kernel is yet to get this data
@@ -109,7 +106,7 @@ class Caller:
     def _call(self, call: _abi.Call, views: list[_abi.View], kinds: str, device: int) -> None:
         binder = self.binder or _Binder(Signature.of(self.target.function), call, kinds)
         self.binder = binder
-        arguments, outputs = binder.bind(self.framework, call, views, device)
+        arguments, outputs = binder.bind(self.framework, call.params(kinds), views, device)
         for out in outputs.values():
             self.framework.poison_next_allocation(out)
         _clock.restart()
@@ -138,8 +135,9 @@ class Caller:
         except BaseException as error:  # nothing may escape into C
             answer = self._answer(call, error, device)
         # Other workers, and the next giant case, need what the framework would keep cached.
+        # Its temporaries can be as large as the span of a wide tensor.
         for view in views:
-            if math.prod(view.shape) * view.itemsize > _LARGE_BYTES:
+            if view.buffer_bytes > LARGE_BYTES:
                 self._release_memory()
                 break
         return answer
