@@ -1,5 +1,7 @@
 #include "backends/device.h"
 
+#include "ops/core/file.h"
+
 #include <dlfcn.h>
 #include <stdlib.h>
 #include <string.h>
@@ -48,4 +50,8 @@ const char *sd_load_symbols(void *library, const char *const *names, int count, 
         memcpy((char *)table + (size_t)i * sizeof symbol, &symbol, sizeof symbol);
     }
     return NULL;
+}
+
+bool sd_source_is_compiled(const char *path) {
+    return sd_path_ends_with(path, ".ptx") || sd_path_ends_with(path, ".cubin");
 }

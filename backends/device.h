@@ -58,6 +58,9 @@ typedef struct sd_source {
     const char *option[SD_MAX_OPTIONS], *entry[SD_MAX_ENTRIES];
 } sd_source;
 
+/* PTX or a cubin, which the driver loads as it is. */
+bool sd_source_is_compiled(const char *path);
+
 typedef enum sd_argument_kind { SD_ARG_BYTES, SD_ARG_POINTER, SD_ARG_LOCAL } sd_argument_kind;
 
 typedef struct sd_argument {

@@ -20,7 +20,8 @@ static void scan_text(scan *s, const char *path, const char *text);
 static void scan_file(scan *s, char *path) {
     char *text;
     sd_error ignored;
-    if (s->count < MOST_FILES && sd_file_read(path, LARGEST_FILE, &text, NULL, &ignored) == SD_OK) {
+    if (s->count < MOST_FILES && !sd_file_is_special(path) &&
+        sd_file_read(path, LARGEST_FILE, &text, NULL, &ignored) == SD_OK) {
         const uint64_t hash = sd_hash_text(0, text);
         int known = 0;
         while (known < s->count && s->seen[known] != hash) known++;

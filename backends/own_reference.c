@@ -44,16 +44,16 @@ static sd_status write_call(const sd_op *op, const sd_call *call, const char *pa
                             sd_error *err) {
     char *source;
     int count;
-    SD_TRY(sd_file_read(path, 1 << 24, &source, NULL, err));
-    sd_signature *functions = sd_signatures_read(source, &count);
+    SD_TRY(sd_file_read_source(path, 1 << 24, &source, err));
+    sd_signature *functions;
+    sd_status status = sd_signatures_read(source, &functions, &count, err);
     const sd_signature *found = NULL;
     for (const sd_signature *function = functions; function < functions + count; function++)
         if (!strcmp(function->name, "reference") || (!found && !strcmp(function->name, op->name)))
             found = function;
-    sd_status status = SD_OK;
     if (found)
         sd_text_add(text, "%s(", found->name);
-    else
+    else if (status == SD_OK)
         status = sd_fail(err, SD_BAD_INPUT,
                          "it must define a function named reference, such as\n"
                          "    void reference(const double *x, double *out, int64_t n)\n"

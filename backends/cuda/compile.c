@@ -22,8 +22,7 @@ sd_status sd_cuda_compile(const sd_source *source, int architecture, sd_text *re
     sd_word version = {"nvcc"};
     const sd_status loaded = sd_nvrtc_version(&version, err); /* nvcc ships with the same one */
     if (loaded != SD_OK && !source->use_nvcc) return loaded;
-    const bool has_bom = strncmp(source->text, "\xef\xbb\xbf", 3) == 0;
-    char *text = sd_format("%s\n#line 1 \"signature.cuh\"\n%s", source->text + (has_bom ? 3 : 0),
+    char *text = sd_format("%s\n#line 1 \"signature.cuh\"\n%s", source->text,
                            sd_embedded("backends/cuda/embedded/signature.cuh"));
     const uint64_t key = cache_key(source, text, architecture, version.text) + source->use_nvcc;
     sd_status status = SD_OK;

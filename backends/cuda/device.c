@@ -1,7 +1,6 @@
 /* CUDA devices, in the primary context and on the default stream, which frameworks share. */
 #include "backends/cuda/compile.h"
 #include "backends/cuda/driver.h"
-#include "ops/core/file.h"
 
 #include <stdio.h>
 #include <stdlib.h>
@@ -201,8 +200,7 @@ static sd_status build(sd_device *device, const sd_source *source, sd_kernel *ke
                        sd_error *err) {
     const int architecture = 10 * attribute(id_of(device), SD_CU_DEVICE_MAJOR) +
                              attribute(id_of(device), SD_CU_DEVICE_MINOR);
-    const bool compiled =
-        sd_path_ends_with(source->path, ".ptx") || sd_path_ends_with(source->path, ".cubin");
+    const bool compiled = sd_source_is_compiled(source->path);
     const char *names[SD_MAX_ENTRIES], *image = source->text;
     sd_text result = {0};
     if (!compiled) {

@@ -124,11 +124,10 @@ cl_kernel sd_cl_kernel_for(const sd_kernel *kernel, uint64_t mix) {
 
 sd_status sd_cl_build(sd_device *device, const sd_source *source, sd_kernel *kernels,
                       sd_error *err) {
-    const bool has_bom = strncmp(source->text, "\xef\xbb\xbf", 3) == 0;
     /* So that the log names the user's file. */
     char *line = strpbrk(source->path, "\"\\\n") ? sd_strdup("\n#line 1\n")
                                                  : sd_format("#line 1 \"%s\"\n", source->path);
-    const char *parts[] = {line, source->text + (has_bom ? 3 : 0)};
+    const char *parts[] = {line, source->text};
     cl_int code;
     cl_program program = sd_cl.CreateProgramWithSource(device->context, 2, parts, NULL, &code);
     free(line);

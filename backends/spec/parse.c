@@ -147,13 +147,17 @@ static sd_status parse_options(const cJSON *json, sd_spec *spec, sd_error *err) 
 static sd_status read_source(const cJSON *json, sd_spec *spec, sd_error *err) {
     const char *name = sd_json_text(json, "source", "");
     const bool is_cuda = sd_path_ends_with(name, ".cu") || sd_path_ends_with(name, ".cuh") ||
-                         sd_path_ends_with(name, ".ptx") || sd_path_ends_with(name, ".cubin");
+                         sd_source_is_compiled(name);
     if (!is_cuda && !sd_path_ends_with(name, ".cl"))
         return sd_fail(err, SD_BAD_INPUT, "expected the kernel's file: .cl, .cu, .ptx or .cubin");
     spec->target.backend = is_cuda ? "cuda" : "opencl";
     spec->source_path = sd_path_beside(spec->path, name);
-    return sd_file_read(spec->source_path, SD_LARGEST_SOURCE, &spec->source_text,
-                        &spec->source_length, err);
+    if (sd_path_ends_with(name, ".cubin") && !sd_file_is_special(spec->source_path))
+        return sd_file_read(spec->source_path, SD_LARGEST_SOURCE, &spec->source_text,
+                            &spec->source_length, err);
+    SD_TRY(sd_file_read_source(spec->source_path, SD_LARGEST_SOURCE, &spec->source_text, err));
+    spec->source_length = strlen(spec->source_text);
+    return SD_OK;
 }
 
 static sd_status parse_compiler(const cJSON *json, sd_spec *spec, sd_error *err) {

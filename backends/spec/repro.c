@@ -110,11 +110,6 @@ static const sd_piece *add_parameter(writer *w, int number, const sd_piece *piec
     return piece + 1 + (opens ? piece->which : 0);
 }
 
-static bool is_compiled(const sd_spec *spec) {
-    return sd_path_ends_with(spec->source_path, ".ptx") ||
-           sd_path_ends_with(spec->source_path, ".cubin");
-}
-
 static void add_cuda_launch(writer *w, const sd_step *step, const sd_spec_launch *launch) {
     sd_text shared = {0};
     sd_text_add(&shared, "0");
@@ -126,7 +121,7 @@ static void add_cuda_launch(writer *w, const sd_step *step, const sd_spec_launch
             sd_text_add(&w->text, "&a%d, ", i);
     }
     sd_text_add(&w->text, "NULL};\n        repro_launch((const void *)%s",
-                is_compiled(w->spec) ? "kernel" : w->source.entry[launch->entry]);
+                sd_source_is_compiled(w->source.path) ? "kernel" : w->source.entry[launch->entry]);
     for (int of_block = 0; of_block < 2; of_block++) {
         for (int axis = 0; axis < step->axes; axis++)
             sd_text_add(&w->text, "%s%" PRId64, axis ? ", " : ", dim3(",
@@ -145,7 +140,7 @@ static void add_launches(writer *w) {
         const sd_spec_launch *launch = &w->spec->launch[step->launch];
         const sd_piece *piece = (const sd_piece *)(step + 1);
         sd_text_add(&w->text, "    {\n");
-        if (!w->for_cuda || is_compiled(w->spec)) {
+        if (!w->for_cuda || sd_source_is_compiled(w->source.path)) {
             sd_text_add(&w->text,
                         w->for_cuda ? "        cudaKernel_t kernel;\n        "
                                       "repro_must(cudaLibraryGetKernel(&kernel, library, "
@@ -223,7 +218,7 @@ static void add_head(writer *w, const char *kernel_path, const char *build) {
     }
     sd_text_add(text, "#include <math.h>\n#include <stdint.h>\n#include <stdio.h>\n#include "
                       "<stdlib.h>\n#include <string.h>\n#include <unistd.h>\n");
-    if (w->for_cuda && !is_compiled(w->spec))
+    if (w->for_cuda && !sd_source_is_compiled(w->source.path))
         sd_text_add(text, "#define main kernel_file_main\n#include KERNEL_FILE\n#undef main\n");
     sd_text_add(text,
                 "\n%s\n%s#define REPRO_LIST(type, count, ...) ({ const type items[] = "
@@ -244,7 +239,7 @@ static void add_main(writer *w, const char *options) {
         sd_text_add(text, repro->unoptimised
                               ? ", \"-cl-opt-disable\"); /* optimising can hide an overflow */\n"
                               : ", \"\");\n");
-    } else if (is_compiled(w->spec)) {
+    } else if (sd_source_is_compiled(w->source.path)) {
         sd_text_add(text,
                     "    cudaLibrary_t library;\n    repro_must(cudaLibraryLoadFromFile(&library, "
                     "KERNEL_FILE, 0, 0, 0, 0, 0, 0), 2);\n");

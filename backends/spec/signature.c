@@ -64,6 +64,13 @@ static void read_parameter(const char *c, const char *end, sd_declared *paramete
     }
 }
 
+static void read_template(const char *after_keyword, sd_signature *function) {
+    const char *open = after_keyword + strspn(after_keyword, " \t\r\n");
+    if (*open != '<') return;
+    sd_copy_text(function->template_list, sizeof function->template_list, open + 1);
+    function->template_list[strcspn(function->template_list, ">")] = '\0';
+}
+
 /* `start` is where the declaration begins, and `close` the bracket that ends its parameters. */
 static bool read_function(const char *start, const char *close, sd_signature *function) {
     const char *open = close;
@@ -81,11 +88,7 @@ static bool read_function(const char *start, const char *close, sd_signature *fu
     for (const char *word = start, *end; word < name; word = end + 1) {
         for (end = word; is_letter(*end);) end++;
         function->is_kernel |= is_one_of(word, (size_t)(end - word), "kernel __kernel __global__");
-        const char *list =
-            is_one_of(word, (size_t)(end - word), "template") ? strchr(end, '<') : NULL;
-        if (list)
-            sd_copy_text(function->template_list,
-                         SD_MIN(strcspn(list, ">"), sizeof function->template_list), list + 1);
+        if (is_one_of(word, (size_t)(end - word), "template")) read_template(end, function);
     }
     int depth = 0;
     for (const char *c = open + 1, *from = c; c <= close && function->count < SD_MAX_ARGUMENTS;
@@ -101,22 +104,26 @@ static bool read_function(const char *start, const char *close, sd_signature *fu
     return true;
 }
 
-sd_signature *sd_signatures_read(const char *text, int *count) {
+sd_status sd_signatures_read(const char *text, sd_signature **functions, int *count,
+                             sd_error *err) {
     char *clean = without_noise(text);
-    sd_signature *functions = sd_alloc(1, sizeof *functions);
     const char *start = clean, *last = clean; /* the last character that is not a space */
     int body_depth = 0;
+    *functions = sd_alloc(1, sizeof **functions);
     *count = 0;
-    for (const char *c = clean; *c; last = isspace((unsigned char)*c) ? last : c, c++) {
+    for (const char *c = clean; *c && *count <= SD_MAX_FUNCTIONS; c++) {
         if (body_depth > 0) {
             body_depth += (*c == '{') - (*c == '}');
         } else if (*c == '{' && *last == ')') {
             body_depth = 1;
-            if (read_function(start, last, &functions[*count]))
-                functions = sd_resize(functions, (size_t)++ * count + 1, sizeof *functions);
+            *count += read_function(start, last, *functions + *count);
+            *functions = sd_resize(*functions, (size_t)*count + 1, sizeof **functions);
         }
         if (*c == ';' || *c == '{' || *c == '}') start = c + 1;
+        if (!isspace((unsigned char)*c)) last = c;
     }
     free(clean);
-    return functions;
+    if (*count <= SD_MAX_FUNCTIONS) return SD_OK;
+    return sd_fail(err, SD_BAD_INPUT, "it defines more than the limit of %d functions",
+                   SD_MAX_FUNCTIONS);
 }

@@ -18,7 +18,9 @@ typedef struct sd_signature {
     sd_declared parameter[SD_MAX_ARGUMENTS];
 } sd_signature;
 
-/* The functions that the text defines, in order. The caller frees them. */
-sd_signature *sd_signatures_read(const char *text, int *count);
+enum { SD_MAX_FUNCTIONS = 4096 };
+
+/* The functions that the text defines, in order. The caller frees them, even after an error. */
+sd_status sd_signatures_read(const char *text, sd_signature **functions, int *count, sd_error *err);
 
 #endif

@@ -78,12 +78,13 @@ static int init(const sd_arguments *arguments, sd_error *err) {
         !sd_path_ends_with(path, ".cuh"))
         return sd_fail(err, SD_EXIT_BAD_INPUT, "%s: expected a kernel's source, .cu or .cl", path);
     char *text;
-    if (sd_file_read(path, SD_LARGEST_SOURCE, &text, NULL, err) != SD_OK) return SD_EXIT_BAD_INPUT;
+    if (sd_file_read_source(path, SD_LARGEST_SOURCE, &text, err) != SD_OK) return SD_EXIT_BAD_INPUT;
     int count;
-    sd_signature *functions = sd_signatures_read(text, &count);
+    sd_signature *functions;
     const sd_signature *kernel;
-    sd_status status =
-        choose_kernel(functions, count, sd_flag_text(arguments, "--entry"), &kernel, err);
+    sd_status status = sd_signatures_read(text, &functions, &count, err);
+    if (status == SD_OK)
+        status = choose_kernel(functions, count, sd_flag_text(arguments, "--entry"), &kernel, err);
     status = status == SD_OK ? write_draft(arguments, text, kernel, err)
                              : sd_fail_at(err, status, "%s", path);
     free(functions);

@@ -16,13 +16,15 @@ sd_status sd_file_read(const char *path, size_t limit, char **bytes, size_t *len
                        sd_error *err) {
     FILE *file = fopen(path, "rbe");
     if (!file) return sd_fail(err, SD_BAD_INPUT, "%s: %s", path, strerror(errno));
+    struct stat info;
+    bool too_large = fstat(fileno(file), &info) == 0 && (size_t)info.st_size > limit;
     sd_text text = {0};
     char chunk[65536];
-    for (size_t got; text.length <= limit && (got = fread(chunk, 1, sizeof chunk, file)) > 0;)
-        sd_text_add_bytes(&text, chunk, got);
+    for (size_t got; !too_large && (got = fread(chunk, 1, sizeof chunk, file)) > 0;)
+        if (!(too_large = text.length + got > limit)) sd_text_add_bytes(&text, chunk, got);
     sd_status status = SD_OK;
     if (ferror(file)) status = sd_fail(err, SD_BAD_INPUT, "%s: %s", path, strerror(errno));
-    if (text.length > limit)
+    if (too_large)
         status = sd_fail(err, SD_BAD_INPUT, "%s: larger than the limit of %s", path,
                          sd_bytes((int64_t)limit).text);
     fclose(file);
@@ -33,6 +35,24 @@ sd_status sd_file_read(const char *path, size_t limit, char **bytes, size_t *len
     if (length) *length = text.length;
     *bytes = sd_text_take(&text);
     return SD_OK;
+}
+
+bool sd_file_is_special(const char *path) {
+    struct stat info;
+    return stat(path, &info) == 0 && !S_ISREG(info.st_mode);
+}
+
+sd_status sd_file_read_source(const char *path, size_t limit, char **text, sd_error *err) {
+    char *bytes;
+    size_t length;
+    if (sd_file_is_special(path)) return sd_fail(err, SD_BAD_INPUT, "%s: not a regular file", path);
+    SD_TRY(sd_file_read(path, limit, &bytes, &length, err));
+    /* With a mark or without, UTF-16 has a zero byte in its first ASCII character. */
+    const bool is_wide = strlen(bytes) < SD_MIN(length, 4) || sd_has_utf16_mark(bytes, length);
+    *text = is_wide ? NULL : sd_strdup(bytes + sd_utf8_mark_length(bytes, length));
+    free(bytes);
+    if (*text) return SD_OK;
+    return sd_fail(err, SD_BAD_INPUT, "%s: compilers do not read UTF-16: save it as UTF-8", path);
 }
 
 static bool write_all(int fd, const char *bytes, size_t length) {
@@ -50,12 +70,6 @@ static bool write_and_close(int fd, const void *bytes, size_t length, bool sync)
     if (fd < 0) return false;
     const bool wrote = write_all(fd, bytes, length) && (!sync || fsync(fd) == 0);
     return (close(fd) == 0) && wrote;
-}
-
-/* A pipe or a device such as /dev/null must be written to, never replaced. */
-static bool is_special(const char *path) {
-    struct stat info;
-    return stat(path, &info) == 0 && !S_ISREG(info.st_mode);
 }
 
 /* Puts the bytes in a draft beside the file, then keeps or drops the draft. */
@@ -77,7 +91,7 @@ sd_status sd_file_write(const char *path, const void *bytes, size_t length, sd_e
     bool wrote;
     if (strcmp(path, "-") == 0)
         wrote = fflush(stdout) == 0 && write_all(STDOUT_FILENO, bytes, length);
-    else if (is_special(path))
+    else if (sd_file_is_special(path))
         wrote = write_and_close(open(path, O_WRONLY | O_CLOEXEC), bytes, length, false);
     else
         wrote = write_draft(path, bytes, length, true);
@@ -90,7 +104,7 @@ sd_status sd_file_check_writable(const char *path, sd_error *err) {
     if (strcmp(path, "-") == 0) return SD_OK;
     if (stat(path, &info) == 0 && S_ISDIR(info.st_mode))
         return sd_fail(err, SD_BAD_INPUT, "cannot write %s: it is a folder", path);
-    if (is_special(path) ? access(path, W_OK) == 0 : write_draft(path, "\n", 1, false))
+    if (sd_file_is_special(path) ? access(path, W_OK) == 0 : write_draft(path, "\n", 1, false))
         return SD_OK;
     return sd_fail(err, SD_BAD_INPUT, "cannot write %s: %s", path, strerror(errno));
 }

@@ -8,6 +8,10 @@
 
 /* On SD_OK the caller frees `*bytes`, which ends in an extra NUL. `length` may be NULL. */
 sd_status sd_file_read(const char *path, size_t limit, char **bytes, size_t *length, sd_error *err);
+/* Text for a compiler, without its byte order mark. It must be a regular file, and not UTF-16. */
+sd_status sd_file_read_source(const char *path, size_t limit, char **text, sd_error *err);
+/* A pipe, a device or a folder: reading one may never end, and it must never be replaced. */
+bool sd_file_is_special(const char *path);
 /* Replaces the file in one step, so that a failure leaves the old one. "-" is stdout. */
 sd_status sd_file_write(const char *path, const void *bytes, size_t length, sd_error *err);
 /* Says now whether sd_file_write could succeed later. */

@@ -44,7 +44,7 @@ void sd_text_add_list(sd_text *text, const int64_t *items, int count) {
 void sd_text_add_shell_word(sd_text *text, const char *word) {
     bool plain = *word != '\0';
     for (const char *c = word; *c; c++)
-        plain &= isalnum((unsigned char)*c) || strchr("_-./:=,+", *c);
+        plain &= isalnum((unsigned char)*c) || strchr(SD_SHELL_PLAIN, *c);
     if (plain) {
         sd_text_add(text, "%s", word);
         return;
@@ -76,6 +76,14 @@ void sd_copy_text(char *to, size_t size, const char *from) {
     const size_t length = strnlen(from, size - 1);
     memmove(to, from, length);
     to[length] = '\0';
+}
+
+size_t sd_utf8_mark_length(const char *bytes, size_t length) {
+    return length >= 3 && !memcmp(bytes, "\xef\xbb\xbf", 3) ? 3 : 0;
+}
+
+bool sd_has_utf16_mark(const char *bytes, size_t length) {
+    return length >= 2 && (!memcmp(bytes, "\xff\xfe", 2) || !memcmp(bytes, "\xfe\xff", 2));
 }
 
 sd_word sd_grouped(int64_t number) {
@@ -124,11 +132,11 @@ static int edit_distance(const char *a, const char *b) {
 
 sd_status sd_fail_unknown(sd_error *err, const char *kind, const char *name,
                           const char *const *valid, int count) {
-    if (count == 0) return sd_fail(err, SD_BAD_INPUT, "unknown %s \"%s\"", kind, name);
+    if (count == 0) return sd_fail(err, SD_BAD_INPUT, "unknown %s \"%.200s\"", kind, name);
     int nearest = 0;
     for (int i = 1; i < count; i++)
         if (edit_distance(name, valid[i]) < edit_distance(name, valid[nearest])) nearest = i;
-    return sd_fail(err, SD_BAD_INPUT, "unknown %s \"%s\"; did you mean \"%s\"?", kind, name,
+    return sd_fail(err, SD_BAD_INPUT, "unknown %s \"%.200s\"; did you mean \"%s\"?", kind, name,
                    valid[nearest]);
 }
 

@@ -17,6 +17,8 @@ void sd_text_add(sd_text *text, const char *format, ...) SD_PRINTF(2, 3);
 void sd_text_add_bytes(sd_text *text, const void *bytes, size_t count);
 /* "[2, 3]" */
 void sd_text_add_list(sd_text *text, const int64_t *items, int count);
+/* What a shell takes literally, besides letters and digits. */
+#define SD_SHELL_PLAIN "_-./:=,+"
 /* Quoted, if need be, so that a shell reads it as one word. */
 void sd_text_add_shell_word(sd_text *text, const char *word);
 /* Hands over the string, which is never NULL, and leaves `text` empty. */
@@ -25,6 +27,10 @@ char *sd_text_take(sd_text *text);
 char *sd_format(const char *format, ...) SD_PRINTF(1, 2);
 /* Copies as much as fits. */
 void sd_copy_text(char *to, size_t size, const char *from);
+
+/* The byte order marks with which editors start a file. The length is 0 if there is none. */
+size_t sd_utf8_mark_length(const char *bytes, size_t length);
+bool sd_has_utf16_mark(const char *bytes, size_t length);
 
 /* Returned by value, to be used within one expression. */
 typedef struct sd_word {
