@@ -5,7 +5,7 @@
 
 #include <stdlib.h>
 
-enum { GUARD_PERIOD = 8, MARGIN = 64 /* elements */ };
+enum { GUARD_PERIOD = 8, MARGIN = 64 /* elements */, MOST_GUARDS = 1024 };
 
 typedef struct maker {
     sd_stage stage;
@@ -35,25 +35,26 @@ static void guard_around(maker *m, int region, int64_t first, int64_t end) {
     sd_repro_buffer *buffer = &m->repro.buffer[region];
     first = (first - MARGIN) & -GUARD_PERIOD;
     end += MARGIN;
+    buffer->lowest = SD_MIN(buffer->lowest, first);
+    buffer->end = SD_MAX(buffer->end, end);
     for (sd_repro_run *run = buffer->run; run < buffer->run + buffer->run_count; run++) {
         if (first > run->first + run->count || end < run->first) continue;
         end = SD_MAX(end, run->first + run->count);
         run->first = SD_MIN(first, run->first);
         run->count = end - run->first;
-        buffer->lowest = SD_MIN(buffer->lowest, run->first);
-        buffer->end = SD_MAX(buffer->end, end);
         return;
     }
-    add_guard(m, region, first, end);
+    if (buffer->run_count < MOST_GUARDS) add_guard(m, region, first, end);
 }
 
 /* Stray writes that the finding saw, if they are near enough for one allocation to cover. */
 static void guard_strays(maker *m, int operand) {
     const sd_repro_buffer *buffer = &m->repro.buffer[operand];
+    const int64_t end = buffer->end;
     SD_JSON_EACH(mismatch, sd_json_get(m->finding, "mismatches")) {
         const int64_t position = sd_json_int(mismatch, "position");
         if (!strcmp(sd_json_text(mismatch, "operand", ""), buffer->name) && position > -(1 << 24) &&
-            position < buffer->end + (1 << 24))
+            position < end + (1 << 24))
             guard_around(m, operand, position, position + 1);
     }
 }

@@ -192,8 +192,10 @@ sd_status sd_python_repro(const sd_target *target, const sd_repro *repro, sd_err
         SD_TRY(save(repro, "repro_data.py", &data, err));
         sd_text_add(&data, "from repro_data import *\n");
     }
-    sd_text_add(&script, "# %.*s\n%s\n\n%s\n%s\n\n%s", (int)strcspn(repro->message, "\r\n"),
-                repro->message, entry_text(target, "source"), data.chars,
+    /* On the first two lines, a report's message could name an encoding in which it is code. */
+    sd_text_add(&script, "#!/usr/bin/env python3\n#\n# %.*s\n%s\n\n%s\n%s\n\n%s",
+                (int)strcspn(repro->message, "\r\n"), repro->message, entry_text(target, "source"),
+                data.chars,
                 sd_embedded(is_torch(target) ? "backends/python/embedded/torch.py.in"
                                              : "backends/python/embedded/arrays.py.in"),
                 sd_embedded("backends/python/embedded/repro.py.in"));
