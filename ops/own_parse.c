@@ -13,7 +13,7 @@ static size_t name_length(const char *text) {
 static sd_status check_name(const sd_op *op, const char *name, sd_error *err) {
     if (!*name || isdigit((unsigned char)*name) || name[name_length(name)] || strlen(name) > 40)
         return sd_fail(err, SD_BAD_INPUT,
-                       "\"%s\" is not a name: use up to 40 letters, digits and _", name);
+                       "\"%.200s\" is not a name: use up to 40 letters, digits and _", name);
     bool taken = op && (sd_operand_named(op, name) >= 0 || sd_param_named(op, name) >= 0);
     for (int s = 0; op && s < SD_MAX_SIZES && op->size_name[s]; s++)
         taken |= strcmp(op->size_name[s], name) == 0;
@@ -75,10 +75,15 @@ static sd_status parse_operand(sd_own_op *own, const cJSON *json, sd_role role, 
         json->string,
         role == SD_OUTPUT && cJSON_IsTrue(sd_json_get(json, "updated")) ? SD_UPDATED : role};
     if (cJSON_IsObject(json)) SD_TRY(sd_json_check_keys(json, keys, SD_COUNT(keys), err));
+    if (sd_json_get(json, "updated") && !cJSON_IsBool(sd_json_get(json, "updated")))
+        return sd_fail(err, SD_BAD_INPUT, "updated: expected true or false");
     const cJSON *shape = cJSON_IsObject(json) ? sd_json_get(json, "shape") : json,
                 *range = sd_json_get(json, "range");
     if (!shape) return sd_fail(err, SD_BAD_INPUT, "\"shape\" is missing");
     SD_JSON_EACH(extent, shape) {
+        if (sd_json_as_int(extent) > INT64_C(1) << 40)
+            return sd_fail(err, SD_BAD_INPUT, "axis %d: longer than the limit of 2^40",
+                           about->rank);
         if (about->rank == SD_MAX_RANK)
             return sd_fail(err, SD_BAD_INPUT, "more than the limit of %d axes", SD_MAX_RANK);
         if (parse_extent(own, extent, &about->extent[about->rank], err) != SD_OK)
@@ -137,11 +142,6 @@ static unsigned no_growth(const sd_problem *problem, int slot) {
     return 0;
 }
 
-static unsigned tile_first_size(const sd_problem *problem, int slot) {
-    (void)problem;
-    return slot == SD_SIZE0 ? SD_CAN_TILE : 0;
-}
-
 /* Its value with the independent size at `size`, and the others at 64; -1 if it has none. */
 static int64_t sample(const sd_own_op *own, const sd_expr *expr, int64_t size) {
     sd_call call = {&own->op};
@@ -196,7 +196,7 @@ static sd_status parse(sd_own_op *own, sd_error *err) {
         if (check_name(&own->op, independent, err) != SD_OK)
             return sd_fail_at(err, SD_BAD_INPUT, "independent");
         own->op.size_name[0] = sd_strdup(independent);
-        own->op.growth = tile_first_size;
+        own->op.growth = sd_tile_first_size;
     }
     SD_TRY(parse_operands(own, "inputs", SD_INPUT, err));
     SD_TRY(parse_operands(own, "outputs", SD_OUTPUT, err));

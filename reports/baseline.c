@@ -20,7 +20,7 @@ void sd_finding_set_apart(cJSON *finding, const cJSON *fixed) {
 
 static bool is_another_fault(const cJSON *finding, const cJSON *earlier) {
     return sd_was_seen(finding) && sd_json_get(finding, "reason") &&
-           !cJSON_Compare(sd_json_get(finding, "case"), sd_json_get(earlier, "case"), true);
+           !sd_json_equal(sd_json_get(finding, "case"), sd_json_get(earlier, "case"));
 }
 
 static void carry_over(cJSON *finding, const cJSON *earlier) {

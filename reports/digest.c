@@ -66,8 +66,8 @@ static cJSON *sum_rows(const cJSON *report, const char *const *keys) {
         sd_json_add_to(*sum, "passed", sd_json_int(row, "passed"));
         sd_json_add_to(*sum, "failed", sd_json_int(row, "failed"));
         sd_json_add_counts(*sum, row, "skipped");
-        sd_json_add_to(sd_json_get(*sum, "scales"), sd_json_text(row, "scale", ""),
-                       sd_json_int(row, "passed") + sd_json_int(row, "failed"));
+        sd_json_count(sd_json_get(*sum, "scales"), sd_json_text(row, "scale", ""),
+                      sd_json_int(row, "passed") + sd_json_int(row, "failed"));
     }
     sd_index_free(&index);
     return sums;

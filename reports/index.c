@@ -9,7 +9,7 @@ const char *const sd_by_id[] = {"id", NULL};
 
 sd_index sd_index_for(const cJSON *list, const char *const *keys) {
     const size_t slots = 2 * (size_t)cJSON_GetArraySize(list) + 1;
-    return (sd_index){keys, sd_alloc(slots, sizeof(cJSON *)), slots};
+    return (sd_index){keys, sd_alloc(slots, sizeof(cJSON *)), slots, (uint64_t)(sd_now() * 1e9)};
 }
 
 sd_index sd_index_of(const cJSON *list, const char *const *keys) {
@@ -30,7 +30,7 @@ static bool agree(const char *const *keys, const cJSON *a, const cJSON *b) {
 }
 
 cJSON **sd_index_slot(const sd_index *index, const cJSON *like) {
-    uint64_t hash = 0;
+    uint64_t hash = index->seed;
     for (const char *const *key = index->keys; *key; key++)
         hash = sd_hash_text(hash + (uint64_t)sd_json_int(like, *key), sd_json_text(like, *key, ""));
     size_t at = hash % index->slots;

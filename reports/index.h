@@ -8,6 +8,7 @@ typedef struct sd_index {
     const char *const *keys; /* ends at NULL */
     cJSON **slot;
     size_t slots;
+    uint64_t seed; /* from the clock, so that no file can be written to fill one run of slots */
 } sd_index;
 
 /* It has room for as many objects as `list` has now, and starts empty. */

@@ -49,7 +49,7 @@ bool sd_report_is_whole(const cJSON *report) {
 static sd_status check_equal(const cJSON *a, const cJSON *b, const char *key, const char *what,
                              sd_error *err) {
     const cJSON *one = sd_json_get(a, key), *other = sd_json_get(b, key);
-    if ((!one && !other) || cJSON_Compare(one, other, true)) return SD_OK;
+    if (sd_json_equal(one, other)) return SD_OK;
     char *first = cJSON_PrintUnformatted(one), *second = cJSON_PrintUnformatted(other);
     sd_error_set(err, "they differ in %s (%.200s and %.200s)", what, first ? first : "none",
                  second ? second : "none");

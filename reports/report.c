@@ -8,7 +8,7 @@
 #include <math.h>
 #include <stdio.h>
 
-enum { LARGEST_REPORT = 128 << 20 };
+enum { MOST_COUNTED_NAMES = 256 };
 
 cJSON *sd_report_new(void) {
     cJSON *report = cJSON_CreateObject();
@@ -18,48 +18,6 @@ cJSON *sd_report_new(void) {
     cJSON_AddArrayToObject(report, "coverage");
     cJSON_AddArrayToObject(report, "findings");
     return report;
-}
-
-static sd_status check_list(const cJSON *report, const char *key, const char *needed,
-                            sd_error *err) {
-    const cJSON *list = sd_json_get(report, key);
-    int at = 0;
-    if (!cJSON_IsArray(list)) return sd_fail(err, SD_BAD_INPUT, "%s: expected a list", key);
-    for (const cJSON *item = list->child; item; item = item->next, at++)
-        if (!sd_json_text(item, needed, NULL))
-            return sd_fail(err, SD_BAD_INPUT, "%s[%d]: expected an object with the text \"%s\"",
-                           key, at, needed);
-    return SD_OK;
-}
-
-/* A baseline that was cut down by hand may have nothing but its findings. */
-static sd_status check_shape(cJSON *report, sd_error *err) {
-    static const char *const objects[] = {"run", "summary"};
-    const int64_t format = sd_json_int(report, "strideck");
-    if (format > SD_REPORT_FORMAT)
-        return sd_fail(err, SD_BAD_INPUT,
-                       "this report has the newer format %" PRId64
-                       ", and this strideck reads %d: upgrade it",
-                       format, SD_REPORT_FORMAT);
-    if (format != SD_REPORT_FORMAT || !sd_json_get(report, "findings"))
-        return sd_fail(err, SD_BAD_INPUT, "this is not a strideck report: it lacks %s",
-                       format == SD_REPORT_FORMAT ? "\"findings\"" : "\"strideck\": 1");
-    for (int i = 0; i < SD_COUNT(objects); i++) {
-        if (!sd_json_get(report, objects[i])) cJSON_AddObjectToObject(report, objects[i]);
-        if (!cJSON_IsObject(sd_json_get(report, objects[i])))
-            return sd_fail(err, SD_BAD_INPUT, "%s: expected an object", objects[i]);
-    }
-    if (!sd_json_get(report, "coverage")) cJSON_AddArrayToObject(report, "coverage");
-    SD_TRY(check_list(report, "coverage", "op", err));
-    return check_list(report, "findings", "id", err);
-}
-
-sd_status sd_report_load(const char *path, cJSON **report, sd_error *err) {
-    SD_TRY(sd_json_load(path, LARGEST_REPORT, report, err));
-    if (check_shape(*report, err) == SD_OK) return SD_OK;
-    cJSON_Delete(*report);
-    *report = NULL;
-    return sd_fail_at(err, SD_BAD_INPUT, "%s", path);
 }
 
 const char *const sd_standing_names[] = {"new", "known", "not_run", "fixed"};
@@ -108,25 +66,36 @@ cJSON *sd_json_members(const cJSON *object) {
     return cJSON_IsObject(object) ? object->child : NULL;
 }
 
+int64_t sd_count_sum(int64_t sum, int64_t more) {
+    const int64_t most = INT64_C(1) << 60;
+    return SD_MAX(SD_MIN(sum + more, most), -most);
+}
+
+void sd_json_count(cJSON *counts, const char *name, int64_t more) {
+    const bool has_room =
+        sd_json_get(counts, name) || cJSON_GetArraySize(counts) < MOST_COUNTED_NAMES;
+    sd_json_add_to(counts, has_room ? name : "others", more);
+}
+
 void sd_json_add_counts(cJSON *to, const cJSON *from, const char *key) {
     if (!cJSON_IsObject(sd_json_get(to, key))) sd_json_set(to, key, cJSON_CreateObject());
     for (const cJSON *item = sd_json_members(sd_json_get(from, key)); item; item = item->next)
-        sd_json_add_to(sd_json_get(to, key), item->string, sd_json_as_int(item));
+        sd_json_count(sd_json_get(to, key), item->string, sd_json_as_int(item));
 }
 
 int64_t sd_json_total(const cJSON *counts) {
     int64_t total = 0;
     for (const cJSON *item = counts ? counts->child : NULL; item; item = item->next)
-        total += sd_json_as_int(item);
+        total = sd_count_sum(total, sd_json_as_int(item));
     return total;
 }
 
 void sd_report_total(cJSON *report, double seconds) {
     int64_t passed = 0, failed = 0, skipped = 0;
     SD_JSON_EACH(row, sd_json_get(report, "coverage")) {
-        passed += sd_json_int(row, "passed");
-        failed += sd_json_int(row, "failed");
-        skipped += sd_json_total(sd_json_get(row, "skipped"));
+        passed = sd_count_sum(passed, sd_json_int(row, "passed"));
+        failed = sd_count_sum(failed, sd_json_int(row, "failed"));
+        skipped = sd_count_sum(skipped, sd_json_total(sd_json_get(row, "skipped")));
     }
     cJSON *summary = sd_json_get(report, "summary");
     sd_json_set_int(summary, "cases", passed + failed + skipped);

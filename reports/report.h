@@ -10,7 +10,11 @@ enum { SD_REPORT_FORMAT = 1 };
 
 /* The caller owns the results of these two. */
 cJSON *sd_report_new(void);
+/* Whoever wrote the file, what comes back is safe to hand to the functions of this folder. */
 sd_status sd_report_load(const char *path, cJSON **report, sd_error *err);
+/* Fails unless `parent[key]` is a list of objects that each have the text `needed`. */
+sd_status sd_report_check_list(const cJSON *parent, const char *key, const char *needed,
+                               sd_error *err);
 
 /* In the order in which they are shown. A status from a later release is SD_OTHER_STATUS. */
 typedef enum sd_standing { SD_NEW, SD_KNOWN, SD_NOT_RUN, SD_FIXED, SD_OTHER_STATUS } sd_standing;
@@ -33,6 +37,10 @@ sd_word sd_finding_id(const char *target, const char *backend, const char *op, c
                       const char *operand);
 /* A loop's start: NULL for anything but an object that has members. */
 cJSON *sd_json_members(const cJSON *object);
+/* A sum that stops at 2^60, as sd_json_int does, however many terms a file supplies. */
+int64_t sd_count_sum(int64_t sum, int64_t more);
+/* Adds to one number of an object. Past a few hundred names, new ones are counted together. */
+void sd_json_count(cJSON *counts, const char *name, int64_t more);
 /* Adds each number of the object `from[key]` to that of `to[key]`. */
 void sd_json_add_counts(cJSON *to, const cJSON *from, const char *key);
 /* The sum of an object's numbers, such as a row's skips. */

@@ -39,7 +39,7 @@ static void print_skips(const sd_screen *screen, const cJSON *report) {
             sd_say(screen, SD_WARN, "%s skipped: %s\n", sd_grouped(sd_json_as_int(item)).text,
                    item->string);
         else
-            others += sd_json_as_int(item);
+            others = sd_count_sum(others, sd_json_as_int(item));
     }
     if (others)
         sd_say(screen, SD_WARN, "%s skipped for other reasons, which the report lists\n",

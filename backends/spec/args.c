@@ -64,6 +64,9 @@ static sd_status parse_pointee(const char *rest, const sd_spec *spec, sd_arg *ar
 static sd_status parse_expressions(const char *text, size_t at, const sd_scope *scope, sd_arg *arg,
                                    sd_error *err) {
     for (;; at++) {
+        if (arg->expr_count == SD_MAX_ARGUMENTS)
+            return sd_fail(err, SD_BAD_INPUT, "more than the limit of %d expressions in a list",
+                           SD_MAX_ARGUMENTS);
         arg->expr = sd_resize(arg->expr, (size_t)arg->expr_count + 1, sizeof(sd_expr *));
         SD_TRY(sd_expr_parse_part(text, &at, scope, &arg->expr[arg->expr_count], err));
         arg->expr_count++;

@@ -138,6 +138,8 @@ static sd_status plan_launch(planner *p, const sd_spec_launch *launch, int numbe
     sd_expr_value wanted = {.f = 1};
     if (launch->when && sd_expr_eval(launch->when, p->call, &wanted, p->err) != SD_OK)
         return sd_fail_at(p->err, SD_BAD_INPUT, "when");
+    if (wanted.kind == SD_EXPR_LIST)
+        return sd_fail(p->err, SD_BAD_INPUT, "when: expected a condition, not a list");
     if (wanted.f == 0) return SD_OK;
     sd_step step = {number, launch->axes};
     for (int axis = 0; axis < launch->axes; axis++) {

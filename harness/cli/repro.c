@@ -7,7 +7,15 @@
 #include "reports/report.h"
 
 #include <stdlib.h>
-#include <sys/stat.h>
+
+/* Reading a spec runs nothing, but opening a plugin, a Python file or a folder runs its code. */
+static bool is_safe_to_open(const char *origin) {
+    char *source = sd_origin_source(origin); /* "a.py::b.json" is a Python file */
+    const bool safe = strcmp(origin, SD_BUILTIN) == 0 || sd_library_named(source) ||
+                      (sd_path_ends_with(source, ".json") && !sd_file_is_special(source));
+    free(source);
+    return safe;
+}
 
 static sd_status write_program(const sd_arguments *arguments, const cJSON *report,
                                sd_targets *targets, sd_text *commands, sd_error *err) {
@@ -20,18 +28,12 @@ static sd_status write_program(const sd_arguments *arguments, const cJSON *repor
     if (sd_report_find(report, arguments->word[1], &finding, err) != SD_OK)
         return sd_fail_at(err, SD_BAD_INPUT, "%s", arguments->word[0]);
     const char *origin = named ? arguments->word[2] : sd_json_text(finding, "origin", "");
-    /* Reading a spec runs nothing, but opening any other target runs its code. */
-    struct stat info;
-    const bool is_spec =
-        sd_path_ends_with(origin, ".json") && (stat(origin, &info) != 0 || S_ISREG(info.st_mode));
-    char *source = sd_origin_source(origin);
-    const bool is_bundled = sd_library_named(source);
-    free(source);
-    if (!named && !is_spec && !is_bundled && strcmp(origin, SD_BUILTIN) != 0)
-        return sd_fail(err, SD_BAD_INPUT,
-                       "this finding is in %s, which is code: to run it, name it as TARGET after "
-                       "the finding's id",
-                       origin);
+    if (!named && !is_safe_to_open(origin))
+        return sd_fail(
+            err, SD_BAD_INPUT,
+            "this finding is in %.500s, which is code: to run it, name it as TARGET after "
+            "the finding's id",
+            origin);
     const sd_status opened = sd_open_case(
         sd_json_text(sd_json_get(finding, "case"), "id", ""), origin,
         named && sd_path_ends_with(origin, ".json") ? NULL : sd_json_text(finding, "target", NULL),

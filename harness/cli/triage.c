@@ -7,42 +7,51 @@
 
 #include <stdlib.h>
 
+typedef struct name_list {
+    const char **name;
+    int count;
+} name_list;
+
+static void add_name(name_list *list, const char *name) {
+    if (list->count % 1024 == 0)
+        list->name = sd_resize(list->name, (size_t)list->count + 1024, sizeof *list->name);
+    list->name[list->count++] = name;
+}
+
 /* What a filter may name although no finding has it. */
-static void add_valid_names(const cJSON *report, const char *key, cJSON *names) {
+static void add_valid_names(const cJSON *report, const char *key, name_list *list) {
     if (strcmp(key, "op") == 0)
-        for (int i = 0; i < sd_op_count(); i++) sd_json_set_int(names, sd_op_at(i)->name, 0);
+        for (int i = 0; i < sd_op_count(); i++) add_name(list, sd_op_at(i)->name);
     if (strcmp(key, "cause") == 0)
-        for (int i = 0; i < SD_CAUSE_COUNT; i++) sd_json_set_int(names, sd_cause_names[i], 0);
+        for (int i = 0; i < SD_CAUSE_COUNT; i++) add_name(list, sd_cause_names[i]);
     if (strcmp(key, "symptom") == 0)
-        for (int i = 0; i < SD_SYMPTOM_COUNT; i++) sd_json_set_int(names, sd_symptom_names[i], 0);
+        for (int i = 0; i < SD_SYMPTOM_COUNT; i++) add_name(list, sd_symptom_names[i]);
     if (strcmp(key, "status") == 0)
-        for (int i = 0; i < SD_OTHER_STATUS; i++) sd_json_set_int(names, sd_standing_names[i], 0);
+        for (int i = 0; i < SD_OTHER_STATUS; i++) add_name(list, sd_standing_names[i]);
     SD_JSON_EACH(row, sd_json_get(report, "coverage"))
-    if (sd_json_text(row, key, NULL)) sd_json_set_int(names, sd_json_text(row, key, ""), 0);
+    if (sd_json_text(row, key, NULL)) add_name(list, sd_json_text(row, key, ""));
     SD_JSON_EACH(finding, sd_json_get(report, "findings"))
-    sd_json_set_int(names, sd_json_text(finding, key, ""), 0);
+    add_name(list, sd_json_text(finding, key, ""));
 }
 
 /* `flag` is "--" and a finding's key. */
 static sd_status filter(const sd_arguments *arguments, const char *flag, const cJSON *whole,
                         cJSON *findings, sd_error *err) {
-    const char *list = sd_flag_text(arguments, flag), *key = flag + 2;
-    if (!list) return SD_OK;
-    cJSON *valid = cJSON_CreateObject();
-    add_valid_names(whole, key, valid);
-    const char **names = sd_alloc((size_t)cJSON_GetArraySize(valid) + 1, sizeof *names);
-    int count = 0;
-    for (const cJSON *name = valid->child; name; name = name->next) names[count++] = name->string;
-    bool *chosen = sd_alloc((size_t)count + 1, sizeof *chosen);
-    const sd_status status = sd_select_names(list, key, names, count, chosen, NULL, err);
+    const char *words = sd_flag_text(arguments, flag), *key = flag + 2;
+    if (!words) return SD_OK;
+    /* The list starts with the findings that are left, in their order. */
+    name_list list = {0};
+    SD_JSON_EACH(finding, findings) add_name(&list, sd_json_text(finding, key, ""));
+    add_valid_names(whole, key, &list);
+    bool *chosen = sd_alloc((size_t)list.count, sizeof *chosen);
+    const sd_status status = sd_select_names(words, key, list.name, list.count, chosen, NULL, err);
+    int at = 0;
     for (cJSON *finding = findings->child, *next; finding && status == SD_OK; finding = next) {
         next = finding->next;
-        if (!chosen[sd_name_index(sd_json_text(finding, key, ""), names, count)])
-            cJSON_Delete(cJSON_DetachItemViaPointer(findings, finding));
+        if (!chosen[at++]) cJSON_Delete(cJSON_DetachItemViaPointer(findings, finding));
     }
     free(chosen);
-    free(names);
-    cJSON_Delete(valid);
+    free(list.name);
     return status;
 }
 

@@ -8,6 +8,9 @@
 
 #include <pthread.h>
 
+/* A job has one fault at most for each cause and operand, and one more for a refusal. */
+enum { SD_MOST_FAULTS = SD_CAUSE_COUNT * (SD_MAX_OPERANDS + 1) * 2 };
+
 /* The counts of one dtype at one scale. */
 typedef struct sd_tally {
     int64_t passed, failed, checked;

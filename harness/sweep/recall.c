@@ -4,6 +4,8 @@
 #include "harness/sweep/job.h"
 #include "reports/baseline.h"
 
+#include <strings.h>
+
 enum { FLAKY_TRIES = 200, FLAKY_SECONDS = 5 };
 
 sd_status sd_job_read_case(const sd_job *job, const cJSON *finding, sd_case *c, sd_error *err) {
@@ -12,10 +14,7 @@ sd_status sd_job_read_case(const sd_job *job, const cJSON *finding, sd_case *c, 
     if (strncmp(id, contract->op->name, strlen(contract->op->name)) != 0)
         return sd_fail(err, SD_BAD_INPUT, "it has no case of this op");
     SD_TRY(sd_case_parse(id, contract->op, c, err));
-    bool accepted = contract->dtypes & SD_BIT(c->dtype);
-    for (int o = 0; accepted && o < sd_operand_count(c->op); o++)
-        accepted = sd_contract_operand_dtypes(contract, o, c->dtype) & SD_BIT(c->operand_dtype[o]);
-    if (accepted && sd_contract_admits(contract, c)) return SD_OK;
+    if (sd_contract_takes_dtypes(contract, c) && sd_contract_admits(contract, c)) return SD_OK;
     return sd_fail(err, SD_BAD_INPUT, "the target no longer accepts its case");
 }
 
@@ -24,7 +23,7 @@ static bool concerns(const sd_job *job, const cJSON *finding) {
     return sd_standing_of(finding) != SD_FIXED &&
            strcmp(sd_json_text(finding, "target", ""), contract->name) == 0 &&
            strcmp(sd_json_text(finding, "backend", ""), job->device->backend) == 0 &&
-           strcmp(sd_json_text(finding, "op", ""), contract->op->name) == 0;
+           strcasecmp(sd_json_text(finding, "op", ""), contract->op->name) == 0;
 }
 
 /* One pass proves little if the fault comes and goes, or writes beyond the usual margins. */
@@ -66,7 +65,9 @@ static cJSON *recall(sd_job *job, const cJSON *finding) {
 
 void sd_job_recall(sd_job *job) {
     if (!job->unseen) job->unseen = cJSON_CreateArray();
+    int room = SD_MOST_FAULTS; /* no run wrote more; the report lists any others as not run */
     SD_JSON_EACH(finding, sd_json_get(job->baseline, "findings"))
-    if (concerns(job, finding)) cJSON_AddItemToArray(job->unseen, recall(job, finding));
+    if (concerns(job, finding) && room-- > 0)
+        cJSON_AddItemToArray(job->unseen, recall(job, finding));
     job->at.recalled = true;
 }

@@ -98,7 +98,7 @@ static int64_t bounded(const cJSON *number, int64_t most) {
 static void read_list(const cJSON *record, const char *key, int64_t *numbers) {
     for (sd_scale scale = 0; scale < SD_SCALE_COUNT; scale++)
         numbers[scale] =
-            bounded(cJSON_GetArrayItem(sd_json_get(record, key), (int)scale), INT64_C(1) << 48);
+            bounded(cJSON_GetArrayItem(sd_json_get(record, key), (int)scale), INT64_C(1) << 46);
 }
 
 static sd_status read_fault(const sd_job *job, const cJSON *finding, const cJSON *rest,
@@ -114,7 +114,7 @@ static sd_status read_fault(const sd_job *job, const cJSON *finding, const cJSON
                         SD_NO_OPERAND,
                         .flaky = cJSON_IsTrue(sd_json_get(finding, "flaky")),
                         .against = job->probe.against,
-                        .count = sd_json_int(finding, "count"),
+                        .count = bounded(sd_json_get(finding, "count"), INT64_C(1) << 50),
                         .restarts = (int)bounded(sd_json_get(rest, "restarts"), 1 << 20)};
     for (int o = 0; o < sd_operand_count(op); o++)
         if (strcmp(op->operand[o].name, sd_json_text(finding, "operand", "")) == 0)
@@ -125,15 +125,20 @@ static sd_status read_fault(const sd_job *job, const cJSON *finding, const cJSON
         (sd_threshold){"", sd_json_int(threshold, "passes"), sd_json_int(threshold, "fails")};
     sd_copy_text(fault->threshold.what, sizeof fault->threshold.what,
                  sd_json_text(threshold, "of", ""));
-    return sd_job_read_case(job, finding, &fault->smallest, err);
+    SD_TRY(sd_job_read_case(job, finding, &fault->smallest, err));
+    if (fault->cause != SD_CAUSE_ALIASING || fault->smallest.in_place) return SD_OK;
+    return sd_fail(err, SD_BAD_INPUT, "a finding of aliasing has a case that is not in place");
 }
 
 sd_status sd_job_restore(sd_job *job, const cJSON *record, sd_error *err) {
     const cJSON *findings = sd_json_get(record, "findings"),
                 *unseen = sd_json_get(record, "unseen");
     sd_position *at = &job->at;
-    if (!cJSON_IsArray(findings) || !cJSON_IsArray(sd_json_get(record, "coverage")))
-        return sd_fail(err, SD_BAD_INPUT, "expected the lists \"coverage\" and \"findings\"");
+    SD_TRY(sd_report_check_list(record, "coverage", "op", err));
+    SD_TRY(sd_report_check_list(record, "findings", "id", err));
+    if (unseen) SD_TRY(sd_report_check_list(record, "unseen", "id", err));
+    if (cJSON_GetArraySize(findings) > SD_MOST_FAULTS)
+        return sd_fail(err, SD_BAD_INPUT, "findings: more than the limit of %d", SD_MOST_FAULTS);
     read_list(record, "next", at->next);
     read_list(record, "misses", at->misses);
     read_list(record, "slice", at->slice);
@@ -145,7 +150,7 @@ sd_status sd_job_restore(sd_job *job, const cJSON *record, sd_error *err) {
     job->probe.margin = bounded(sd_json_get(record, "margin"), SD_WIDEST_MARGIN) / 256 * 256;
     job->probe.impatient = sd_json_int(record, "impatient");
     job->earlier = cJSON_Duplicate(record, true);
-    if (cJSON_IsArray(unseen)) job->unseen = cJSON_Duplicate(unseen, true);
+    if (unseen) job->unseen = cJSON_Duplicate(unseen, true);
 
     sd_faults *faults = &job->faults;
     faults->item = sd_alloc((size_t)cJSON_GetArraySize(findings) + 1, sizeof *faults->item);

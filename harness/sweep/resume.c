@@ -2,6 +2,8 @@
 #include "harness/sweep/sweep.h"
 #include "reports/merge.h"
 
+#define LONGEST_RUN 1e9 /* seconds */
+
 static sd_status check_journal(const sd_sweep *sweep, const cJSON *journal, sd_error *err) {
     const cJSON *jobs = sd_json_get(journal, "jobs"),
                 *held = sd_json_get(sd_json_get(sd_json_get(journal, "run"), "shards"), "held");
@@ -27,8 +29,8 @@ static sd_status restore(sd_sweep *sweep, const cJSON *journal, sd_error *err) {
             return sd_fail_at(err, SD_BAD_INPUT, "jobs[%d]", i);
         sweep->records[i] = cJSON_Duplicate(record, true);
     }
-    sweep->progress.cases = sd_json_int(summary, "cases");
-    if (seconds) sweep->started -= SD_MAX(seconds->valuedouble, 0);
+    sweep->progress.cases = SD_MIN(SD_MAX(sd_json_int(summary, "cases"), 0), INT64_C(1) << 50);
+    if (seconds) sweep->started -= SD_MIN(SD_MAX(seconds->valuedouble, 0), LONGEST_RUN);
     const char *date = sd_json_text(sd_json_get(journal, "run"), "started", NULL);
     if (date) sd_copy_text(sweep->date.text, sizeof sweep->date.text, date);
     return SD_OK;

@@ -4,7 +4,7 @@
 #include <errno.h>
 #include <stdlib.h>
 
-enum { MAX_DEPTH = 100, MAX_STEPS = 20000, NONE = -1 };
+enum { MAX_DEPTH = 100, MAX_HEIGHT = 1000, MAX_STEPS = 20000, NONE = -1 };
 
 static const char *const attributes[] = {"rank", "numel",      "itemsize", "shape", "offset",
                                          "span", "contiguous", "align",    "stride"};
@@ -68,6 +68,11 @@ static int add(parser *p, sd_node node) {
     sd_expr *expr = p->expr;
     expr->steps += 1 + (node.let ? node.let->steps : 0);
     if (expr->steps > MAX_STEPS) return stop(p, "too much to evaluate, with its lets written out");
+    node.height = node.let ? node.let->nodes[node.let->root].height : 0;
+    for (int i = 0; i < node.child_count; i++)
+        node.height = SD_MAX(node.height, expr->nodes[node.child[i]].height);
+    if (node.height++ > MAX_HEIGHT)
+        return stop(p, "a chain of more than the limit of 1,000 operations, with its lets");
     expr->nodes = sd_resize(expr->nodes, (size_t)expr->count + 1, sizeof node);
     expr->nodes[expr->count] = node;
     return expr->count++;
@@ -258,9 +263,10 @@ static int parse_binary(parser *p, int lowest) {
 static int parse_choice(parser *p) {
     const int condition = parse_binary(p, 1), at = p->at;
     if (!take(p, '?')) return condition;
+    p->depth++;
     const int yes = parse_choice(p);
-    if (!take(p, ':')) return stop(p, "expected \":\"");
-    const int no = parse_choice(p);
+    const int no = take(p, ':') ? parse_choice(p) : stop(p, "expected \":\"");
+    p->depth--;
     return add(p, (sd_node){NODE_CHOOSE, at, 0, 3, {condition, yes, no}});
 }
 

@@ -58,6 +58,7 @@ typedef struct sd_node {
     int child_count, child[3];
     sd_expr_value number;
     const sd_expr *let;
+    int height; /* how deep its evaluation recurses, through lets too */
 } sd_node;
 
 struct sd_expr {

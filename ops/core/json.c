@@ -3,6 +3,7 @@
 #include "ops/core/file.h"
 #include "ops/core/text.h"
 
+#include <math.h>
 #include <stdlib.h>
 #include <string.h>
 
@@ -36,7 +37,18 @@ const char *sd_json_text(const cJSON *object, const char *key, const char *other
 
 int64_t sd_json_as_int(const cJSON *number) {
     const double value = cJSON_IsNumber(number) ? number->valuedouble : 0;
-    return value > -0x1p62 && value < 0x1p62 ? (int64_t)value : 0;
+    return (int64_t)fmin(fmax(value, -0x1p60), 0x1p60);
+}
+
+/* cJSON_Compare goes into each object twice, and so doubles its time with every level. */
+bool sd_json_equal(const cJSON *a, const cJSON *b) {
+    if (!a || !b) return a == b;
+    if (!a->child || !b->child) return !a->child && !b->child && cJSON_Compare(a, b, true);
+    const bool is_object = cJSON_IsObject(a);
+    const cJSON *one = a->child, *other = b->child;
+    for (; one && other; one = one->next, other = other->next)
+        if (!sd_json_equal(one, is_object ? sd_json_get(b, one->string) : other)) return false;
+    return !one && !other && is_object == cJSON_IsObject(b);
 }
 
 int64_t sd_json_int(const cJSON *object, const char *key) {

@@ -5,9 +5,11 @@
 #include "ops/core/status.h"
 
 #include <cjson/cJSON.h>
+#include <stdbool.h>
 #include <stdint.h>
 
-enum { SD_JSON_MAX_DEPTH = 64 };
+/* A value takes two bytes of a file, and about a hundred of memory. */
+enum { SD_JSON_MAX_DEPTH = 64, SD_JSON_MAX_VALUES = 4000000 };
 
 /* Accepts a BOM, UTF-16, comments and trailing commas. Refuses duplicate keys and trailing
  * junk. An error gives line and column. On SD_OK the caller owns `*json`. */
@@ -18,8 +20,11 @@ sd_status sd_json_save(const char *path, const cJSON *json, sd_error *err);
 /* Keys are matched exactly. Each accepts a NULL or mistyped object. */
 cJSON *sd_json_get(const cJSON *object, const char *key);
 const char *sd_json_text(const cJSON *object, const char *key, const char *otherwise);
+/* These two stop at 2^60 either way, so that a few of them can be added. */
 int64_t sd_json_int(const cJSON *object, const char *key);
 int64_t sd_json_as_int(const cJSON *number);
+/* The order of keys does not count. NULL equals only NULL. */
+bool sd_json_equal(const cJSON *a, const cJSON *b);
 
 /* Adds or replaces; `object` takes `item`. */
 void sd_json_set(cJSON *object, const char *key, cJSON *item);

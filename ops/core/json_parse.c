@@ -21,14 +21,11 @@ static sd_status fail_here(const char *text, const char *at, const char *cause, 
 }
 
 static sd_status to_utf8(const char *bytes, size_t length, char **text, sd_error *err) {
-    const bool utf16 =
-        length >= 2 && (!memcmp(bytes, "\xff\xfe", 2) || !memcmp(bytes, "\xfe\xff", 2));
-    if (length >= 3 && !memcmp(bytes, "\xef\xbb\xbf", 3)) {
-        bytes += 3;
-        length -= 3;
-    }
-    size_t room = 2 * length;
-    char *in = (char *)bytes, *out = *text = sd_alloc(room + 1, 1);
+    const bool utf16 = sd_has_utf16_mark(bytes, length);
+    const size_t mark = sd_utf8_mark_length(bytes, length);
+    length -= mark;
+    size_t room = utf16 ? 2 * length : length;
+    char *in = (char *)bytes + mark, *out = *text = sd_alloc(room + 1, 1);
     iconv_t converter = iconv_open("UTF-8", utf16 ? "UTF-16" : "UTF-8");
     if ((intptr_t)converter == -1) return sd_fail(err, SD_UNAVAILABLE, "iconv cannot read this");
     const bool converted = iconv(converter, &in, &length, &out, &room) != (size_t)-1;
@@ -67,21 +64,26 @@ static void keep_nothing(void *mark) {
 }
 
 /* `seen` is a search tree whose keys are hashes rather than pointers. */
-static bool is_new_key(void **seen, const char *key, size_t length) {
-    void *mark = (void *)(uintptr_t)sd_hash_bytes(0, key, length);
+static bool is_new_key(void **seen, const char *quoted, size_t length) {
+    cJSON *plain = memchr(quoted, '\\', length) ? cJSON_ParseWithLength(quoted, length) : NULL;
+    void *mark = (void *)(uintptr_t)(plain ? sd_hash_text(0, plain->valuestring)
+                                           : sd_hash_bytes(0, quoted + 1, length - 2));
+    cJSON_Delete(plain);
     return !tfind(mark, seen, compare_marks) && tsearch(mark, seen, compare_marks);
 }
 
 static sd_status check_structure(char *text, sd_error *err) {
     void *keys[SD_JSON_MAX_DEPTH + 1] = {0};
-    int depth = 0;
+    int depth = 0, values = 0;
     char previous = ',';
     sd_status status = SD_OK;
     for (char *c = text + strspn(text, blanks); *c && status == SD_OK;) {
         char *end = *c == '"' ? past_string(c) : c + 1, *next = end + strspn(end, blanks);
         if (*c == '"' && *next == ':' && !is_new_key(&keys[depth], c, (size_t)(end - c))) {
-            sd_error_set(err, "duplicate key %.*s", (int)(end - c), c);
+            sd_error_set(err, "duplicate key %.*s", (int)SD_MIN(end - c, 200), c);
             status = fail_here(text, c, err->text, err);
+        } else if (strchr("[{,", *c) && ++values > SD_JSON_MAX_VALUES) {
+            status = fail_here(text, c, "more than the limit of 4,000,000 values", err);
         } else if (*c == '{' || *c == '[') {
             if (depth == SD_JSON_MAX_DEPTH)
                 status = fail_here(text, c, "nested deeper than the limit of 64 levels", err);
@@ -95,6 +97,7 @@ static sd_status check_structure(char *text, sd_error *err) {
         }
         previous = *c;
         c = next;
+        if (depth == 0) break; /* whatever follows is refused as a whole */
     }
     for (int level = 0; level <= depth; level++) tdestroy(keys[level], keep_nothing);
     if (status == SD_OK && depth > 0)
