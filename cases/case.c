@@ -1,6 +1,7 @@
 #include "cases/case.h"
 
 #include <math.h>
+#include <stdlib.h>
 
 const char *const sd_scale_names[SD_SCALE_COUNT] = {"small", "long", "wide", "huge"};
 
@@ -10,6 +11,8 @@ enum {
     MAX_STAGED_END = 1 << 25,
     MAX_WIDE_ELEMENTS = 1 << 18,
     MAX_FAR_ROWS = 64,
+    MAX_WINDOWED = 1 << 22,
+    WINDOW = 2048, /* elements that are staged around a lone one in a far buffer, or so */
     MAX_COLLISIONS =
         4096, /* on one element: more makes a right kernel's atomics look like a hang */
     MAX_PERIOD_ELEMENTS = 1 << 19,
@@ -116,6 +119,26 @@ static bool has_one_answer(const sd_case *c, const sd_call *model) {
     return c->unique;
 }
 
+/* Of a far buffer only windows are staged, but elements that lie well apart each need their own.
+ * `shape` is that of the elements that are touched. */
+static bool windows_are_few(const sd_tensor *tensor, const int64_t *shape) {
+    double covered = 1;
+    for (unsigned left = SD_BIT(tensor->rank) - 1; left;) {
+        int inner = __builtin_ctz(left);
+        for (int d = inner; d < tensor->rank; d++)
+            if (left & SD_BIT(d) && llabs(tensor->stride[d]) < llabs(tensor->stride[inner]))
+                inner = d;
+        left &= ~SD_BIT(inner);
+        covered += (double)SD_MAX(shape[inner] - 1, 0) *
+                   fmin((double)llabs(tensor->stride[inner]), covered + WINDOW);
+    }
+    return covered <= MAX_WINDOWED;
+}
+
+static bool can_be_staged(const sd_tensor *tensor, const int64_t *shape, bool is_far) {
+    return is_far ? windows_are_few(tensor, shape) : sd_tensor_end(tensor) <= MAX_STAGED_END;
+}
+
 static bool giant_is_sound(const sd_case *c, const sd_call *call) {
     static const unsigned needs[] = {0, SD_CAN_INDEX, SD_CAN_TILE, SD_CAN_STRETCH};
     static const sd_layout dense;
@@ -134,6 +157,10 @@ static bool giant_is_sound(const sd_case *c, const sd_call *call) {
         const sd_layout *layout = &c->layout[o];
         if (call->tensor[o].numel == 0) return false;
         if (sd_case_is_huge(c) && memcmp(layout, &dense, sizeof dense) != 0) return false;
+        const bool is_far = axis[o] != SD_NO_AXIS || sd_layout_is_far(layout);
+        if (c->form == SD_INDEXED &&
+            !can_be_staged(&call->tensor[o], model.tensor[o].shape, is_far))
+            return false;
         if (axis[o] == SD_NO_AXIS) continue;
         if (layout->repeated || layout->window || layout->far_stride) return false;
         if (sd_tensor_lines(&call->tensor[o], axis[o]).outer > MAX_FAR_ROWS) return false;
@@ -158,6 +185,7 @@ static bool tidy_in_place(sd_case *c, const sd_call *call) {
         c->operand_dtype[in] != c->operand_dtype[out] ||
         !sd_tensor_same_shape(&call->tensor[in], &call->tensor[out]))
         return false;
+    c->layout[out].repeated = c->layout[out].window = 0; /* which an input would keep */
     c->layout[in] = c->layout[out];
     c->zeroed = false;
     return true;
@@ -184,7 +212,7 @@ static bool fits_the_host(const sd_case *c, const sd_call *call) {
         if (layout->far_stride && tensor->shape[layout->far_axis] > MAX_FAR_ROWS) return false;
         if (c->form != SD_WHOLE) continue;
         if (tensor->numel > (wide ? MAX_WIDE_ELEMENTS : MAX_STAGED)) return false;
-        if (!sd_layout_is_far(layout) && end > MAX_STAGED_END) return false;
+        if (!can_be_staged(tensor, tensor->shape, sd_layout_is_far(layout))) return false;
         /* A reference may loop over the other axes of an empty tensor. */
         double others = 1;
         for (int d = 0; d < tensor->rank; d++) others *= (double)SD_MAX(tensor->shape[d], 1);
