@@ -37,7 +37,8 @@ static void guard_around(maker *m, int region, int64_t first, int64_t end) {
     end += MARGIN;
     buffer->lowest = SD_MIN(buffer->lowest, first);
     buffer->end = SD_MAX(buffer->end, end);
-    for (sd_repro_run *run = buffer->run; run < buffer->run + buffer->run_count; run++) {
+    for (int r = 0; r < buffer->run_count; r++) {
+        sd_repro_run *run = &buffer->run[r];
         if (first > run->first + run->count || end < run->first) continue;
         end = SD_MAX(end, run->first + run->count);
         run->first = SD_MIN(first, run->first);
