@@ -3,24 +3,42 @@
 #include "backends/opencl/api.h"
 #include "ops/core/file.h"
 
+#include <fcntl.h>
 #include <inttypes.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
+#include <unistd.h>
 
-static char *build_options(const sd_device *device, const sd_source *source) {
+/* Drivers split options at spaces, and not all know quotes. Such a folder is named by a descriptor
+ * instead, which is returned; otherwise -1. */
+static int add_include(sd_text *text, const char *folder) {
+    const int held = strchr(folder, ' ') ? open(folder, O_PATH | O_CLOEXEC) : -1;
+    if (held >= 0) sd_text_add(text, " -I /proc/self/fd/%d", held);
+    if (!strchr(folder, ' ')) sd_text_add(text, " -I %s", folder);
+    return held;
+}
+
+/* Fills `held`, one for each option and one more, with descriptors to close after the build. */
+static char *build_options(const sd_device *device, const sd_source *source, int *held) {
+    for (int i = 0; i <= source->option_count; i++) held[i] = -1;
     sd_text text = {0};
     sd_text_add(&text, "-cl-kernel-arg-info");
     /* LLVM widens signed arithmetic, which hides overflows that a GPU shows. */
     if (source->unoptimised && device->info.is_cpu) sd_text_add(&text, " -cl-opt-disable");
     if (source->on_disk && strstr(source->text, "include")) {
         char *folder = sd_path_folder(source->path);
+        held[source->option_count] = add_include(&text, folder);
         /* The hash is for drivers whose own cache does not look into included files. */
-        sd_text_add(&text, strchr(folder, ' ') ? " -I \"%s\"" : " -I %s", folder);
         sd_text_add(&text, " -DSTRIDECK_SOURCE_HASH=%" PRIx64, sd_source_hash(source));
         free(folder);
     }
-    for (int i = 0; i < source->option_count; i++) sd_text_add(&text, " %s", source->option[i]);
+    for (int i = 0; i < source->option_count; i++) {
+        if (strncmp(source->option[i], "-I", 2) == 0 && sd_file_is_special(source->option[i] + 2))
+            held[i] = add_include(&text, source->option[i] + 2);
+        else
+            sd_text_add(&text, " %s", source->option[i]);
+    }
     return sd_text_take(&text);
 }
 
@@ -77,8 +95,11 @@ static sd_status no_such_kernel(cl_program program, const sd_source *source, con
 
 static sd_status compile(const sd_cl_device *device, cl_program program, const sd_source *source,
                          sd_error *err) {
-    char *options = build_options(&device->base, source);
+    int held[SD_MAX_OPTIONS + 1];
+    char *options = build_options(&device->base, source, held);
     const cl_int code = sd_cl.BuildProgram(program, 1, &device->id, options, NULL, NULL);
+    for (int i = 0; i <= source->option_count; i++)
+        if (held[i] >= 0) close(held[i]);
     free(options);
     size_t size = 0;
     if (code == CL_SUCCESS) {

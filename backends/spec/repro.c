@@ -7,7 +7,7 @@
 #include <inttypes.h>
 #include <stdlib.h>
 
-enum { LONGEST_INLINE_DATA = 8000 };
+enum { LONGEST_INLINE_DATA = 8000, FIRST_FOLDER_FD = 100 };
 
 typedef struct writer {
     const sd_spec *spec;
@@ -15,6 +15,8 @@ typedef struct writer {
     bool for_cuda;
     sd_source source;
     sd_text text;
+    sd_text opens; /* statements that open the include folders whose names have spaces */
+    int open_count;
 } writer;
 
 static void add_string(sd_text *text, const char *string) {
@@ -171,20 +173,36 @@ static char *absolute_option(const char *option) {
     return result;
 }
 
-static char *options_text(const writer *w, const char *kernel_path) {
+/* OpenCL drivers split options at spaces, so such a folder is named by a descriptor. */
+static void add_opencl_include(writer *w, const char *folder, sd_text *options) {
+    if (!strchr(folder, ' ')) {
+        sd_text_add(options, " -I %s", folder);
+        return;
+    }
+    const int descriptor = FIRST_FOLDER_FD + w->open_count++;
+    sd_text_add(options, " -I /proc/self/fd/%d", descriptor);
+    sd_text_add(&w->opens, "    dup2(open(");
+    add_string(&w->opens, folder);
+    sd_text_add(&w->opens, ", O_RDONLY), %d); /* for -I, which takes no spaces */\n", descriptor);
+}
+
+static char *options_text(writer *w, const char *kernel_path) {
     sd_text text = {0};
     for (int i = 0; i < w->source.option_count; i++) {
         char *option = absolute_option(w->source.option[i]);
-        sd_text_add(&text, " ");
-        if (w->for_cuda)
+        if (w->for_cuda) {
+            sd_text_add(&text, " ");
             sd_text_add_shell_word(&text, option);
-        else
-            sd_text_add(&text, "%s", option);
+        } else if (strncmp(option, "-I", 2) == 0 && sd_file_is_special(option + 2)) {
+            add_opencl_include(w, option + 2, &text);
+        } else {
+            sd_text_add(&text, " %s", option);
+        }
         free(option);
     }
     char *folder = sd_path_folder(kernel_path);
     if (!w->for_cuda && strstr(w->spec->source_text, "include"))
-        sd_text_add(&text, strchr(folder, ' ') ? " -I \"%s\"" : " -I %s", folder);
+        add_opencl_include(w, folder, &text);
     free(folder);
     return sd_text_take(&text);
 }
@@ -213,8 +231,10 @@ static void add_head(writer *w, const char *kernel_path, const char *build) {
     if (!w->for_cuda) {
         sd_text_add(text, "#define DEVICE_NAME ");
         add_string(text, w->repro->device);
-        sd_text_add(text, "\n#define CL_TARGET_OPENCL_VERSION 200\n#define "
-                          "_DEFAULT_SOURCE\n#include <CL/cl.h>\n#include <sys/mman.h>\n");
+        sd_text_add(
+            text,
+            "\n#define CL_TARGET_OPENCL_VERSION 200\n#define "
+            "_DEFAULT_SOURCE\n#include <CL/cl.h>\n#include <fcntl.h>\n#include <sys/mman.h>\n");
     }
     sd_text_add(text, "#include <math.h>\n#include <stdint.h>\n#include <stdio.h>\n#include "
                       "<stdlib.h>\n#include <string.h>\n#include <unistd.h>\n");
@@ -234,7 +254,7 @@ static void add_main(writer *w, const char *options) {
     sd_text_add(text, "int main(void) {\n    alarm(%d); /* a kernel that hangs fails too */\n",
                 sd_call_largest(repro->call) > 1 << 24 ? 900 : 30);
     if (!w->for_cuda) {
-        sd_text_add(text, "    repro_start(KERNEL_FILE, ");
+        sd_text_add(text, "%s    repro_start(KERNEL_FILE, ", w->open_count ? w->opens.chars : "");
         add_string(text, options);
         sd_text_add(text, repro->unoptimised
                               ? ", \"-cl-opt-disable\"); /* optimising can hide an overflow */\n"
@@ -292,6 +312,7 @@ sd_status sd_spec_repro(const sd_target *target, const sd_repro *repro, sd_error
     if (status == SD_OK && target->is_builtin)
         status = save(&w, kernel_path, w.spec->source_text, err);
     sd_spec_source_free(&w.source);
+    free(w.opens.chars);
     free(w.text.chars);
     free(options);
     free(kernel_path);
