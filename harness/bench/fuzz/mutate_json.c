@@ -61,8 +61,8 @@ size_t LLVMFuzzerCustomMutator(uint8_t *bytes, size_t size, size_t room, unsigne
         change(places[0], places[1].item, &rng);
         text = cJSON_PrintUnformatted(json);
     }
-    if (text && strlen(text) <= room)
-        memcpy(bytes, text, size = strlen(text));
+    if (text && strlen(text) < room)
+        size = (size_t)(stpcpy((char *)bytes, text) - (char *)bytes);
     else
         size = LLVMFuzzerMutate(bytes, size, room);
     free(text);
