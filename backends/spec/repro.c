@@ -7,7 +7,7 @@
 #include <inttypes.h>
 #include <stdlib.h>
 
-enum { LONGEST_INLINE_DATA = 8000 };
+enum { LONGEST_INLINE_DATA = 8000, FIRST_FOLDER_FD = 100 };
 
 typedef struct writer {
     const sd_spec *spec;
@@ -15,6 +15,8 @@ typedef struct writer {
     bool for_cuda;
     sd_source source;
     sd_text text;
+    sd_text opens; /* statements that open the include folders whose names have spaces */
+    int open_count;
 } writer;
 
 static void add_string(sd_text *text, const char *string) {
@@ -110,11 +112,6 @@ static const sd_piece *add_parameter(writer *w, int number, const sd_piece *piec
     return piece + 1 + (opens ? piece->which : 0);
 }
 
-static bool is_compiled(const sd_spec *spec) {
-    return sd_path_ends_with(spec->source_path, ".ptx") ||
-           sd_path_ends_with(spec->source_path, ".cubin");
-}
-
 static void add_cuda_launch(writer *w, const sd_step *step, const sd_spec_launch *launch) {
     sd_text shared = {0};
     sd_text_add(&shared, "0");
@@ -126,7 +123,7 @@ static void add_cuda_launch(writer *w, const sd_step *step, const sd_spec_launch
             sd_text_add(&w->text, "&a%d, ", i);
     }
     sd_text_add(&w->text, "NULL};\n        repro_launch((const void *)%s",
-                is_compiled(w->spec) ? "kernel" : w->source.entry[launch->entry]);
+                sd_source_is_compiled(w->source.path) ? "kernel" : w->source.entry[launch->entry]);
     for (int of_block = 0; of_block < 2; of_block++) {
         for (int axis = 0; axis < step->axes; axis++)
             sd_text_add(&w->text, "%s%" PRId64, axis ? ", " : ", dim3(",
@@ -145,7 +142,7 @@ static void add_launches(writer *w) {
         const sd_spec_launch *launch = &w->spec->launch[step->launch];
         const sd_piece *piece = (const sd_piece *)(step + 1);
         sd_text_add(&w->text, "    {\n");
-        if (!w->for_cuda || is_compiled(w->spec)) {
+        if (!w->for_cuda || sd_source_is_compiled(w->source.path)) {
             sd_text_add(&w->text,
                         w->for_cuda ? "        cudaKernel_t kernel;\n        "
                                       "repro_must(cudaLibraryGetKernel(&kernel, library, "
@@ -176,20 +173,36 @@ static char *absolute_option(const char *option) {
     return result;
 }
 
-static char *options_text(const writer *w, const char *kernel_path) {
+/* OpenCL drivers split options at spaces, so such a folder is named by a descriptor. */
+static void add_opencl_include(writer *w, const char *folder, sd_text *options) {
+    if (!strchr(folder, ' ')) {
+        sd_text_add(options, " -I %s", folder);
+        return;
+    }
+    const int descriptor = FIRST_FOLDER_FD + w->open_count++;
+    sd_text_add(options, " -I /proc/self/fd/%d", descriptor);
+    sd_text_add(&w->opens, "    dup2(open(");
+    add_string(&w->opens, folder);
+    sd_text_add(&w->opens, ", O_RDONLY), %d); /* for -I, which takes no spaces */\n", descriptor);
+}
+
+static char *options_text(writer *w, const char *kernel_path) {
     sd_text text = {0};
     for (int i = 0; i < w->source.option_count; i++) {
         char *option = absolute_option(w->source.option[i]);
-        sd_text_add(&text, " ");
-        if (w->for_cuda)
+        if (w->for_cuda) {
+            sd_text_add(&text, " ");
             sd_text_add_shell_word(&text, option);
-        else
-            sd_text_add(&text, "%s", option);
+        } else if (strncmp(option, "-I", 2) == 0 && sd_file_is_special(option + 2)) {
+            add_opencl_include(w, option + 2, &text);
+        } else {
+            sd_text_add(&text, " %s", option);
+        }
         free(option);
     }
     char *folder = sd_path_folder(kernel_path);
     if (!w->for_cuda && strstr(w->spec->source_text, "include"))
-        sd_text_add(&text, strchr(folder, ' ') ? " -I \"%s\"" : " -I %s", folder);
+        add_opencl_include(w, folder, &text);
     free(folder);
     return sd_text_take(&text);
 }
@@ -218,12 +231,14 @@ static void add_head(writer *w, const char *kernel_path, const char *build) {
     if (!w->for_cuda) {
         sd_text_add(text, "#define DEVICE_NAME ");
         add_string(text, w->repro->device);
-        sd_text_add(text, "\n#define CL_TARGET_OPENCL_VERSION 200\n#define "
-                          "_DEFAULT_SOURCE\n#include <CL/cl.h>\n#include <sys/mman.h>\n");
+        sd_text_add(
+            text,
+            "\n#define CL_TARGET_OPENCL_VERSION 200\n#define "
+            "_DEFAULT_SOURCE\n#include <CL/cl.h>\n#include <fcntl.h>\n#include <sys/mman.h>\n");
     }
     sd_text_add(text, "#include <math.h>\n#include <stdint.h>\n#include <stdio.h>\n#include "
                       "<stdlib.h>\n#include <string.h>\n#include <unistd.h>\n");
-    if (w->for_cuda && !is_compiled(w->spec))
+    if (w->for_cuda && !sd_source_is_compiled(w->source.path))
         sd_text_add(text, "#define main kernel_file_main\n#include KERNEL_FILE\n#undef main\n");
     sd_text_add(text,
                 "\n%s\n%s#define REPRO_LIST(type, count, ...) ({ const type items[] = "
@@ -239,12 +254,12 @@ static void add_main(writer *w, const char *options) {
     sd_text_add(text, "int main(void) {\n    alarm(%d); /* a kernel that hangs fails too */\n",
                 sd_call_largest(repro->call) > 1 << 24 ? 900 : 30);
     if (!w->for_cuda) {
-        sd_text_add(text, "    repro_start(KERNEL_FILE, ");
+        sd_text_add(text, "%s    repro_start(KERNEL_FILE, ", w->open_count ? w->opens.chars : "");
         add_string(text, options);
         sd_text_add(text, repro->unoptimised
                               ? ", \"-cl-opt-disable\"); /* optimising can hide an overflow */\n"
                               : ", \"\");\n");
-    } else if (is_compiled(w->spec)) {
+    } else if (sd_source_is_compiled(w->source.path)) {
         sd_text_add(text,
                     "    cudaLibrary_t library;\n    repro_must(cudaLibraryLoadFromFile(&library, "
                     "KERNEL_FILE, 0, 0, 0, 0, 0, 0), 2);\n");
@@ -297,6 +312,7 @@ sd_status sd_spec_repro(const sd_target *target, const sd_repro *repro, sd_error
     if (status == SD_OK && target->is_builtin)
         status = save(&w, kernel_path, w.spec->source_text, err);
     sd_spec_source_free(&w.source);
+    free(w.opens.chars);
     free(w.text.chars);
     free(options);
     free(kernel_path);
