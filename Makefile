@@ -18,7 +18,7 @@ SOURCES := $(filter-out harness/main.c,$(shell echo $(ALL_SOURCES) | tr ' ' '\n'
              grep -Ev '/(tests|examples|corpus|bench|embedded)/'))
 TEST_SOURCES := $(wildcard $(FOLDERS:%=%/tests/*.c))
 EMBEDDED := $(sort $(wildcard ops/kernels/* backends/embedded/* backends/*/embedded/* \
-              reports/embedded/*))
+              reports/embedded/*)) backends/plugin/strideck_plugin.h
 OBJECTS := $(SOURCES:%.c=$(BUILD)/%.o) $(BUILD)/embedded.o
 TEST_OBJECTS := $(TEST_SOURCES:%.c=$(BUILD)/%.o)
 AFTER_SETUP := $(filter setup,$(MAKECMDGOALS))

@@ -1,5 +1,7 @@
 #include "backends/repro.h"
 
+#include "ops/core/file.h"
+
 #include <inttypes.h>
 #include <stdio.h>
 #include <stdlib.h>
@@ -96,4 +98,11 @@ static void add_buffer(sd_text *text, const sd_repro_buffer *buffer) {
 void sd_repro_write_buffers(const sd_repro *repro, sd_text *text) {
     for (int b = 0; b < SD_COUNT(repro->buffer); b++)
         if (repro->buffer[b].name) add_buffer(text, &repro->buffer[b]);
+}
+
+sd_status sd_repro_save(const sd_repro *repro, const char *name, const char *text, sd_error *err) {
+    char *path = sd_format("%s/%s", repro->folder, name);
+    const sd_status status = sd_file_write(path, text, strlen(text), err);
+    free(path);
+    return status;
 }

@@ -27,7 +27,7 @@ static uint64_t repro_bits(const struct repro_buffer *b, const void *table, int6
 static int repro_within(const struct repro_buffer *b, uint64_t got, uint64_t low, uint64_t high) {
     const uint64_t sign = 1ull << (8 * b->size - 1), mask = sign | (sign - 1);
     if (b->infinity && (low & ~sign) > b->infinity) return (got & ~sign) > b->infinity; /* NaN */
-if (b->infinity && low == (b->infinity | sign) && high == b->infinity) return 1; /* anything */
+    if (b->infinity && low == (b->infinity | sign) && high == b->infinity) return 1; /* anything */
 #define REPRO_ORDER(x) (!b->infinity ? (x) : (x) & sign ? ~(x) : (x) | sign)
     return ((REPRO_ORDER(got) - REPRO_ORDER(low)) & mask) <= ((REPRO_ORDER(high) - REPRO_ORDER(low)) & mask);
 }
@@ -85,3 +85,4 @@ static char *repro_upload(const void *bytes, size_t size) {
     if (size) repro_copy(copy, bytes, size);
     return copy;
 }
+#define REPRO_LIST(type, count, ...) ({ const type items[] = {__VA_ARGS__}; repro_upload(items, count * sizeof(type)); })

@@ -9,8 +9,8 @@ static const sd_library libraries[] = {{"torch"},
                                        {"numpy"},
                                        {"flaggems"},
                                        {"liger"},
-                                       {"cublas", sd_cublas_open},
-                                       {"clblast", sd_clblast_open}};
+                                       {"cublas", sd_cublas_open, sd_cublas_write_call},
+                                       {"clblast", sd_clblast_open, sd_clblast_write_call}};
 
 const sd_library *sd_library_named(const char *name) {
     for (int i = 0; i < SD_COUNT(libraries); i++)

@@ -2,13 +2,16 @@
 #ifndef SD_LIBRARIES_H
 #define SD_LIBRARIES_H
 
+#include "backends/c_program.h"
 #include "backends/plugin/strideck_plugin.h"
-#include "ops/core/status.h"
 
 typedef struct sd_library {
     const char *name;
     /* SD_UNAVAILABLE, saying how to get it. NULL if its adapter is in the Python package. */
     sd_status (*open)(const strideck_plugin **plugin, sd_error *err);
+    /* Goes with `open`: writes a call into a repro. Each tensor's buffer is the text that names it.
+     */
+    void (*write_call)(const strideck_call *call, sd_c_program *program);
 } sd_library;
 
 /* NULL if there is none. */
@@ -18,5 +21,7 @@ sd_status sd_library_fail_unknown(const char *name, sd_error *err);
 
 sd_status sd_clblast_open(const strideck_plugin **plugin, sd_error *err);
 sd_status sd_cublas_open(const strideck_plugin **plugin, sd_error *err);
+void sd_clblast_write_call(const strideck_call *call, sd_c_program *program);
+void sd_cublas_write_call(const strideck_call *call, sd_c_program *program);
 
 #endif

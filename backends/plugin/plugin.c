@@ -3,6 +3,7 @@
 #include "backends/libraries/libraries.h"
 #include "backends/own_reference.h"
 #include "backends/plugin/cl_buffers.h"
+#include "backends/plugin/repro.h"
 #include "ops/core/file.h"
 
 #include <dlfcn.h>
@@ -50,7 +51,8 @@ static sd_status run(const sd_target *target, sd_device *device, const sd_invoca
     return sd_abi_call_status(&abi, device, offered->run(&abi.call), err);
 }
 
-static const sd_target_kind plugin_kind = {.prepare = prepare, .run = run};
+static const sd_target_kind plugin_kind = {
+    .prepare = prepare, .run = run, .repro = sd_plugin_repro};
 
 /* Fields that the plugin's header did not have yet are zero. */
 static strideck_target target_at(const strideck_plugin *plugin, uint64_t index) {

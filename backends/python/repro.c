@@ -7,6 +7,9 @@
 #include <inttypes.h>
 #include <stdlib.h>
 
+/* As in a worker: which path a CPU library takes can depend on it. */
+#define SAME_THREADS "import os\nos.environ.setdefault(\"OMP_NUM_THREADS\", \"2\")\n"
+
 enum { MOST_INLINE = 4096, ALIGN = 256 };
 
 static const char *entry_text(const sd_target *target, const char *key) {
@@ -174,9 +177,7 @@ static void add_call(sd_text *text, const sd_target *target, const sd_call *call
 }
 
 static sd_status save(const sd_repro *repro, const char *name, sd_text *text, sd_error *err) {
-    char *path = sd_format("%s/%s", repro->folder, name);
-    const sd_status status = sd_file_write(path, text->chars, text->length, err);
-    free(path);
+    const sd_status status = sd_repro_save(repro, name, text->chars, err);
     free(sd_text_take(text));
     return status;
 }
@@ -193,8 +194,9 @@ sd_status sd_python_repro(const sd_target *target, const sd_repro *repro, sd_err
         sd_text_add(&data, "from repro_data import *\n");
     }
     /* On the first two lines, a report's message could name an encoding in which it is code. */
-    sd_text_add(&script, "#!/usr/bin/env python3\n#\n# %.*s\n%s\n\n%s\n%s\n\n%s",
-                (int)strcspn(repro->message, "\r\n"), repro->message, entry_text(target, "source"),
+    sd_text_add(&script, "#!/usr/bin/env python3\n#\n# %.*s\n%s%s\n\n%s\n%s\n\n%s",
+                (int)strcspn(repro->message, "\r\n"), repro->message,
+                strcmp(repro->backend, "cpu") ? "" : SAME_THREADS, entry_text(target, "source"),
                 data.chars,
                 sd_embedded(is_torch(target) ? "backends/python/embedded/torch.py.in"
                                              : "backends/python/embedded/arrays.py.in"),

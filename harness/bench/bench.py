@@ -86,11 +86,22 @@ class Bench:
 
     def small(self, op: str, base: float) -> None:
         options = f"--op {op} --dtype f32 --scale small --cases "
-        many = options + ("500000" if self.on_gpu else "150000")
+        many = options + ("1000000" if self.on_gpu else "150000")
         self.sweep(options + "10")
         self.show(f"{op}, small", lambda: self.rate(many), "cases/s", base)
         one_core = ["taskset", "-c", "0"]
         self.show("  on one core", lambda: self.rate(options + "100000", one_core), "cases/s")
+
+    def torch_target(self, base: float) -> None:
+        """Like the loop's, this rate leaves out importing torch."""
+        options = f"{HERE / 'torch_target.py'} --scale small --cases "
+        start = min(self.sweep(options + "100")[1] for _ in range(2))
+
+        def rate() -> float:
+            cases, seconds = self.sweep(options + "150000")
+            return cases / (seconds - start)
+
+        self.show(f"add as a torch target, after {start:.1f} s to start", rate, "cases/s", base)
 
     def huge(self, base: dict[str, float]) -> None:
         case = HUGE_NEG if self.on_gpu else HUGE_COPY
@@ -130,17 +141,18 @@ class Bench:
 
     def scaling(self) -> None:
         options = "--op add --dtype f32 --scale small --cases "
-        for cases in ("50000", "500000"):
-            seconds, memory = (
-                self.sweep(options + cases)[1],
-                peak_memory(self.command(options + cases)),
-            )
-            print(f"  {int(cases):,} cases: {seconds:.2f} s, {memory / 2**20:.0f} MiB")
+        start = min(self.sweep(options + "10")[1] for _ in range(self.runs))
+        for cases in (50_000, 500_000):
+            seconds = self.sweep(f"{options}{cases}")[1] - start
+            memory = peak_memory(self.command(f"{options}{cases}")) / 2**20
+            print(f"  {cases:,} cases: {seconds:.2f} s after {start:.2f} s, {memory:.0f} MiB")
 
     def run(self, everything: bool) -> None:
         base = baseline("torch_loop.py" if self.on_gpu else "pyopencl_loop.py")
         for op in ("add", "gather"):
             self.small(op, base.get(op, 0))
+        if self.backend == "cuda" and base:
+            self.torch_target(base["add"])
         self.sweep("--op gather")
         self.show("run --op gather", lambda: self.sweep("--op gather")[1], "s")
         wide = "--op gather --dtype f32 --scale wide --cases 8000"
@@ -148,9 +160,10 @@ class Bench:
         self.huge(base)
         self.crashes()
         self.scaling()
-        for cache in ("first", "warm") if everything else ():
+        if everything:
             cases, seconds = self.sweep("")
-            print(f"  every op, {cache}: {cases:,} cases in {seconds:.1f} s")
+            print(f"  every op, first: {cases:,} cases in {seconds:.1f} s", flush=True)
+            self.show("every op, warm", lambda: self.sweep("")[1], "s")
 
 
 def main() -> None:
@@ -158,7 +171,7 @@ def main() -> None:
     parser.add_argument("strideck")
     parser.add_argument("--backend", default="", help="such as cuda, or opencl:0")
     parser.add_argument("--runs", type=int, default=3)
-    parser.add_argument("--everything", action="store_true", help="also sweep every op, twice")
+    parser.add_argument("--everything", action="store_true", help="also sweep every op")
     args = parser.parse_args()
     for device in json.loads(subprocess.check_output([args.strideck, "list", "devices", "--json"])):
         name = f"{device['backend']}:{device['index']}"

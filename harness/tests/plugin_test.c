@@ -9,6 +9,8 @@ TestSuite(plugin, .init = enter_test_folder, .fini = leave_test_folder);
 #define EXAMPLES BUILT "backends/plugin/examples/"
 #define UNARY BUILT "cases/corpus/plugin/recip_sign_missing_dispatch/"
 #define GATHER BUILT "cases/corpus/plugin/gather_strided_source/"
+#define AND_KEEP "; status=$?; cp strideck-report.json r.json; exit $status"
+#define RUN_REPRO(id, target) "eval \"$(\"$STRIDECK\" repro r.json " id " " target " -o r)\""
 
 /* Builds p.so: a host target whose `run` has this body. `change` may then spoil its structs. */
 static void build_plugin(const char *settings, const char *body, const char *change) {
@@ -119,11 +121,29 @@ Test(plugin, each_mistake_is_bad_input_and_is_named) {
 
 Test(plugin, clblast_amax_gives_a_storage_position_and_its_other_vector_routines_pass) {
     expect_status(strideck("run clblast --op axpy,dot --dtype f32 --scale small --cases 100"), 0);
-    const outcome result = strideck("run clblast --op amax --dtype f32 --scale small --cases 100");
+    const outcome result =
+        strideck("run clblast --op amax --dtype f32 --scale small --cases 100" AND_KEEP);
     /* Later releases have mended it. */
-    if (shell("dpkg-query -W libclblast1 | grep -q '1\\.5\\.'").status == 0)
-        expect_status(result, 1);
     cr_expect_gt(int_at(result.report, "summary.passed"), 0);
+    if (shell("dpkg-query -W libclblast1 | grep -q '1\\.5\\.'").status != 0) return;
+    expect_status(result, 1);
+    expect_output(shell(RUN_REPRO("%s", ""), text_at(result.report, "findings.0.id")),
+                  "FAIL: 1 wrong");
+    expect_status(shell("grep -q CLBlastiSamax r/repro.c && ! grep -i strideck r/*.c"), 0);
+}
+
+Test(plugin, a_repro_calls_the_plugin_and_passes_once_it_is_mended) {
+    static const char *const pairs[][2] = {{"gather_strided_source", " wrong"},
+                                           {"recip_sign_missing_dispatch", "FAIL: declined"}};
+    for (int i = 0; i < SD_COUNT(pairs); i++) {
+        shell("cp " BUILT "cases/corpus/plugin/%s/*.so . && cp bug.so p.so", pairs[i][0]);
+        const outcome found = strideck("run p.so --scale small --cases 100" AND_KEEP);
+        const outcome broken =
+            shell(RUN_REPRO("%s", "p.so"), text_at(found.report, "findings.0.id"));
+        expect_status(broken, 1);
+        expect_output(broken, pairs[i][1]);
+        expect_output(shell("cp fix.so p.so && r/repro"), "PASS");
+    }
 }
 
 Test(plugin, a_write_that_lands_far_from_every_case_is_traced_to_its_writer) {
