@@ -89,6 +89,9 @@ typedef struct sd_device {
 
 struct sd_backend {
     const char *name;
+    /* "cuda" or "opencl": whose kernel files `build` takes, the built-in ones among them. NULL if
+     * it has no compiler, and so no `launch` or `build`. */
+    const char *language;
     /* SD_UNAVAILABLE, saying what to install, when there is no driver or no device. */
     sd_status (*list)(sd_device_info infos[SD_MAX_DEVICES], int *count, sd_error *err);
     /* A device lasts as long as its worker process. */
@@ -97,7 +100,8 @@ struct sd_backend {
 
     /* These three give SD_SKIP when memory runs out. */
     sd_status (*allocate)(sd_device *device, int64_t bytes, sd_buffer *buffer, sd_error *err);
-    /* Address space only. SD_UNAVAILABLE if the device has no virtual memory. */
+    /* Address space only. These two are called only on a device that `is_sparse`; SD_UNAVAILABLE
+     * says that it has no virtual memory after all. */
     sd_status (*reserve)(sd_device *device, int64_t bytes, sd_buffer *buffer, sd_error *err);
     sd_status (*back)(sd_device *device, sd_buffer *buffer, int64_t at, int64_t bytes,
                       sd_error *err);
@@ -115,7 +119,7 @@ struct sd_backend {
     /* SD_CRASHED if a kernel faulted: the device is then of no more use. */
     sd_status (*finish)(sd_device *device, sd_error *err);
 
-    /* One kernel for each entry. SD_BAD_INPUT carries the compiler's log. NULL if it has none. */
+    /* One kernel for each entry. SD_BAD_INPUT carries the compiler's log. */
     sd_status (*build)(sd_device *device, const sd_source *source, sd_kernel *kernels,
                        sd_error *err);
 };

@@ -174,10 +174,18 @@ void sd_targets_free(sd_targets *targets) {
     *targets = (sd_targets){0};
 }
 
+bool sd_target_is_meant_for(const sd_target *target, const sd_backend *backend) {
+    const bool is_kernel = target->kind == &sd_spec_kind;
+    const char *offered = is_kernel ? backend->language : backend->name;
+    return offered && (!target->backend || strcmp(target->backend, offered) == 0);
+}
+
 bool sd_target_runs_on(const sd_target *target, const sd_device_info *device) {
+    const sd_backend *backend;
+    sd_error unknown;
     if (target->second_backend && strcmp(target->second_backend, device->backend) == 0) return true;
-    return target->backend ? strcmp(target->backend, device->backend) == 0
-                           : strcmp(device->backend, "cpu") != 0;
+    return sd_backend_find(device->backend, &backend, &unknown) == SD_OK &&
+           sd_target_is_meant_for(target, backend);
 }
 
 void sd_plan_reset(sd_plan *plan) {

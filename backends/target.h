@@ -55,7 +55,7 @@ struct sd_target {
     sd_contract contract;
     char *origin;        /* what sd_targets_open takes to make it again */
     int ordinal;         /* which of that origin's targets it is */
-    const char *backend; /* the only one that it runs on; NULL for any with a compiler */
+    const char *backend; /* where it runs; of a kernel, its language, or NULL for either */
     bool is_builtin;
     uint64_t source_hash;
     const char *scratch_name[SD_MAX_SCRATCH];
@@ -75,6 +75,8 @@ typedef struct sd_targets {
 /* Adds the targets of a file, a folder or a bundled name. It touches no driver. */
 sd_status sd_targets_open(const char *origin, sd_targets *targets, sd_error *err);
 void sd_targets_free(sd_targets *targets);
+/* Whether it runs there without being asked to. */
+bool sd_target_is_meant_for(const sd_target *target, const sd_backend *backend);
 bool sd_target_runs_on(const sd_target *target, const sd_device_info *device);
 void sd_target_free(sd_target *target); /* accepts NULL */
 

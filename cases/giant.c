@@ -192,11 +192,6 @@ bool sd_draft_huge(sd_draft *draft) {
     int slot = !can_tile || (style == ONE_AXIS && draft->attempt < 4)
                    ? nth_growing_slot(c, SD_CAN_STRETCH, -1)
                    : SD_NO_SLOT;
-    /* An output that counts its own elements fits only the widest dtypes. */
-    if (!can_tile && sd_first_output(c->op) == 0 && draft->attempt > 0) {
-        sd_draft_dtype_by_size(draft, __builtin_popcount(draft->generator->dtypes) - 1);
-        if (!sd_draft_fit(draft, NULL, NULL)) return false;
-    }
     const sd_form form = slot == SD_NO_SLOT ? SD_TILED : SD_STRETCHED;
     if (slot == SD_NO_SLOT)
         slot = nth_growing_slot(c, SD_CAN_TILE,

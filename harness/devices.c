@@ -5,10 +5,17 @@
 #include <stdlib.h>
 #include <strings.h>
 
-int sd_backend_number(const char *name) {
+static int backend_number(const char *name) {
     int number = 0;
     while (sd_backends[number] && strcasecmp(sd_backends[number]->name, name) != 0) number++;
     return number;
+}
+
+unsigned sd_backends_for(const sd_target *target) {
+    unsigned wanted = 0;
+    for (int b = 0; sd_backends[b]; b++)
+        if (sd_target_is_meant_for(target, sd_backends[b])) wanted |= SD_BIT(b);
+    return wanted;
 }
 
 static sd_status ask(sd_link *link, int backend, sd_error *err) {
@@ -52,12 +59,12 @@ static sd_status parse_choice(char *word, choice *chosen, sd_error *err) {
                        "\"%s\": after the colon comes a device's number, as in cuda:0", word);
     if (colon) *colon = '\0';
     SD_TRY(sd_backend_find(word, &backend, err));
-    chosen->backend = sd_backend_number(backend->name);
+    chosen->backend = backend_number(backend->name);
     return SD_OK;
 }
 
 static bool matches(const choice *chosen, const sd_device_info *device) {
-    return sd_backend_number(device->backend) == chosen->backend &&
+    return backend_number(device->backend) == chosen->backend &&
            (chosen->index < 0 || chosen->index == device->index);
 }
 
@@ -94,7 +101,7 @@ sd_status sd_devices_choose(const char *list, sd_devices *devices, sd_error *err
             wanted |= 1U << choices[count++].backend;
     free(words);
     if (status == SD_OK && count == 0)
-        status = sd_fail(err, SD_BAD_INPUT, "expected cuda, opencl or cpu");
+        status = sd_fail(err, SD_BAD_INPUT, "expected a backend, such as cuda or opencl");
     if (status == SD_OK) status = sd_devices_find(wanted, devices, err);
     if (status == SD_OK) status = keep_chosen(choices, count, devices, err);
     return status == SD_OK ? SD_OK : sd_fail_at(err, status, "--backend");
@@ -102,6 +109,6 @@ sd_status sd_devices_choose(const char *list, sd_devices *devices, sd_error *err
 
 const char *sd_why_stranded(const sd_devices *devices, const sd_target *target) {
     const char *reason =
-        devices->missing[sd_backend_number(target->backend ? target->backend : "opencl")];
+        devices->missing[backend_number(target->backend ? target->backend : "opencl")];
     return *reason ? reason : "--backend names no device that it runs on";
 }

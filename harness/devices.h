@@ -17,7 +17,8 @@ typedef struct sd_devices {
 sd_status sd_devices_find(unsigned wanted, sd_devices *devices, sd_error *err);
 /* Keeps those that `list` names, such as "cuda,opencl:1". SD_UNAVAILABLE if one is missing. */
 sd_status sd_devices_choose(const char *list, sd_devices *devices, sd_error *err);
-int sd_backend_number(const char *name);
+/* The bit set of those on which a target runs without being asked to. */
+unsigned sd_backends_for(const sd_target *target);
 /* Why no device can run this target. */
 const char *sd_why_stranded(const sd_devices *devices, const sd_target *target);
 

@@ -122,8 +122,8 @@ char *sd_report_totals(const cJSON *report) {
     const cJSON *summary = sd_json_get(report, "summary"),
                 *seconds = sd_json_get(summary, "seconds");
     sd_text text = {0};
-    sd_text_add(&text, " in %s cases, %.1f s", sd_grouped(sd_json_int(summary, "cases")).text,
-                seconds ? seconds->valuedouble : 0);
+    sd_text_add(&text, " in %s case%s, %.1f s", sd_grouped(sd_json_int(summary, "cases")).text,
+                sd_json_int(summary, "cases") == 1 ? "" : "s", seconds ? seconds->valuedouble : 0);
     for (sd_standing standing = SD_KNOWN; standing <= SD_OTHER_STATUS; standing++) {
         const int count = sd_report_count(report, standing);
         if (count) sd_text_add(&text, "; %s %s", sd_grouped(count).text, words[standing]);

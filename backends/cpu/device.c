@@ -47,14 +47,14 @@ static sd_status finish(sd_device *device, sd_error *err) {
 }
 
 const sd_backend sd_cpu_backend = {
-    "cpu",
-    list,
-    open_device,
-    sd_pages_free_memory,
-    allocate,
-    sd_pages_reserve,
-    sd_pages_back,
-    sd_pages_release,
+    .name = "cpu",
+    .list = list,
+    .open = open_device,
+    .free_memory = sd_pages_free_memory,
+    .allocate = allocate,
+    .reserve = sd_pages_reserve,
+    .back = sd_pages_back,
+    .release = sd_pages_release,
     .write = write_bytes,
     .read = read_bytes,
     .finish = finish,

@@ -243,6 +243,19 @@ static sd_status build(sd_device *device, const sd_source *source, sd_kernel *ke
 }
 
 const sd_backend sd_cuda_backend = {
-    "cuda",  list, open_device, free_memory, allocate,      reserve, back,
-    release, pin,  write_bytes, read_bytes,  launch_kernel, finish,  build,
+    .name = "cuda",
+    .language = "cuda",
+    .list = list,
+    .open = open_device,
+    .free_memory = free_memory,
+    .allocate = allocate,
+    .reserve = reserve,
+    .back = back,
+    .release = release,
+    .pin = pin,
+    .write = write_bytes,
+    .read = read_bytes,
+    .launch = launch_kernel,
+    .finish = finish,
+    .build = build,
 };

@@ -80,7 +80,7 @@ static int64_t repro_check(const struct repro_buffer *b) {
     return wrong;
 }
 
-static char *repro_upload(const void *bytes, size_t size) {
+static inline char *repro_upload(const void *bytes, size_t size) {
     char *copy = repro_allocate(size + 8);
     if (size) repro_copy(copy, bytes, size);
     return copy;

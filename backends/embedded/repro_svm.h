@@ -26,7 +26,7 @@ static void repro_copy(void *to, const void *from, size_t bytes) {
     else repro_must(clEnqueueSVMMemcpy(repro_queue, CL_TRUE, to, from, bytes, 0, NULL, NULL), 2, "a copy");
 }
 
-static void repro_launch(cl_kernel kernel, int axes, const size_t *global, const size_t *local) {
+static inline void repro_launch(cl_kernel kernel, int axes, const size_t *global, const size_t *local) {
     repro_must(clEnqueueNDRangeKernel(repro_queue, kernel, axes, NULL, global, local[0] ? local : NULL, 0, NULL, NULL), 1, "the launch");
     repro_must(clFinish(repro_queue), 1, "the kernel");
 }

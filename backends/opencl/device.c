@@ -278,6 +278,18 @@ static sd_status reserve(sd_device *device, int64_t bytes, sd_buffer *buffer, sd
 }
 
 const sd_backend sd_opencl_backend = {
-    "opencl", list, open_device, free_memory, allocate,      reserve, sd_pages_back,
-    release,  NULL, write_bytes, read_bytes,  launch_kernel, finish,  sd_cl_build,
+    .name = "opencl",
+    .language = "opencl",
+    .list = list,
+    .open = open_device,
+    .free_memory = free_memory,
+    .allocate = allocate,
+    .reserve = reserve,
+    .back = sd_pages_back,
+    .release = release,
+    .write = write_bytes,
+    .read = read_bytes,
+    .launch = launch_kernel,
+    .finish = finish,
+    .build = sd_cl_build,
 };

@@ -78,7 +78,7 @@ sd_status sd_spec_builtin(const sd_op *op, sd_target **target, sd_error *err) {
     char *text =
         sd_format("%s%s%s%s\n#line 1\n%s", sd_embedded("ops/kernels/portable.cl"),
                   sd_embedded("ops/kernels/dtypes.cl"), sd_embedded("ops/kernels/prelude.cl"),
-                  builtin->defines, sd_embedded(path));
+                  builtin->defines ? builtin->defines : "", sd_embedded(path));
     const sd_status status = sd_spec_parse(json, path, text, target, err);
     free(path);
     cJSON_Delete(json);

@@ -146,7 +146,7 @@ sd_status sd_spec_check_signature(const sd_spec *spec, const sd_spec_launch *lau
 
 static sd_status build(sd_spec *spec, sd_device *device, const sd_call *call, bool unoptimised,
                        sd_program *program, sd_error *err) {
-    const bool for_cuda = strcmp(device->info.backend, "cuda") == 0;
+    const bool for_cuda = strcmp(device->backend->language, "cuda") == 0;
     sd_source source;
     sd_spec_source(spec, call, for_cuda, &source);
     program->recipe = source.unoptimised = unoptimised;

@@ -52,10 +52,8 @@ sd_status sd_open_case(const char *id, const char *origin, const char *name, sd_
 static sd_status choose_device(const char *list, const sd_target *target, sd_device_info *device,
                                sd_error *err) {
     sd_devices *devices = sd_alloc(1, sizeof *devices);
-    sd_status status =
-        list ? sd_devices_choose(list, devices, err)
-             : sd_devices_find(target->backend ? SD_BIT(sd_backend_number(target->backend)) : ~0U,
-                               devices, err);
+    sd_status status = list ? sd_devices_choose(list, devices, err)
+                            : sd_devices_find(sd_backends_for(target), devices, err);
     int d = 0;
     while (d < devices->count && !sd_target_runs_on(target, &devices->item[d])) d++;
     if (d < devices->count)

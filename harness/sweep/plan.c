@@ -145,12 +145,8 @@ static sd_status find_devices(sd_sweep *sweep, const filters *f, sd_error *err) 
     if (sweep->options.backends)
         return sd_devices_choose(sweep->options.backends, &sweep->devices, err);
     unsigned wanted = 0;
-    for (int t = 0; t < sweep->targets.count; t++) {
-        const char *backend = sweep->targets.item[t]->backend;
-        if (f->target[t])
-            wanted |=
-                backend ? SD_BIT(sd_backend_number(backend)) : ~SD_BIT(sd_backend_number("cpu"));
-    }
+    for (int t = 0; t < sweep->targets.count; t++)
+        if (f->target[t]) wanted |= sd_backends_for(sweep->targets.item[t]);
     return sd_devices_find(wanted, &sweep->devices, err);
 }
 

@@ -42,7 +42,7 @@ static sd_status claim_host_pages(giant *g, sd_error *err) {
     sd_runner *runner = g->runner;
     sd_device *device = runner->device;
     int64_t total = 0;
-    if (!device->info.is_cpu) return SD_UNAVAILABLE;
+    if (!device->info.is_cpu || !device->info.is_sparse) return SD_UNAVAILABLE;
     sd_runner_release(runner);
     for (int r = 0; r < SD_REGION_COUNT; r++) {
         if (g->bytes[r] == 0) continue;

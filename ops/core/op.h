@@ -94,7 +94,7 @@ typedef struct sd_kernel_step {
 
 typedef struct sd_builtin {
     const char *file;      /* in ops/kernels */
-    const char *defines;   /* text put before the file */
+    const char *defines;   /* optional: text put before the file */
     const char *let;       /* optional: a spec's "let" object */
     const char *scratch;   /* optional expression, in bytes */
     const char *arguments; /* optional: a JSON list of a spec's arguments */
