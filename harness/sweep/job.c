@@ -210,11 +210,14 @@ static void run_one_by_one(pass *p, batch *b) {
     }
 }
 
+bool sd_job_claims_memory(const sd_job *job, sd_scale scale) {
+    return scale == SD_HUGE || (scale == SD_WIDE && !job->device->is_sparse);
+}
+
 void sd_job_run_slice(sd_job *job, sd_scale scale, int64_t numbers, int64_t most) {
     pass p = {job, scale, job->at.next[scale] + numbers, most, .faults = job->faults.count};
     batch *two = sd_resize(NULL, 2, sizeof *two);
-    /* Without virtual memory a wide case takes real gigabytes, as a huge one does. */
-    const bool claims = scale == SD_HUGE || (scale == SD_WIDE && !job->device->is_sparse);
+    const bool claims = sd_job_claims_memory(job, scale);
     if (claims) pthread_mutex_lock(job->memory_lock);
     if (scale == SD_SMALL && job->at.next[scale] == 0) run_first(&p, two);
     if (scale == SD_HUGE)

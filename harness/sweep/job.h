@@ -60,6 +60,9 @@ typedef struct sd_job {
 } sd_job;
 
 bool sd_job_has_turn(const sd_job *job);
+/* Whether cases of this scale take real gigabytes, and so hold `memory_lock`. */
+bool sd_job_claims_memory(const sd_job *job, sd_scale scale);
+bool sd_job_next_turn_claims_memory(const sd_job *job);
 /* Runs a slice of one scale through `link`. If the probe has failed afterwards, the job is over. */
 void sd_job_take_turn(sd_job *job, sd_link *link);
 /* Runs the next `numbers` case numbers, but `most` cases at most. A new fault ends it early. */

@@ -16,6 +16,7 @@ typedef struct crew {
     pthread_cond_t ended;
     bool *taken;
     int started, running;
+    int claimants[SD_MAX_BACKENDS * SD_MAX_DEVICES]; /* that hold or await each memory lock */
     bool one_for_each_device;
     bool has_news, has_new_fault; /* since the journal was written */
 } crew;
@@ -27,12 +28,24 @@ static bool is_waiting(const crew *c, int index) {
            (deadline == 0 || sd_now() < deadline);
 }
 
+static int lock_of(const crew *c, const sd_job *job) {
+    return (int)(job->memory_lock - c->sweep->memory_lock);
+}
+
+/* Turns that claim a device's memory go one at a time, and so decide how long a run takes. One
+ * starts as soon as it can, and no worker waits for its chance while there is other work. */
+static int delay_for_memory(const crew *c, const sd_job *job) {
+    if (!sd_job_next_turn_claims_memory(job)) return 0;
+    return c->claimants[lock_of(c, job)] ? 3 : -1;
+}
+
 /* The lower, the sooner. Under --time every job first gets a turn at each scale, and from then on
  * the one that has had the least time is next. A change of device costs a new worker. */
 static double place_in_queue(const crew *c, const sd_job *job, const sd_job *last,
                              const sd_device_info *device) {
     const bool elsewhere = job->device != device;
-    if (c->sweep->progress.deadline == 0) return (job != last) + elsewhere;
+    if (c->sweep->progress.deadline == 0)
+        return (job != last) + 2 * elsewhere + 2 * delay_for_memory(c, job);
     double spent = elsewhere * SWITCH_MICROSECONDS;
     int begun = 0, untried = 0;
     for (sd_scale scale = 0; scale < SD_SCALE_COUNT; scale++) {
@@ -58,12 +71,15 @@ static sd_job *take_job(crew *c, const sd_job *last, const sd_device_info *devic
 static void run_turn(crew *c, sd_job *job, sd_link *link) {
     sd_sweep *sweep = c->sweep;
     const int faults = job->faults.count;
+    const bool claims = sd_job_next_turn_claims_memory(job);
+    c->claimants[lock_of(c, job)] += claims;
     pthread_mutex_unlock(&c->lock);
     sd_job_take_turn(job, link);
     cJSON *record =
         sweep->options.journal && sd_probe_is_alive(&job->probe) ? sd_job_record(job) : NULL;
     pthread_mutex_lock(&c->lock);
     c->taken[job - sweep->job] = false;
+    c->claimants[lock_of(c, job)] -= claims;
     if (job->probe.status == SD_BAD_INPUT && !sd_stop_signal) sd_stop_signal = ABORTED;
     if (!record) return;
     cJSON_Delete(sweep->records[job - sweep->job]);

@@ -69,6 +69,11 @@ bool sd_job_has_turn(const sd_job *job) {
     return must_start_over(job) || must_recall(job) || next_scale(job) != NO_SCALE;
 }
 
+bool sd_job_next_turn_claims_memory(const sd_job *job) {
+    const int scale = next_scale(job);
+    return scale != NO_SCALE && sd_job_claims_memory(job, (sd_scale)scale);
+}
+
 static void run_scale(sd_job *job, sd_scale scale) {
     sd_position *at = &job->at;
     const int64_t full = scale == SD_HUGE && job->device->is_cpu ? 1 : full_slices[scale];

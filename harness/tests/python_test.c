@@ -196,10 +196,13 @@ Test(python, a_missing_library_or_interpreter_says_how_to_get_it) {
     expect_output(interpreter, "STRIDECK_PYTHON");
 }
 
-/* NumPy has faults of its own on strided and wide outputs: see backends/libraries/README.md. */
+/* Some releases of NumPy get a strided `negative` wrong: see backends/libraries/README.md. */
 Test(python, numpy_agrees_with_the_reference_on_every_shared_op) {
-    const outcome result = strideck("run numpy --scale small --layout dense --cases 100");
-    expect_status(result, 0);
+    const outcome result = strideck("run numpy --scale small --cases 150");
+    SD_JSON_EACH(finding, json_at(result.report, "findings")) {
+        cr_expect_str_eq(text_at(finding, "op"), "neg", "%s", result.output);
+        cr_expect_str_eq(text_at(finding, "cause"), "strides", "%s", result.output);
+    }
     cr_expect_gt(int_at(result.report, "summary.passed"), 10000);
 }
 

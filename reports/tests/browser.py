@@ -1,6 +1,5 @@
 """Headless Chromium, driven through its DevTools pipe: real keys, and no package beyond it."""
 
-import base64
 import json
 import os
 import select
@@ -100,9 +99,6 @@ class Browser:
     def prefer(self, scheme):
         feature = {"name": "prefers-color-scheme", "value": scheme}
         self.call("Emulation.setEmulatedMedia", features=[feature])
-
-    def screenshot(self, path):
-        Path(path).write_bytes(base64.b64decode(self.call("Page.captureScreenshot")["data"]))
 
     def problems(self):
         """Exceptions, refusals by the page's policy, dialogs, and requests that leave the file."""
