@@ -20,6 +20,9 @@ static void expect_every_wrap_caught(const char *op, const char *operand) {
         const cJSON *finding = expect_one_finding(result, "index_overflow", operand);
         cr_expect(!*wraps[i][1] || !strcmp(text_at(finding, "threshold.limit"), wraps[i][1]), "%s",
                   result.output);
+        const bool said_signed = strstr(text_at(finding, "message"), " int32");
+        cr_expect(said_signed == (*wraps[i][1] != 0) || !strcmp(wraps[i][0], "bytes"), "%s",
+                  result.output);
         /* A decoy caught it, so no worker was lost. */
         cr_expect(json_at(finding, "rule.went") && int_at(result.report, "summary.skipped") == 0,
                   "%s", result.output);

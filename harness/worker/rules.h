@@ -12,22 +12,24 @@ typedef enum sd_rule {
     SD_RULE_PACKED_ROWS,
     SD_RULE_UNSIGNED_STRIDES,
     SD_RULE_NO_OUTER_AXIS,
-    SD_RULE_INT32,
+    /* Past 2^32 both kinds of wrap agree, and a signed one would have been shrunk to 2^31. So the
+     * unsigned come first. */
     SD_RULE_UINT32,
-    SD_RULE_INT32_BYTES,
+    SD_RULE_INT32,
     SD_RULE_UINT32_BYTES,
+    SD_RULE_INT32_BYTES,
     SD_RULE_INT32_TERMS,
     SD_RULE_INT32_BYTE_TERMS,
-    SD_RULE_INT32_STRIDES,
-    SD_RULE_INT32_BYTE_STRIDES,
     SD_RULE_UINT32_STRIDES,
+    SD_RULE_INT32_STRIDES,
     SD_RULE_UINT32_BYTE_STRIDES,
-    SD_RULE_INT32_FROM_BUFFER,
+    SD_RULE_INT32_BYTE_STRIDES,
     SD_RULE_UINT32_FROM_BUFFER,
-    SD_RULE_INT32_BYTES_FROM_BUFFER,
+    SD_RULE_INT32_FROM_BUFFER,
     SD_RULE_UINT32_BYTES_FROM_BUFFER,
+    SD_RULE_INT32_BYTES_FROM_BUFFER,
     SD_RULE_COUNT,
-    SD_FIRST_WRAP = SD_RULE_INT32
+    SD_FIRST_WRAP = SD_RULE_UINT32
 } sd_rule;
 
 /* Where the rule puts an element, counted in elements from the buffer's start. */
