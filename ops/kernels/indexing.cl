@@ -41,10 +41,12 @@ KERNEL take(OPERANDS) {
 #else
 KERNEL put(OPERANDS) {
     FOR_EACH(i, NUMEL(SOURCE)) {
-#ifdef ADDS
-        add_atomically(out_buffer, PARTNER(out, SOURCE, i), GET(SOURCE, AT(SOURCE, i)));
-#else
+#if defined(ADDS)
+        put_atomically(out_buffer, PARTNER(out, SOURCE, i), RAW(SOURCE, AT(SOURCE, i)), 1);
+#elif defined(PLAIN_ACCESS_MAY_RACE)
         RAW(out, PARTNER(out, SOURCE, i)) = RAW(SOURCE, AT(SOURCE, i));
+#else
+        put_atomically(out_buffer, PARTNER(out, SOURCE, i), RAW(SOURCE, AT(SOURCE, i)), 0);
 #endif
     }
 }

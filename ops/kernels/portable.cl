@@ -37,6 +37,8 @@ typedef ulong u64;
 #define ALIGNED(bytes) __align__(bytes)
 #define SWAP_32(at, expected, next) atomicCAS((u32 *)(at), expected, next)
 #define SWAP_64(at, expected, next) atomicCAS((u64 *)(at), expected, next)
+/* An aligned load or store is indivisible here. OpenCL promises nothing of one that races. */
+#define PLAIN_ACCESS_MAY_RACE
 #define float_bits __float_as_uint
 #define bits_float __uint_as_float
 #define INFINITY bits_float(0x7f800000)
