@@ -61,6 +61,7 @@ static uint64_t code(codec *io, uint64_t number, uint64_t most) {
 }
 
 #define CODE(field, most) ((field) = (__typeof__(field))code(io, (uint64_t)(field), most))
+#define MOST_PARAM UINT32_MAX
 #define MOST_EXTENT (UINT64_C(1) << 40)
 
 /* Bytes reversed, so that a round number is short. */
@@ -68,7 +69,7 @@ static void code_param(codec *io, double *param) {
     uint64_t bits = __builtin_bswap64((uint64_t)(sd_value){.f = *param}.i);
     CODE(bits, UINT64_MAX);
     *param = (sd_value){.i = (int64_t)__builtin_bswap64(bits)}.f;
-    io->bad |= !(fabs(*param) <= UINT32_MAX);
+    io->bad |= !(fabs(*param) <= MOST_PARAM);
 }
 
 static void code_layout(codec *io, sd_layout *layout) {
@@ -159,6 +160,13 @@ static bool is_well_typed(const sd_case *c) {
     return sound;
 }
 
+/* Rounding a value to a narrow dtype may have made it infinite, which no id can hold. */
+static bool params_still_fit(const sd_case *c) {
+    bool fit = true;
+    for (int p = 0; p < SD_MAX_PARAMS; p++) fit &= fabs(c->problem.param[p]) <= MOST_PARAM;
+    return fit;
+}
+
 sd_status sd_case_parse(const char *id, const sd_op *op, sd_case *c, sd_error *err) {
     const sd_named_case *named = named_case(id);
     *c = (sd_case){.op = op};
@@ -184,6 +192,6 @@ sd_status sd_case_parse(const char *id, const sd_op *op, sd_case *c, sd_error *e
                            op->name);
     }
     sd_call call;
-    if (is_well_typed(c) && sd_case_call(c, &call)) return SD_OK;
+    if (is_well_typed(c) && sd_case_call(c, &call) && params_still_fit(c)) return SD_OK;
     return sd_fail(err, SD_BAD_INPUT, "case %.200s is not a call that %s defines", id, op->name);
 }

@@ -72,9 +72,15 @@ int64_t sd_count_sum(int64_t sum, int64_t more) {
 }
 
 void sd_json_count(cJSON *counts, const char *name, int64_t more) {
-    const bool has_room =
-        sd_json_get(counts, name) || cJSON_GetArraySize(counts) < MOST_COUNTED_NAMES;
-    sd_json_add_to(counts, has_room ? name : "others", more);
+    cJSON *item = sd_json_members(counts);
+    int passed = 0;
+    for (; item && passed < MOST_COUNTED_NAMES && strcmp(item->string, name) != 0; passed++)
+        item = item->next;
+    if (passed == MOST_COUNTED_NAMES) name = "others";
+    if (item && cJSON_IsNumber(item) && strcmp(item->string, name) == 0)
+        cJSON_SetNumberHelper(item, (double)(sd_json_as_int(item) + more));
+    else
+        sd_json_add_to(counts, name, more);
 }
 
 void sd_json_add_counts(cJSON *to, const cJSON *from, const char *key) {

@@ -167,6 +167,15 @@ Test(limits, a_case_id_cannot_give_one_buffer_two_layouts) {
     free(id);
 }
 
+Test(limits, a_case_id_cannot_hold_a_value_that_its_dtype_cannot) {
+    sd_case c = f32_case("fill", 1, 3, 0);
+    c.dtype = c.operand_dtype[0] = SD_F16;
+    c.problem.param[0] = 1e6;
+    char *id = sd_case_id(&c);
+    expect_refusal(capped("replay %s --backend cpu", id), "is not a call that fill defines");
+    free(id);
+}
+
 Test(limits, the_repro_of_scattered_elements_takes_linear_time) {
     sd_case c = f32_case("fill", 1, 1 << 17, 0);
     c.layout[0].gap = 250;
