@@ -39,7 +39,7 @@ for op; do
     sample 47 --op "$op" || failed+=" $op"
     # Looking for races costs a tenth of a second for each launch.
     echo -n "and, with races, "
-    OCLGRIND_DATA_RACES=1 sample 379 --op "$op" --dtype f32,f16,i32,i64 || failed+=" $op"
+    OCLGRIND_DATA_RACES=1 sample 379 --op "$op" --dtype f32,f16,f8e4m3,i32,i64 || failed+=" $op"
     echo
 done
 [ -z "$failed" ] || { echo "Not clean:$failed" >&2; exit 1; }
