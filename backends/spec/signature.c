@@ -108,7 +108,7 @@ sd_status sd_signatures_read(const char *text, sd_signature **functions, int *co
                              sd_error *err) {
     char *clean = without_noise(text);
     const char *start = clean, *last = clean; /* the last character that is not a space */
-    int body_depth = 0;
+    int body_depth = 0, room = 1;
     *functions = sd_alloc(1, sizeof **functions);
     *count = 0;
     for (const char *c = clean; *c && *count <= SD_MAX_FUNCTIONS; c++) {
@@ -117,7 +117,10 @@ sd_status sd_signatures_read(const char *text, sd_signature **functions, int *co
         } else if (*c == '{' && *last == ')') {
             body_depth = 1;
             *count += read_function(start, last, *functions + *count);
-            *functions = sd_resize(*functions, (size_t)*count + 1, sizeof **functions);
+            if (*count == room) {
+                room *= 2;
+                *functions = sd_resize(*functions, (size_t)room, sizeof **functions);
+            }
         }
         if (*c == ';' || *c == '{' || *c == '}') start = c + 1;
         if (!isspace((unsigned char)*c)) last = c;

@@ -53,14 +53,14 @@ Test(stranger, text_from_a_report_stays_text_in_a_repro) {
     edit_finding("device", "\"\n#error in\n\\");
     expect_output(shell("eval \"$(\"$STRIDECK\" repro r.json '' -o r)\""), "FAIL: ");
 
-    /* Read in that encoding, the comment would end and code would follow. */
+    /* Imported in that encoding, the comment would end and code would follow. */
     edit_finding("message", "coding: unicode_escape \\nopen('ran', 'w')");
     edit_finding("origin", "numpy");
     edit_finding("target", "numpy");
     edit("r.json", "findings.0.case", "id", cJSON_CreateString(DENSE_FILL));
     setenv("STRIDECK_PYTHON", "/usr/bin/python3", false);
     expect_status(strideck("repro r.json '' -o p"), 0);
-    expect_output(shell("\"$STRIDECK_PYTHON\" -B p/repro.py && test ! -e ran && echo inert"),
+    expect_output(shell("\"$STRIDECK_PYTHON\" -Bc 'import p.repro' && test ! -e ran && echo inert"),
                   "inert");
 }
 
