@@ -15,7 +15,7 @@
     X(SVMFree) X(EnqueueSVMMemcpy) X(EnqueueReadBuffer) X(EnqueueWriteBuffer)                      \
     X(CreateProgramWithSource) X(BuildProgram) X(GetProgramBuildInfo) X(GetProgramInfo)            \
     X(ReleaseProgram) X(CreateKernel) X(GetKernelInfo) X(GetKernelArgInfo) X(SetKernelArg)         \
-    X(SetKernelArgSVMPointer) X(EnqueueNDRangeKernel) X(Finish)
+    X(SetKernelArgSVMPointer) X(EnqueueNDRangeKernel) X(EnqueueFillBuffer) X(Finish)
 /* clang-format on */
 
 #define SD_CL_FIELD(name) __typeof__(cl##name) *name; /* NOLINT(bugprone-macro-parentheses) */

@@ -116,7 +116,6 @@ static sd_status finish(sd_device *device, sd_error *err) {
     return code ? sd_cl_fail(err, SD_CRASHED, "the kernel faulted", code) : SD_OK;
 }
 
-/* Drivers may put off allocating until a buffer is first used. */
 static sd_status transfer_status(cl_int code, sd_error *err) {
     if (code == CL_SUCCESS) return SD_OK;
     if (code == CL_MEM_OBJECT_ALLOCATION_FAILURE)
@@ -161,6 +160,20 @@ static void release(sd_device *device, sd_buffer *buffer) {
         sd_cl.ReleaseMemObject(buffer->handle);
 }
 
+/* Drivers put off allocating until a buffer is used, when a failure would look like the kernel's.
+ */
+static cl_mem allocate_at_once(const sd_device *device, int64_t bytes) {
+    static const char zero;
+    cl_mem memory =
+        sd_cl.CreateBuffer(device->context, CL_MEM_READ_WRITE, (size_t)bytes, NULL, NULL);
+    if (!memory ||
+        (!sd_cl.EnqueueFillBuffer(device->queue, memory, &zero, 1, 0, 1, 0, NULL, NULL) &&
+         !sd_cl.Finish(device->queue)))
+        return memory;
+    sd_cl.ReleaseMemObject(memory);
+    return NULL;
+}
+
 static sd_status allocate(sd_device *device, int64_t bytes, sd_buffer *buffer, sd_error *err) {
     enum { LARGEST_SHARED = 256 << 20 };
     enum { ALIGN = 256 }; /* more than some drivers will promise */
@@ -174,8 +187,7 @@ static sd_status allocate(sd_device *device, int64_t bytes, sd_buffer *buffer, s
             sd_cl.SVMAlloc(device->context, CL_MEM_READ_WRITE, (size_t)bytes + ALIGN, 0);
         if (start) buffer->address = start + -(uintptr_t)start % ALIGN;
     } else {
-        buffer->handle =
-            sd_cl.CreateBuffer(device->context, CL_MEM_READ_WRITE, (size_t)bytes, NULL, NULL);
+        buffer->handle = allocate_at_once(device, bytes);
     }
     if (!buffer->handle)
         return sd_fail(err, SD_SKIP, "the device has no room for %s", sd_bytes(bytes).text);
