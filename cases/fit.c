@@ -1,5 +1,7 @@
 #include "cases/fit.h"
 
+#include <stdlib.h>
+
 /* For each clause in turn: single changes first, then pairs, and so on. */
 enum { TRIES = 160, TRIES_PER_DEPTH = 32 };
 
@@ -48,7 +50,7 @@ static void change_extent(sd_case *c, const sd_expr_uses *uses, sd_rng *rng) {
     int64_t power = 1;
     switch (sd_below(rng, 10)) {
     case 0: *extent = wanted; break;
-    case 1: *extent = SD_MAX(wanted + sd_below(rng, 3) - 1, 0); break;
+    case 1: *extent = llabs(wanted + sd_below(rng, 3) - 1); break;
     case 2: *extent = other; break;
     case 3: *extent = 1 + sd_below(rng, 3); break;
     case 4: *extent = sd_scale_down(sd_random(rng), wanted + 1); break;
@@ -56,11 +58,11 @@ static void change_extent(sd_case *c, const sd_expr_uses *uses, sd_rng *rng) {
         while (power < *extent) power *= 2;
         *extent = power;
         break;
-    case 6: /* more than two others together */
-        *extent = SD_MIN(other, 1 << 20) *
-                      SD_MIN(c->problem.extent[slots[sd_below(rng, count)]], 1 << 20) +
-                  1 + sd_below(rng, 4);
+    case 6: { /* more than two others together */
+        const int64_t third = c->problem.extent[slots[sd_below(rng, count)]];
+        *extent = SD_MIN(other, 1 << 20) * SD_MIN(third, 1 << 20) + 1 + sd_below(rng, 4);
         break;
+    }
     case 7: *extent += wanted; break;
     default: {
         /* Scaling a short extent keeps the multiples varied. */
