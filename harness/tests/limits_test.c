@@ -1,5 +1,6 @@
 /* Input that is too large or crafted to be costly, under a cap on memory and processor time. */
 #include "cases/case_id.h"
+#include "cases/generate.h"
 #include "harness/tests/support.h"
 #include "ops/registry.h"
 
@@ -174,6 +175,28 @@ Test(limits, a_case_id_cannot_hold_a_value_that_its_dtype_cannot) {
     char *id = sd_case_id(&c);
     expect_refusal(capped("replay %s --backend cpu", id), "is not a call that fill defines");
     free(id);
+}
+
+/* Repairs of one case compound. UBSan sees it if they overflow. */
+Test(limits, fitting_cases_to_a_clause_keeps_their_extents_in_range) {
+    cJSON *json =
+        cJSON_Parse("{\"op\": \"sum\", \"dtypes\": \"f16\", \"requires\": [\"x.rank == 2\","
+                    "\"dim == 1\", \"x.contiguous\", \"x.shape[1] <= 70000\"]}");
+    sd_contract contract = {0};
+    sd_error err;
+    cr_assert_eq(sd_contract_parse(json, "", &contract, &err), SD_OK, "%s", err.text);
+    const sd_generator generator = {&contract, contract.dtypes, SD_ALL_FEATURES, 1};
+    int made = 0;
+    for (int number = 0; number < 300; number++) {
+        sd_case c;
+        sd_call call;
+        if (!sd_generate(&generator, SD_HUGE, number, &c, &call)) continue;
+        made++;
+        cr_assert_leq(c.problem.extent[1], 70000);
+    }
+    cr_expect_gt(made, 0);
+    sd_contract_free(&contract);
+    cJSON_Delete(json);
 }
 
 Test(limits, the_repro_of_scattered_elements_takes_linear_time) {
