@@ -105,7 +105,7 @@ static bool a_step_fails_too(sd_lab *lab) {
 
 static void find_cause(sd_lab *lab) {
     sd_fault *fault = lab->fault;
-    const bool about_size = !is_not_about_size(lab);
+    const bool about_size = lab->about_size = !is_not_about_size(lab);
     if (!about_size || !sd_case_is_huge(&fault->smallest)) sd_shrink(lab);
     /* Its twin may have passed by luck, in which case shrinking has made it small. */
     if (about_size && sd_is_giant(&fault->smallest)) {

@@ -48,9 +48,20 @@ bool sd_is_giant(const sd_case *c) {
     return sd_cure(SD_CAUSE_OVERFLOW, SD_NO_OPERAND, &near);
 }
 
+/* A neighbour whose small twin fails too shows some other fault, and says nothing of this one. */
+static bool shows_another_fault(sd_lab *lab, sd_case c) {
+    sd_verdict twin;
+    if (!lab->about_size || !sd_is_giant(&c) ||
+        sd_try_small_twin(lab->probe, &c, &twin) != SD_FAILS)
+        return false;
+    lab->restarts_left -= sd_verdict_cost_a_worker(&twin);
+    return true;
+}
+
 sd_trial sd_lab_try(sd_lab *lab, sd_case *c) {
     const sd_trial trial = sd_try(lab->probe, c, &lab->last);
     lab->restarts_left -= trial == SD_FAILS && sd_verdict_cost_a_worker(&lab->last);
+    if (trial == SD_FAILS && shows_another_fault(lab, *c)) return SD_UNTRIED;
     /* A refusal and a wrong result are never the same fault. */
     return trial == SD_FAILS &&
                    sd_verdict_is_decline(&lab->last) != sd_verdict_is_decline(&lab->fault->verdict)

@@ -11,6 +11,7 @@ typedef struct sd_lab {
      * backstop, so that a busy machine finds the same case as an idle one. */
     double deadline;
     int restarts_left;
+    bool about_size; /* a small twin of the fault's case passes */
     sd_verdict last; /* of the latest trial that failed */
 } sd_lab;
 

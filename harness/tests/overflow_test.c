@@ -84,3 +84,20 @@ Test(overflow, a_refusal_of_2_to_the_31_rows_is_a_grid_limit) {
     expect_one_finding(result, "grid_limit", "");
     expect_output(result, "more than 2^31 - 1 blocks");
 }
+
+Test(overflow, a_fault_of_odd_strides_does_not_move_the_threshold_of_an_overflow) {
+    write_kernel("\"op\": \"fill\", \"entry\": \"k\", \"requires\": [\"out.rank == 1\"], \"grid\": "
+                 "\"out.numel\", \"block\": 1, \"args\": [\"ptr out\", \"i64 out.stride[0]\", "
+                 "\"value value\"]",
+                 "kernel void k(global float *out, long step, float v) {\n"
+                 "    if (step == 1 || step % 2 == 0) out[(int)(get_global_id(0) * step)] = v;\n}");
+    const outcome result = strideck("run k.json --scale wide --layout stepped");
+    int overflows = 0;
+    SD_JSON_EACH(finding, json_at(result.report, "findings")) {
+        if (strcmp(text_at(finding, "cause"), "index_overflow") != 0) continue;
+        overflows++;
+        cr_expect_str_eq(text_at(finding, "threshold.limit"), "2^31 elements", "%s", result.output);
+        cr_expect_eq(int_at(finding, "case.tensors.out.stride.0") % 2, 0, "%s", result.output);
+    }
+    cr_expect_eq(overflows, 1, "%s", result.output);
+}

@@ -129,29 +129,29 @@ def _rearranging(a: Adapter) -> None:
         _mapped(a, op, op, "x, diagonal", ALL)
 
 
-def _int32_strides(**ranks: int) -> dict[str, Any]:
-    """It refuses, with a clear error, strides of these last axes that 32 bits cannot hold."""
-    axes = [(name, axis) for name, rank in ranks.items() for axis in range(-rank, 0)]
-    return {"requires": [f"{name}.stride[{axis}] < 2147483647" for name, axis in axes]}
+def _within_int32(*counts: str, **ranks: int) -> dict[str, Any]:
+    """It refuses, with a clear error, these counts and strides of last axes past 32 bits."""
+    strides = [f"{name}.stride[{axis}]" for name, rank in ranks.items() for axis in range(-rank, 0)]
+    return {"requires": [f"{number} < 2147483647" for number in (*counts, *strides)]}
 
 
 def _products(a: Adapter) -> None:
-    a.both("matmul", "torch.bmm(a, b)", FLOATS, **_int32_strides(a=2, b=2, out=2))
+    a.both("matmul", "torch.bmm(a, b)", FLOATS, **_within_int32("a.shape[0]", a=2, b=2, out=2))
     code = "out.addmm_(a, b, beta=beta, alpha=alpha)"
-    a.into("gemm", code, FLOATS, **_int32_strides(a=2, b=2, out=2))
+    a.into("gemm", code, FLOATS, **_within_int32(a=2, b=2, out=2))
     code = "out.addmv_(a, x, beta=beta, alpha=alpha)"
-    a.into("gemv", code, FLOATS, **_int32_strides(a=2, x=1, out=1))
+    a.into("gemv", code, FLOATS, **_within_int32(a=2, x=1, out=1))
     a.into("axpy", "out.add_(x, alpha=alpha)", FLOATS)
-    a.both("dot", "torch.dot(x, y)", FLOATS, **_int32_strides(x=1, y=1))
+    a.both("dot", "torch.dot(x, y)", FLOATS, **_within_int32("x.numel", x=1, y=1))
     code = "F.scaled_dot_product_attention(query, key, value, is_causal=bool(is_causal))"
-    a.returning("attention", code, FLOATS, **_int32_strides(query=3, key=3, value=3))
+    a.returning("attention", code, FLOATS, **_within_int32(query=3, key=3, value=3))
 
 
 def _windows(a: Adapter) -> None:
     window = "kernel_size, stride, padding"
     a.returning("max_pool2d", f"F.max_pool2d(x, {window}, dilation, bool(ceil_mode))", FLOATS)
     averaged = f"{window}, bool(ceil_mode), bool(count_include_pad)"
-    a.both("avg_pool2d", f"F.avg_pool2d(x, {averaged})", FLOATS)
+    a.both("avg_pool2d", f"F.avg_pool2d(x, {averaged})", FLOATS, **_within_int32("out.numel"))
     arguments = "grad, x, [kernel_size], [stride], [padding], ceil_mode, count_include_pad, None"
     a.returning("avg_pool2d_backward", f"aten.avg_pool2d_backward({arguments})", FLOATS)
     a.into("avg_pool2d_backward", f"aten.avg_pool2d_backward({arguments}, grad_input=out)", FLOATS)
