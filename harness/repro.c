@@ -99,6 +99,8 @@ static void add_segments(maker *m, int operand) {
 
 static void add_buffers(maker *m, const sd_target *target) {
     static const uint8_t least = 0, most = UINT8_MAX;
+    static const char *const plain_names[SD_MAX_SCRATCH] = {"scratch0", "scratch1", "scratch2",
+                                                            "scratch3"};
     const sd_stage *stage = &m->stage;
     const sd_op *op = stage->c.op;
     for (int o = 0; o < sd_operand_count(op); o++) {
@@ -112,7 +114,9 @@ static void add_buffers(maker *m, const sd_target *target) {
     for (int s = 0, region = SD_FIRST_SCRATCH; s < SD_MAX_SCRATCH && target->scratch_name[s];
          s++, region++) {
         const int64_t bytes = stage->plan.scratch[s];
-        m->repro.buffer[region] = (sd_repro_buffer){target->scratch_name[s], SD_U8};
+        m->repro.buffer[region] = (sd_repro_buffer){
+            sd_is_identifier(target->scratch_name[s]) ? target->scratch_name[s] : plain_names[s],
+            SD_U8};
         sd_stage_canaries(stage, region, 0, GUARD_PERIOD, (char *)m->guard[region]);
         add_guard(m, region, -MARGIN, 0);
         add_guard(m, region, bytes, bytes + MARGIN);

@@ -4,14 +4,8 @@
 #include <ctype.h>
 #include <stdlib.h>
 
-static size_t name_length(const char *text) {
-    size_t length = 0;
-    while (isalnum((unsigned char)text[length]) || text[length] == '_') length++;
-    return length;
-}
-
 static sd_status check_name(const sd_op *op, const char *name, sd_error *err) {
-    if (!*name || isdigit((unsigned char)*name) || name[name_length(name)] || strlen(name) > 40)
+    if (!sd_is_identifier(name) || strlen(name) > 40)
         return sd_fail(err, SD_BAD_INPUT,
                        "\"%.200s\" is not a name: use up to 40 letters, digits and _", name);
     bool taken = op && (sd_operand_named(op, name) >= 0 || sd_param_named(op, name) >= 0);
@@ -23,8 +17,8 @@ static sd_status check_name(const sd_op *op, const char *name, sd_error *err) {
 /* Every name in a shape that is not a parameter or a function is a size for the generator to
  * choose. */
 static sd_status add_sizes(sd_op *op, const char *text, sd_error *err) {
-    for (const char *at = text; *at; at += SD_MAX(name_length(at), 1)) {
-        const size_t length = name_length(at);
+    for (const char *at = text; *at; at += SD_MAX(sd_name_length(at), 1)) {
+        const size_t length = sd_name_length(at);
         if (length == 0 || isdigit((unsigned char)*at) ||
             at[length + strspn(at + length, " ")] == '(')
             continue;

@@ -7,7 +7,8 @@
 
 enum { MOST_LINES = 4, LABEL = 10 };
 
-char *sd_list_text(const cJSON *list) {
+/* "[2, 3]". The caller frees it. */
+static char *list_text(const cJSON *list) {
     sd_text text = {0};
     sd_text_add(&text, "[");
     SD_JSON_EACH(item, list)
@@ -21,8 +22,7 @@ void sd_print_case(const sd_screen *screen, const cJSON *finding) {
     sd_say(screen, SD_NORMAL, "%s", sd_json_text(c, "dtype", ""));
     for (const cJSON *param = sd_json_members(sd_json_get(c, "params")); param;
          param = param->next) {
-        char *value =
-            cJSON_IsArray(param) ? sd_list_text(param) : sd_format("%g", param->valuedouble);
+        char *value = cJSON_IsArray(param) ? list_text(param) : sd_format("%g", param->valuedouble);
         sd_say(screen, SD_NORMAL, ", %s = %s", param->string, value);
         free(value);
     }
@@ -31,8 +31,8 @@ void sd_print_case(const sd_screen *screen, const cJSON *finding) {
     for (const cJSON *t = sd_json_members(sd_json_get(c, "tensors")); t; t = t->next)
         width = SD_MAX(width, (int)strnlen(t->string, 32));
     for (const cJSON *t = sd_json_members(sd_json_get(c, "tensors")); t; t = t->next) {
-        char *shape = sd_list_text(sd_json_get(t, "shape")),
-             *stride = sd_list_text(sd_json_get(t, "stride"));
+        char *shape = list_text(sd_json_get(t, "shape")),
+             *stride = list_text(sd_json_get(t, "stride"));
         const char *shared = sd_json_text(t, "shared_with", NULL);
         sd_say(screen, SD_NORMAL, "    %-*s = %s", width, t->string,
                shared ? shared : sd_json_text(t, "view", ""));
@@ -46,7 +46,7 @@ void sd_print_case(const sd_screen *screen, const cJSON *finding) {
 static void print_mismatch(const sd_screen *screen, const cJSON *m) {
     const char *kind = sd_json_text(m, "kind", "wrong"), *name = sd_json_text(m, "operand", "");
     const char *want = sd_json_text(m, "want", ""), *got = sd_json_text(m, "got", "");
-    char *index = sd_list_text(sd_json_get(m, "index"));
+    char *index = list_text(sd_json_get(m, "index"));
     if (strcmp(kind, "unwritten") == 0)
         sd_say(screen, SD_NORMAL, "  %s%s was never written; it should be %s.\n", name, index,
                want);
@@ -78,7 +78,7 @@ void sd_print_mismatches(const sd_screen *screen, const cJSON *finding) {
     const int64_t more = sd_json_total(sd_json_get(finding, "counts")) - shown;
     if (more > 0) sd_say(screen, SD_NORMAL, "  And %s more.\n", sd_grouped(more).text);
     if (!rule) return;
-    char *index = sd_list_text(sd_json_get(rule, "index"));
+    char *index = list_text(sd_json_get(rule, "index"));
     sd_say(screen, SD_NORMAL,
            "  The access to %s%s belongs at position %s of its buffer, and went to %s.\n",
            sd_json_text(rule, "operand", ""), index, sd_grouped(sd_json_int(rule, "should")).text,
@@ -97,7 +97,7 @@ typedef enum line { POSITION, ELEMENT, WANT, GOT, LINES } line;
 static char *cell_text(const cJSON *cell, line which) {
     const cJSON *index = sd_json_get(cell, "index");
     if (which == POSITION) return sd_format("%" PRId64, sd_json_int(cell, "position"));
-    if (which == ELEMENT) return index ? sd_list_text(index) : sd_strdup(".");
+    if (which == ELEMENT) return index ? list_text(index) : sd_strdup(".");
     if (!index && (which == WANT || mark_of(cell) == ' ')) return sd_strdup(".");
     if (which == GOT && mark_of(cell) == '?') return sd_strdup("");
     return sd_strdup(sd_json_text(cell, which == WANT ? "want" : "got", ""));
@@ -137,7 +137,7 @@ static void draw_grid(const sd_screen *screen, const char *name, const cJSON *ce
         const cJSON *index = sd_json_get(cell, "index");
         if (used == 0 || used + width + 2 > screen->width ||
             sd_json_as_int(cJSON_GetArrayItem(index, cJSON_GetArraySize(index) - 1)) == 0) {
-            char *label = sd_list_text(index);
+            char *label = list_text(index);
             sd_say(screen, SD_DIM, "\n  %-*s", LABEL, label);
             free(label);
             used = LABEL + 2;

@@ -17,10 +17,6 @@ static int symptom_rank(const cJSON *finding) {
     return at < 0 ? SD_COUNT(symptoms) : at;
 }
 
-bool sd_is_silent(const cJSON *finding) {
-    return symptom_rank(finding) < SILENT_SYMPTOMS;
-}
-
 typedef struct ranked {
     cJSON *finding;
     int rank;

@@ -6,8 +6,6 @@
 
 /* Sorts the findings: new before known, silent corruption before what announces itself. */
 void sd_report_rank(cJSON *report);
-/* Wrong bytes and no error. */
-bool sd_is_silent(const cJSON *finding);
 
 /* The caller owns the results of all that follow. */
 

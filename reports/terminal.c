@@ -94,7 +94,7 @@ void sd_print_finding_briefly(const sd_screen *screen, const cJSON *finding, boo
     print_facts(screen, finding);
 }
 
-void sd_print_finding(const sd_screen *screen, const cJSON *finding) {
+static void print_finding(const sd_screen *screen, const cJSON *finding) {
     sd_print_finding_briefly(screen, finding, sd_standing_of(finding) != SD_NEW);
     sd_say(screen, SD_NORMAL, "  Smallest case: ");
     sd_print_case(screen, finding);
@@ -153,7 +153,7 @@ void sd_print_report(const sd_screen *screen, const cJSON *report) {
         if (sd_standing_of(finding) == SD_NOT_RUN && !sd_json_get(finding, "reason")) continue;
         sd_say(screen, SD_NORMAL, "\n");
         if (sd_standing_of(finding) == SD_NEW)
-            sd_print_finding(screen, finding);
+            print_finding(screen, finding);
         else
             sd_print_finding_briefly(screen, finding, true);
     }
@@ -166,7 +166,7 @@ char *sd_finding_text(const cJSON *finding) {
     size_t length = 0;
     const sd_screen screen = {open_memstream(&text, &length), .width = 100};
     if (!screen.file) return sd_strdup(sd_json_text(finding, "message", ""));
-    sd_print_finding(&screen, finding);
+    print_finding(&screen, finding);
     fclose(screen.file);
     return text;
 }

@@ -11,11 +11,10 @@ void sd_print_report(const sd_screen *screen, const cJSON *report);
 void sd_print_gaps(const sd_screen *screen, const cJSON *report);
 void sd_print_totals(const sd_screen *screen, const cJSON *report);
 
-/* Two lines; those with the smallest case; and all that with pictures and evidence. */
+/* Two lines; and everything, with pictures and evidence. */
 void sd_print_finding_briefly(const sd_screen *screen, const cJSON *finding, bool with_status);
-void sd_print_finding(const sd_screen *screen, const cJSON *finding);
 void sd_print_finding_in_full(const sd_screen *screen, const cJSON *finding);
-/* What sd_print_finding prints. The caller frees it. */
+/* A finding with its smallest case, as a run prints it. The caller frees it. */
 char *sd_finding_text(const cJSON *finding);
 
 /* These take a finding, or anything with its "case", "mismatches", "values" and "buffers". */
@@ -23,8 +22,5 @@ void sd_print_case(const sd_screen *screen, const cJSON *finding);
 void sd_print_mismatches(const sd_screen *screen, const cJSON *finding);
 /* Each tensor as a grid, and each buffer with its gaps. */
 void sd_draw_case(const sd_screen *screen, const cJSON *finding);
-
-/* "[2, 3]". The caller frees it. */
-char *sd_list_text(const cJSON *list);
 
 #endif

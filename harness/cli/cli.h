@@ -54,8 +54,6 @@ sd_status sd_flag_count(const sd_arguments *arguments, const char *name, uint64_
                         uint64_t most, uint64_t *value, sd_error *err);
 sd_status sd_flag_seconds(const sd_arguments *arguments, const char *name, double *value,
                           sd_error *err);
-sd_status sd_flag_bytes(const sd_arguments *arguments, const char *name, int64_t *value,
-                        sd_error *err);
 
 /* clang-format off */
 #define SD_LIMIT_FLAGS                                                                             \

@@ -146,8 +146,8 @@ sd_status sd_flag_seconds(const sd_arguments *arguments, const char *name, doubl
                    "%s: expected a time such as 500ms, 30s, 10m or 2h, not \"%s\"", name, text);
 }
 
-sd_status sd_flag_bytes(const sd_arguments *arguments, const char *name, int64_t *value,
-                        sd_error *err) {
+static sd_status flag_bytes(const sd_arguments *arguments, const char *name, int64_t *value,
+                            sd_error *err) {
     static const unit units[] = {{"", 1},        {"K", 0x1p10},   {"KB", 0x1p10},  {"KiB", 0x1p10},
                                  {"M", 0x1p20},  {"MB", 0x1p20},  {"MiB", 0x1p20}, {"G", 0x1p30},
                                  {"GB", 0x1p30}, {"GiB", 0x1p30}, {"T", 0x1p40},   {"TB", 0x1p40},
@@ -161,7 +161,7 @@ sd_status sd_flag_bytes(const sd_arguments *arguments, const char *name, int64_t
 sd_status sd_read_limits(const sd_arguments *arguments, sd_limits *limits, sd_error *err) {
     *limits = (sd_limits){.timeout = 10, .threads = 1};
     SD_TRY(sd_flag_seconds(arguments, "--timeout", &limits->timeout, err));
-    return sd_flag_bytes(arguments, "--max-memory", &limits->max_memory, err);
+    return flag_bytes(arguments, "--max-memory", &limits->max_memory, err);
 }
 
 int sd_exit_status(sd_status status) {

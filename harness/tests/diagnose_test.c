@@ -88,6 +88,9 @@ Test(diagnose, a_repro_fails_until_the_kernel_is_mended) {
 
 Test(diagnose, a_repro_covers_scratch_nan_and_giant_strides) {
     expect_repro_to_follow_the_mend("sort_ping_pong", "--cases 100 --scale small");
+    expect_output(
+        shell("sed -i s/work/work-1/ bug.json && \"$STRIDECK\" repro kept.json '' -o r | sh"),
+        "PASS");
     expect_repro_to_follow_the_mend("max_drops_nan", "--scale small");
     expect_repro_to_follow_the_mend("moe_permute_int32", "--scale wide");
 }

@@ -145,3 +145,13 @@ int sd_name_index(const char *name, const char *const *names, int count) {
         if (strcmp(name, names[i]) == 0) return i;
     return -1;
 }
+
+size_t sd_name_length(const char *text) {
+    size_t length = 0;
+    while (isalnum((unsigned char)text[length]) || text[length] == '_') length++;
+    return length;
+}
+
+bool sd_is_identifier(const char *text) {
+    return *text && !isdigit((unsigned char)*text) && !text[sd_name_length(text)];
+}

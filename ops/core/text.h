@@ -45,4 +45,9 @@ sd_status sd_fail_unknown(sd_error *err, const char *kind, const char *name,
 /* The position of `name` in `names`, or -1. */
 int sd_name_index(const char *name, const char *const *names, int count);
 
+/* Counts the letters, digits and underscores that `text` starts with. */
+size_t sd_name_length(const char *text);
+/* As C has it. */
+bool sd_is_identifier(const char *text);
+
 #endif
