@@ -9,7 +9,6 @@
 /* Damage to memory that the kernel does not own is the hardest to trace, and so comes first. */
 static const char *const symptoms[] = {"stray_write", "input_changed", "wrong_value", "unwritten",
                                        "crash",       "hang",          "error",       "declined"};
-enum { SILENT_SYMPTOMS = 4 };
 
 static int symptom_rank(const cJSON *finding) {
     const int at =
