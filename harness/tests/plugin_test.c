@@ -136,7 +136,12 @@ Test(plugin, a_repro_calls_the_plugin_and_passes_once_it_is_mended) {
     static const char *const pairs[][2] = {{"gather_strided_source", " wrong"},
                                            {"recip_sign_missing_dispatch", "FAIL: declined"}};
     for (int i = 0; i < SD_COUNT(pairs); i++) {
-        shell("cp " BUILT "cases/corpus/plugin/%s/*.so . && cp bug.so p.so", pairs[i][0]);
+        /* Those of the build may need a sanitizer, which the repro lacks. */
+        expect_status(
+            shell("for p in bug fix; do cc -shared -fPIC -I" BUILT
+                  "include \"$ROOT\"/cases/corpus/plugin/%s/$p.c -o $p.so; done; cp bug.so p.so",
+                  pairs[i][0]),
+            0);
         const outcome found = strideck("run p.so --scale small --cases 100" AND_KEEP);
         const outcome broken =
             shell(RUN_REPRO("%s", "p.so"), text_at(found.report, "findings.0.id"));
