@@ -15,7 +15,8 @@
     X(SVMFree) X(EnqueueSVMMemcpy) X(EnqueueReadBuffer) X(EnqueueWriteBuffer)                      \
     X(CreateProgramWithSource) X(BuildProgram) X(GetProgramBuildInfo) X(GetProgramInfo)            \
     X(ReleaseProgram) X(CreateKernel) X(GetKernelInfo) X(GetKernelArgInfo) X(SetKernelArg)         \
-    X(SetKernelArgSVMPointer) X(EnqueueNDRangeKernel) X(EnqueueFillBuffer) X(Finish)
+    X(SetKernelArgSVMPointer) X(EnqueueNDRangeKernel) X(EnqueueFillBuffer) X(CreateUserEvent)      \
+    X(SetUserEventStatus) X(ReleaseEvent) X(Finish)
 /* clang-format on */
 
 #define SD_CL_FIELD(name) __typeof__(cl##name) *name; /* NOLINT(bugprone-macro-parentheses) */
@@ -32,6 +33,7 @@ typedef struct sd_cl_device {
     int sub_buffer_align;    /* in bytes */
     int takes_host_pointers; /* 1 or -1 once probed */
     bool host_work_pending;  /* kernels may still be using host pages */
+    cl_event gate;           /* holds the queue back, or NULL */
 } sd_cl_device;
 
 /* What an sd_kernel's handle points to. On NVIDIA's driver an argument that was once an SVM pointer
@@ -44,6 +46,18 @@ typedef struct sd_cl_kernel {
 
 /* The object for this mix; NULL if the driver cannot make one. */
 cl_kernel sd_cl_kernel_for(const sd_kernel *kernel, uint64_t mix);
+/* What the result of queuing a command means. */
+sd_status sd_cl_queued(cl_int code, sd_error *err);
+
+/* The backend's functions: see backends/device.h. */
+sd_status sd_cl_allocate(sd_device *device, int64_t bytes, sd_buffer *buffer, sd_error *err);
+void sd_cl_release(sd_device *device, sd_buffer *buffer);
+sd_status sd_cl_write(sd_device *device, const sd_buffer *to, int64_t at, const void *from,
+                      int64_t bytes, sd_error *err);
+sd_status sd_cl_read(sd_device *device, const sd_buffer *from, int64_t at, void *to, int64_t bytes,
+                     sd_error *err);
+sd_status sd_cl_launch(sd_device *device, const sd_launch *launch, sd_error *err);
+sd_status sd_cl_finish(sd_device *device, sd_error *err);
 sd_status sd_cl_build(sd_device *device, const sd_source *source, sd_kernel *kernels,
                       sd_error *err);
 

@@ -1,9 +1,7 @@
-/* OpenCL devices. A buffer is shared virtual memory where there is any, since only that lets a
- * kernel take a pointer to any element; else a cl_mem, reached through aligned sub-buffers. */
+/* Finds, describes and opens OpenCL devices. */
 #include "backends/driver_cache.h"
 #include "backends/opencl/api.h"
 #include "backends/pages.h"
-#include "ops/core/hash.h"
 
 #include <stdio.h>
 #include <string.h>
@@ -110,165 +108,6 @@ static int64_t free_memory(sd_device *device) {
     return device->info.is_cpu ? sd_pages_free_memory(device) : device->info.memory;
 }
 
-static sd_status finish(sd_device *device, sd_error *err) {
-    ((sd_cl_device *)device)->host_work_pending = false;
-    const cl_int code = sd_cl.Finish(device->queue);
-    return code ? sd_cl_fail(err, SD_CRASHED, "the kernel faulted", code) : SD_OK;
-}
-
-static sd_status transfer_status(cl_int code, sd_error *err) {
-    if (code == CL_SUCCESS) return SD_OK;
-    if (code == CL_MEM_OBJECT_ALLOCATION_FAILURE)
-        return sd_fail(err, SD_SKIP, "the device ran out of memory");
-    return sd_cl_fail(err, SD_CRASHED, "the kernel faulted", code);
-}
-
-static sd_status copy(sd_device *device, void *to, const void *from, int64_t bytes, bool on_host,
-                      sd_error *err) {
-    if (!on_host)
-        return transfer_status(
-            sd_cl.EnqueueSVMMemcpy(device->queue, CL_FALSE, to, from, (size_t)bytes, 0, NULL, NULL),
-            err);
-    if (((sd_cl_device *)device)->host_work_pending) SD_TRY(finish(device, err));
-    memcpy(to, from, (size_t)bytes);
-    return SD_OK;
-}
-
-static sd_status write_bytes(sd_device *device, const sd_buffer *to, int64_t at, const void *from,
-                             int64_t bytes, sd_error *err) {
-    if (to->address) return copy(device, to->address + at, from, bytes, to->on_host, err);
-    return transfer_status(sd_cl.EnqueueWriteBuffer(device->queue, to->handle, CL_FALSE, (size_t)at,
-                                                    (size_t)bytes, from, 0, NULL, NULL),
-                           err);
-}
-
-static sd_status read_bytes(sd_device *device, const sd_buffer *from, int64_t at, void *to,
-                            int64_t bytes, sd_error *err) {
-    if (from->address) return copy(device, to, from->address + at, bytes, from->on_host, err);
-    return transfer_status(sd_cl.EnqueueReadBuffer(device->queue, from->handle, CL_FALSE,
-                                                   (size_t)at, (size_t)bytes, to, 0, NULL, NULL),
-                           err);
-}
-
-static void release(sd_device *device, sd_buffer *buffer) {
-    sd_cl.Finish(device->queue);
-    if (buffer->on_host)
-        sd_pages_release(device, buffer);
-    else if (buffer->address)
-        sd_cl.SVMFree(device->context, buffer->handle);
-    else
-        sd_cl.ReleaseMemObject(buffer->handle);
-}
-
-/* Drivers put off allocating until a buffer is used, when a failure would look like the kernel's.
- */
-static cl_mem allocate_at_once(const sd_device *device, int64_t bytes) {
-    static const char zero;
-    cl_mem memory =
-        sd_cl.CreateBuffer(device->context, CL_MEM_READ_WRITE, (size_t)bytes, NULL, NULL);
-    if (!memory ||
-        (!sd_cl.EnqueueFillBuffer(device->queue, memory, &zero, 1, 0, 1, 0, NULL, NULL) &&
-         !sd_cl.Finish(device->queue)))
-        return memory;
-    sd_cl.ReleaseMemObject(memory);
-    return NULL;
-}
-
-static sd_status allocate(sd_device *device, int64_t bytes, sd_buffer *buffer, sd_error *err) {
-    enum { LARGEST_SHARED = 256 << 20 };
-    enum { ALIGN = 256 }; /* more than some drivers will promise */
-    if (bytes + ALIGN > device->info.largest_buffer)
-        return sd_fail(err, SD_SKIP, "needs one buffer of %s, and the device allows %s",
-                       sd_bytes(bytes).text, sd_bytes(device->info.largest_buffer).text);
-    *buffer = (sd_buffer){0};
-    /* NVIDIA backs shared virtual memory with as much pinned host memory. */
-    if (((sd_cl_device *)device)->has_svm && (device->info.is_cpu || bytes <= LARGEST_SHARED)) {
-        char *start = buffer->handle =
-            sd_cl.SVMAlloc(device->context, CL_MEM_READ_WRITE, (size_t)bytes + ALIGN, 0);
-        if (start) buffer->address = start + -(uintptr_t)start % ALIGN;
-    } else {
-        buffer->handle = allocate_at_once(device, bytes);
-    }
-    if (!buffer->handle)
-        return sd_fail(err, SD_SKIP, "the device has no room for %s", sd_bytes(bytes).text);
-    buffer->bytes = bytes;
-    return SD_OK;
-}
-
-/* `*made` is a sub-buffer to release once the launch is queued. */
-static sd_status set_pointer(const sd_device *device, cl_kernel kernel, cl_uint index,
-                             const sd_argument *argument, cl_mem *made, cl_int *code,
-                             sd_error *err) {
-    const sd_buffer *buffer = argument->buffer;
-    if (buffer && buffer->address) {
-        *code = sd_cl.SetKernelArgSVMPointer(kernel, index, buffer->address + argument->at);
-        return SD_OK;
-    }
-    cl_mem memory = buffer ? buffer->handle : NULL;
-    const int align = ((const sd_cl_device *)device)->sub_buffer_align;
-    if (buffer && argument->at % align)
-        return sd_fail(err, SD_SKIP,
-                       "without shared virtual memory a pointer must be aligned to %d bytes",
-                       align);
-    if (buffer && argument->at) {
-        const cl_buffer_region rest = {(size_t)argument->at,
-                                       (size_t)(buffer->bytes - argument->at)};
-        memory = *made = sd_cl.CreateSubBuffer(memory, CL_MEM_READ_WRITE,
-                                               CL_BUFFER_CREATE_TYPE_REGION, &rest, code);
-        if (!memory) return sd_cl_fail(err, SD_SKIP, "cannot make a sub-buffer", *code);
-    }
-    *code = sd_cl.SetKernelArg(kernel, index, sizeof(cl_mem), &memory);
-    return SD_OK;
-}
-
-static sd_status enqueue(sd_device *device, cl_kernel kernel, const sd_launch *launch,
-                         sd_error *err) {
-    size_t global[3], local[3];
-    for (int axis = 0; axis < launch->axes; axis++) {
-        global[axis] = (size_t)launch->global[axis];
-        local[axis] = (size_t)launch->local[axis];
-    }
-    ((sd_cl_device *)device)->host_work_pending = true;
-    const cl_int code =
-        sd_cl.EnqueueNDRangeKernel(device->queue, kernel, (cl_uint)launch->axes, NULL, global,
-                                   launch->local[0] ? local : NULL, 0, NULL, NULL);
-    if (code == CL_SUCCESS || code == CL_MEM_OBJECT_ALLOCATION_FAILURE)
-        return transfer_status(code, err);
-    /* The refusal may be the wake of an earlier launch's fault. */
-    SD_TRY(finish(device, err));
-    return sd_cl_fail(err, SD_FAILED, "the launch was refused", code);
-}
-
-static sd_status launch_kernel(sd_device *device, const sd_launch *launch, sd_error *err) {
-    uint64_t mix = 0;
-    for (int i = 0; i < launch->count; i++)
-        if (launch->argument[i].buffer && !launch->argument[i].buffer->address)
-            mix = sd_hash(mix, (uint64_t)i);
-    cl_kernel kernel = sd_cl_kernel_for(launch->kernel, mix);
-    if (!kernel)
-        return sd_fail(err, SD_UNAVAILABLE, "the driver cannot make another kernel object");
-    cl_mem made[SD_MAX_ARGUMENTS];
-    sd_status status = SD_OK;
-    int set = 0;
-    for (; set < launch->count && status == SD_OK; set++) {
-        const sd_argument *argument = &launch->argument[set];
-        cl_int code = CL_SUCCESS;
-        made[set] = NULL;
-        if (argument->kind == SD_ARG_POINTER)
-            status = set_pointer(device, kernel, (cl_uint)set, argument, &made[set], &code, err);
-        else
-            code = sd_cl.SetKernelArg(kernel, (cl_uint)set, (size_t)SD_MAX(argument->size, 1),
-                                      argument->kind == SD_ARG_LOCAL ? NULL : argument->bytes);
-        if (status != SD_OK || code == CL_SUCCESS) continue;
-        sd_cl_fail(err, SD_BAD_INPUT, "it does not match the kernel's parameter", code);
-        status = sd_fail_at(err, SD_BAD_INPUT, "args[%d]", set);
-    }
-    if (status == SD_OK) status = enqueue(device, kernel, launch, err);
-    while (set-- > 0)
-        if (made[set]) sd_cl.ReleaseMemObject(made[set]);
-    return status;
-}
-
 /* A CPU device may accept any host address as an SVM pointer, though OpenCL does not promise it. */
 static bool takes_host_pointers(sd_device *device) {
     static const char text[] = "kernel void mark(global int *at) { *at = 1; }";
@@ -280,8 +119,8 @@ static bool takes_host_pointers(sd_device *device) {
     sd_error ignored;
     return device->info.is_cpu && ((sd_cl_device *)device)->has_svm &&
            sd_cl_build(device, &source, &kernel, &ignored) == SD_OK &&
-           launch_kernel(device, &launch, &ignored) == SD_OK && finish(device, &ignored) == SD_OK &&
-           cell == 1;
+           sd_cl_launch(device, &launch, &ignored) == SD_OK &&
+           sd_cl_finish(device, &ignored) == SD_OK && cell == 1;
 }
 
 static sd_status reserve(sd_device *device, int64_t bytes, sd_buffer *buffer, sd_error *err) {
@@ -297,13 +136,13 @@ const sd_backend sd_opencl_backend = {
     .list = list,
     .open = open_device,
     .free_memory = free_memory,
-    .allocate = allocate,
+    .allocate = sd_cl_allocate,
     .reserve = reserve,
     .back = sd_pages_back,
-    .release = release,
-    .write = write_bytes,
-    .read = read_bytes,
-    .launch = launch_kernel,
-    .finish = finish,
+    .release = sd_cl_release,
+    .write = sd_cl_write,
+    .read = sd_cl_read,
+    .launch = sd_cl_launch,
+    .finish = sd_cl_finish,
     .build = sd_cl_build,
 };
