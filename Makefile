@@ -1,4 +1,4 @@
-# `make` builds build/strideck and installs nothing. README.md lists the other targets.
+# `make` builds build/strideck and installs nothing. harness/README.md lists the other targets.
 BUILD ?= build
 CFLAGS ?= -O2 -g
 WARNINGS = -Wall -Wextra -Wpedantic -Wshadow -Wstrict-prototypes -Wno-missing-field-initializers \

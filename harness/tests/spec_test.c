@@ -100,7 +100,9 @@ Test(spec, init_drafts_a_spec_that_runs_and_marks_what_it_could_not_guess) {
     expect_output(strideck("init k.cl"), "k.json exists already");
     expect_output(strideck("init k.cl --entry other --op fill -o other.json"),
                   "\"i32 TODO\", // int mystery - TODO");
-    expect_status(strideck("run other.json"), 2);
+    const outcome unsettled = strideck("run other.json");
+    expect_status(unsettled, 2);
+    expect_output(unsettled, "is still TODO");
 }
 
 Test(spec, the_schema_accepts_the_corpus_and_refuses_a_slip) {

@@ -132,6 +132,8 @@ static int edit_distance(const char *a, const char *b) {
 
 sd_status sd_fail_unknown(sd_error *err, const char *kind, const char *name,
                           const char *const *valid, int count) {
+    if (strcmp(name, "TODO") == 0) /* as `strideck init` leaves it */
+        return sd_fail(err, SD_BAD_INPUT, "the %s is still TODO: fill it in", kind);
     if (count == 0) return sd_fail(err, SD_BAD_INPUT, "unknown %s \"%.200s\"", kind, name);
     int nearest = 0;
     for (int i = 1; i < count; i++)
