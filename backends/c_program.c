@@ -7,10 +7,6 @@
 
 enum { LONGEST_INLINE_DATA = 8000 };
 
-static bool runs_on(const sd_repro *repro, const char *backend) {
-    return strcmp(repro->backend, backend) == 0;
-}
-
 static void move_text(sd_text *to, sd_text *from) {
     char *chars = sd_text_take(from);
     sd_text_add(to, "%s", chars);
@@ -71,7 +67,7 @@ static void add_part(sd_text *text, const char *name) {
 }
 
 static void add_head(const sd_repro *repro, sd_c_program *program, sd_text *text) {
-    const bool on_opencl = runs_on(repro, "opencl");
+    const bool on_opencl = sd_repro_is_for(repro, "opencl");
     if (on_opencl) {
         sd_text_add(text, "#define DEVICE_NAME ");
         sd_c_add_string(text, repro->device);
@@ -82,7 +78,7 @@ static void add_head(const sd_repro *repro, sd_c_program *program, sd_text *text
     for (int i = 0; i < SD_COUNT(headers); i++) sd_text_add(text, "#include <%s.h>\n", headers[i]);
     move_text(text, &program->head);
     if (on_opencl) add_part(text, "repro_opencl.h");
-    add_part(text, runs_on(repro, "cuda")                ? "repro_cuda.h"
+    add_part(text, sd_repro_is_for(repro, "cuda")        ? "repro_cuda.h"
                    : on_opencl && !program->takes_cl_mem ? "repro_svm.h"
                                                          : "repro_host.h");
     add_part(text, "repro.h");
@@ -103,7 +99,7 @@ static void add_main(const sd_repro *repro, sd_c_program *program, sd_text *text
                 sd_call_largest(repro->call) > 1 << 24 ? 900
                 : program->takes_cl_mem                ? 120
                                                        : 30);
-    if (runs_on(repro, "opencl")) sd_text_add(text, "    repro_start();\n");
+    if (sd_repro_is_for(repro, "opencl")) sd_text_add(text, "    repro_start();\n");
     move_text(text, &program->setup);
     add_for_each(repro, "    repro_fill(&@_buffer);\n", text);
     if (program->takes_cl_mem)
@@ -118,12 +114,13 @@ static void add_main(const sd_repro *repro, sd_c_program *program, sd_text *text
 }
 
 sd_status sd_c_program_write(const sd_repro *repro, sd_c_program *program, sd_error *err) {
-    const bool on_cuda = runs_on(repro, "cuda");
+    const bool on_cuda = sd_repro_is_for(repro, "cuda");
     const char *name = on_cuda ? "repro.cu" : "repro.c";
     sd_text text = {0}, data = {0};
     sd_text_add(repro->commands, "%s %s -o repro", on_cuda ? "nvcc -arch=native" : "cc -O1", name);
     move_text(repro->commands, &program->flags);
-    sd_text_add(repro->commands, "%s && ./repro", runs_on(repro, "opencl") ? " -lOpenCL" : "");
+    sd_text_add(repro->commands, "%s && ./repro",
+                sd_repro_is_for(repro, "opencl") ? " -lOpenCL" : "");
     add_comment(repro, &text);
     add_head(repro, program, &text);
     sd_repro_write_buffers(repro, &data);

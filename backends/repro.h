@@ -34,6 +34,10 @@ struct sd_repro {
     sd_text *commands; /* for the target to say how to build and run it */
 };
 
+static inline bool sd_repro_is_for(const sd_repro *repro, const char *backend) {
+    return strcmp(repro->backend, backend) == 0;
+}
+
 sd_status sd_repro_save(const sd_repro *repro, const char *name, const char *text, sd_error *err);
 /* C definitions of `struct buffer NAME_buffer` for each: see embedded/repro.h. */
 void sd_repro_write_buffers(const sd_repro *repro, sd_text *text);

@@ -47,7 +47,7 @@ static void add_params(sd_text *text, const strideck_call *call) {
 
 static sd_status call_plugin(const sd_target *target, const char *source, const sd_repro *repro,
                              const strideck_call *call, sd_c_program *program, sd_error *err) {
-    const bool on_cuda = strcmp(repro->backend, "cuda") == 0;
+    const bool on_cuda = sd_repro_is_for(repro, "cuda");
     char *path = realpath(source, NULL);
     if (!path) return sd_fail(err, SD_BAD_INPUT, "%s is gone", source);
     sd_c_add_path(&program->head, "PLUGIN_FILE", path);
@@ -70,7 +70,7 @@ static sd_status call_plugin(const sd_target *target, const char *source, const 
 
 sd_status sd_plugin_repro(const sd_target *target, const sd_repro *repro, sd_error *err) {
     static const sd_device no_device;
-    sd_c_program program = {.takes_cl_mem = strcmp(repro->backend, "opencl") == 0};
+    sd_c_program program = {.takes_cl_mem = sd_repro_is_for(repro, "opencl")};
     sd_abi_call abi;
     sd_abi_call_fill(&abi, &no_device, repro->call, NULL);
     for (int o = 0; o < abi.call.tensor_count; o++)
@@ -85,7 +85,7 @@ sd_status sd_plugin_repro(const sd_target *target, const sd_repro *repro, sd_err
     free(source);
     for (int o = 0; o < abi.call.tensor_count; o++) free(abi.tensor[o].buffer);
     SD_TRY(status);
-    if (strcmp(repro->backend, "cuda") == 0)
+    if (sd_repro_is_for(repro, "cuda"))
         sd_text_add(&program.calls, "    repro_must(cudaDeviceSynchronize(), 1);\n");
     SD_TRY(sd_c_program_write(repro, &program, err));
     return library ? SD_OK

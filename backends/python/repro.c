@@ -187,7 +187,7 @@ sd_status sd_python_repro(const sd_target *target, const sd_repro *repro, sd_err
     sd_text script = {0}, data = {0};
     sd_text_add(&data, "from math import inf, nan\n\nimport %s as xp\n\n", framework);
     if (is_torch(target))
-        sd_text_add(&data, "DEVICE = \"%s\"\n", strcmp(repro->backend, "cuda") ? "cpu" : "cuda");
+        sd_text_add(&data, "DEVICE = \"%s\"\n", sd_repro_is_for(repro, "cuda") ? "cuda" : "cpu");
     add_buffers(&data, target, repro);
     if (data.length > MOST_INLINE) {
         SD_TRY(save(repro, "repro_data.py", &data, err));
@@ -196,7 +196,7 @@ sd_status sd_python_repro(const sd_target *target, const sd_repro *repro, sd_err
     /* On the first two lines, a report's message could name an encoding in which it is code. */
     sd_text_add(&script, "#!/usr/bin/env python3\n#\n# %.*s\n%s%s\n\n%s\n%s\n\n%s",
                 (int)strcspn(repro->message, "\r\n"), repro->message,
-                strcmp(repro->backend, "cpu") ? "" : SAME_THREADS, entry_text(target, "source"),
+                sd_repro_is_for(repro, "cpu") ? SAME_THREADS : "", entry_text(target, "source"),
                 data.chars,
                 sd_embedded(is_torch(target) ? "backends/python/embedded/torch.py.in"
                                              : "backends/python/embedded/arrays.py.in"),

@@ -220,7 +220,7 @@ static void add_setup(writer *w, const char *kernel_path) {
 }
 
 sd_status sd_spec_repro(const sd_target *target, const sd_repro *repro, sd_error *err) {
-    writer w = {(const sd_spec *)target, repro, strcmp(repro->backend, "cuda") == 0};
+    writer w = {(const sd_spec *)target, repro, sd_repro_is_for(repro, "cuda")};
     /* The user's own file, so that mending it mends the program. A built-in kernel has none. */
     char *kernel_path =
         target->is_builtin ? sd_strdup("kernel.h") : realpath(w.spec->source_path, NULL);

@@ -6,10 +6,6 @@
 
 enum { MOAT_BYTE = 0xa5, KEPT_STAGE = 1 << 14 /* words that a stage keeps between batches */ };
 
-static bool is_pending(const sd_batch *b, int64_t item) {
-    return sd_batch_verdict(b, item)->outcome == SD_PASS;
-}
-
 static bool concerns_one_case(sd_status status) {
     return status == SD_SKIP || status == SD_FAILED || status == SD_DECLINED;
 }
@@ -28,7 +24,7 @@ static sd_status absorb(const sd_batch *b, int64_t item, sd_status status, const
 sd_status sd_batch_absorb(const sd_batch *b, sd_status status, const sd_error *err) {
     if (!concerns_one_case(status)) return status;
     for (int i = 0; i < b->count; i++)
-        if (is_pending(b, i)) absorb(b, i, status, err);
+        if (sd_batch_is_pending(b, i)) absorb(b, i, status, err);
     return SD_OK;
 }
 
@@ -65,14 +61,14 @@ sd_status sd_batch_prepare(const sd_batch *b, sd_error *err) {
                                                 stage->c.unoptimised, &stage->plan, err),
                           err));
         /* The target's description is wrong: this time the error is kept. */
-        if (stage->plan_is_bad && is_pending(b, i)) SD_TRY(plan_launches(b, i, err));
+        if (stage->plan_is_bad && sd_batch_is_pending(b, i)) SD_TRY(plan_launches(b, i, err));
     }
     return SD_OK;
 }
 
 static bool is_giant(const sd_batch *b, int item) {
     const sd_case *c = &sd_batch_stage(b, item)->c;
-    return is_pending(b, item) && (sd_case_is_wide(c) || sd_case_is_huge(c));
+    return sd_batch_is_pending(b, item) && (sd_case_is_wide(c) || sd_case_is_huge(c));
 }
 
 sd_batch sd_batch_gather(sd_runner *runner, int first, int end) {
@@ -81,7 +77,7 @@ sd_batch sd_batch_gather(sd_runner *runner, int first, int end) {
     for (bool alone = false; sd_batch_end(&b) < end && !alone; b.count++) {
         sd_stage *stage = sd_batch_stage(&b, b.count);
         if ((alone = is_giant(&b, b.count)) && b.count > 0) break;
-        if (!is_pending(&b, b.count) || sd_case_is_huge(&stage->c)) continue;
+        if (!sd_batch_is_pending(&b, b.count) || sd_case_is_huge(&stage->c)) continue;
         const int64_t bytes =
             sd_stage_place_near(stage, runner->target, b.bytes, runner->mailbox->margin, align);
         if (bytes > SD_SHARED_ROOM && b.count > 0) break;
@@ -100,7 +96,7 @@ bool sd_batch_is_ordinary(const sd_batch *b) {
 void sd_batch_write(const sd_batch *b, int64_t item) {
     sd_runner *runner = b->runner;
     sd_stage *stage = sd_batch_stage(b, item);
-    if (!is_pending(b, item)) return;
+    if (!sd_batch_is_pending(b, item)) return;
     stage->sent = runner->sent + b->image_at;
     stage->got = runner->got + b->image_at;
     if (runner->lend_inputs) {
@@ -161,7 +157,7 @@ sd_status sd_batch_send(const sd_batch *b, sd_error *err) {
     memset(sent + b->bytes, MOAT_BYTE, (size_t)(b->up.high - b->bytes));
     SD_TRY(transfer(b, false, err));
     for (int i = 0; i < b->count; i++)
-        if (is_pending(b, i)) SD_TRY(launch_case(b, i, err));
+        if (sd_batch_is_pending(b, i)) SD_TRY(launch_case(b, i, err));
     return transfer(b, true, err);
 }
 
@@ -178,7 +174,7 @@ static void compare_declines(const sd_stage *stage, sd_verdict *verdict) {
 void sd_batch_judge(const sd_batch *b, int64_t item) {
     sd_runner *runner = b->runner;
     sd_stage *stage = sd_batch_stage(b, item);
-    if (is_pending(b, item) && !runner->lend_inputs) {
+    if (sd_batch_is_pending(b, item) && !runner->lend_inputs) {
         sd_stage_judge(stage, sd_batch_verdict(b, item));
         if (runner->mailbox->detail && b->first + item == 0 && !stage->oracle_declined)
             sd_runner_post_detail(runner, sd_stage_describe(stage, runner->target));
@@ -197,7 +193,7 @@ void sd_batch_retire(const sd_batch *b) {
     /* Any case so far may have done it. One takes the blame, and the supervisor finds the writer.
      */
     for (int i = b->count - 1; spoilt && b->first + i >= 0; i--) {
-        spoilt = !is_pending(b, i);
+        spoilt = !sd_batch_is_pending(b, i);
         if (!spoilt) sd_verdict_fail(sd_batch_verdict(b, i), SD_STRAY_WRITE, SD_NO_OPERAND);
     }
     /* An oracle's outputs are still to be collected. */

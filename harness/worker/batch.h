@@ -34,6 +34,11 @@ static inline sd_verdict *sd_batch_verdict(const sd_batch *b, int64_t item) {
     return &b->runner->mailbox->verdicts[b->first + item];
 }
 
+/* Whether nothing has failed or skipped the case so far. */
+static inline bool sd_batch_is_pending(const sd_batch *b, int64_t item) {
+    return sd_batch_verdict(b, item)->outcome == SD_PASS;
+}
+
 /* The steps, in order. Those that take an item may run on any thread. */
 void sd_batch_plan(const sd_batch *b, int64_t item);
 /* Compiles what the cases need. */

@@ -83,12 +83,12 @@ static sd_status lead_off(sd_batch *b, sd_error *err) {
     if (b->bytes > LARGEST_NEAR)
         return sd_fail(err, SD_SKIP, "needs %s of scratch and guards for a small case",
                        sd_bytes(b->bytes).text);
-    if (sd_case_is_wide(&sd_batch_stage(b, 0)->c) && sd_batch_verdict(b, 0)->outcome == SD_PASS)
+    if (sd_case_is_wide(&sd_batch_stage(b, 0)->c) && sd_batch_is_pending(b, 0))
         SD_TRY(sd_runner_place_far(runner, sd_batch_stage(b, 0), &image_bytes, &b->far, err));
     SD_TRY(make_room(runner, b->bytes, image_bytes, err));
     sd_mailbox_enter(watched(runner), SD_IN_REFERENCE);
     for (int i = 0; i < b->count && sd_runner_has_oracle(runner); i++) {
-        if (sd_batch_verdict(b, i)->outcome != SD_PASS) continue;
+        if (!sd_batch_is_pending(b, i)) continue;
         sd_stage_evaluate(sd_batch_stage(b, i));
         SD_TRY(sd_runner_consult_oracle(runner, sd_batch_stage(b, i), sd_batch_verdict(b, i), err));
     }
@@ -149,7 +149,7 @@ sd_status sd_runner_run(sd_runner *runner, sd_error *err) {
         SD_TRY(gather(runner, first, &r.now, err));
         sd_stage *stage = sd_batch_stage(&r.now, 0);
         sd_verdict *verdict = sd_batch_verdict(&r.now, 0);
-        const sd_status status = sd_case_is_huge(&stage->c) && verdict->outcome == SD_PASS
+        const sd_status status = sd_case_is_huge(&stage->c) && sd_batch_is_pending(&r.now, 0)
                                      ? sd_runner_run_huge(runner, stage, verdict, err)
                                      : run_relay(&r, err);
         SD_TRY(sd_batch_absorb(&r.now, status, err));
