@@ -4,7 +4,7 @@
 
 #include <stdlib.h>
 
-enum { SMALL_WORK = 1 << 14, HUGE_PILOT = 256, LONG_PILOT = 16, TRIES_IF_KILLED = 3 };
+enum { SMALL_WORK = 1 << 14, LONG_PILOT = 16, TRIES_IF_KILLED = 3 };
 #define BATCH_SECONDS 2.0 /* not a verdict: the cases of a slower batch are run one by one */
 #define IMPATIENT_SECONDS 0.5
 
@@ -121,39 +121,57 @@ static void run_once(sd_probe *probe, const sd_case *c, double timeout, sd_verdi
     }
 }
 
-/* How long the target takes with the case's longest extent cut by `factor`; -1 if unknown. */
-static double time_pilot(sd_probe *probe, const sd_case *c, int factor) {
-    const int slot = sd_growing_slot(c);
+typedef struct timed_case {
+    sd_probe *probe;
+    const sd_case *c;
+    sd_verdict *verdict; /* this and `detail` are for a lap of the whole size */
+    cJSON **detail;
+} timed_case;
+
+static sd_lap_end end_of(const sd_verdict *verdict) {
+    if (verdict->outcome == SD_PASS) return SD_LAP_PASSED;
+    if (verdict->outcome == SD_SKIPPED || sd_verdict_is_decline(verdict)) return SD_LAP_UNTRIED;
+    return verdict->symptom == SD_HANG ? SD_LAP_TIMED_OUT : SD_LAP_FAILED;
+}
+
+static sd_lap run_resized(void *context, int64_t size, double limit) {
+    const timed_case *t = context;
+    const int slot = sd_growing_slot(t->c);
     for (int64_t multiple = 1; multiple <= 4096; multiple *= 2) {
-        sd_case pilot = *c;
-        sd_verdict verdict;
-        pilot.problem.extent[slot] = sd_round_up(c->problem.extent[slot] / factor, multiple);
-        if (!sd_contract_admits(&probe->target->contract, &pilot)) continue;
-        run_once(probe, &pilot, probe->limits.timeout, &verdict, NULL);
-        if (verdict.outcome == SD_FAIL && verdict.symptom == SD_HANG) return probe->limits.timeout;
-        return verdict.seconds > 0 ? verdict.seconds : -1;
+        sd_case resized = *t->c;
+        sd_verdict own;
+        const bool whole = size == resized.problem.extent[slot];
+        sd_verdict *verdict = whole ? t->verdict : &own;
+        resized.problem.extent[slot] = sd_round_up(size, multiple);
+        if (!whole && !sd_contract_admits(&t->probe->target->contract, &resized)) continue;
+        run_once(t->probe, &resized, limit, verdict, whole ? t->detail : NULL);
+        return (sd_lap){end_of(verdict), resized.problem.extent[slot], verdict->seconds};
     }
-    return -1;
+    return (sd_lap){SD_LAP_UNTRIED};
 }
 
 static void skip_as_slow(sd_verdict *verdict) {
     sd_verdict_skip(verdict, "too slow at this size, judging by a smaller case: raise --timeout");
 }
 
-/* A slow kernel is not a hung one, so a giant case is given a limit from its pilot's time. */
 static void run_huge(sd_probe *probe, const sd_case *c, sd_verdict *verdict, cJSON **detail) {
-    const double allowed = probe->limits.timeout * (probe->device->is_cpu ? 9 : 0.5);
-    double expected = HUGE_PILOT * time_pilot(probe, c, HUGE_PILOT);
-    /* A library's first call of a kind may load code or fill its allocator. */
-    if (expected > allowed && expected < HUGE_PILOT * probe->limits.timeout)
-        expected = HUGE_PILOT * time_pilot(probe, c, HUGE_PILOT);
-    if (expected > allowed) {
-        skip_as_slow(verdict);
-        return;
-    }
-    const double base = probe->impatient ? 2 * IMPATIENT_SECONDS : probe->limits.timeout;
-    run_once(probe, c, expected < 0 ? base + allowed : base + 8 * expected, verdict, detail);
-    if (expected < 0 && verdict->outcome == SD_FAIL && verdict->symptom == SD_HANG)
+    const int slot = sd_growing_slot(c);
+    const double timeout = probe->limits.timeout;
+    probe->paced.problem.extent[slot] = c->problem.extent[slot];
+    if (!sd_case_equal(&probe->paced, c)) probe->pace = (sd_pace){0};
+    probe->paced = *c;
+    /* A target that outran its pilot in one shape will do so in the next. */
+    const sd_course course = {c->problem.extent[slot],
+                              timeout,
+                              (probe->impatient ? 2 * IMPATIENT_SECONDS : timeout) +
+                                  4 * probe->longest_huge,
+                              timeout * (probe->device->is_cpu ? 9 : 0.5),
+                              run_resized,
+                              &(timed_case){probe, c, verdict, detail}};
+    const sd_pace_result result = sd_pace_run(&probe->pace, &course);
+    probe->longest_huge = SD_MAX(probe->longest_huge, probe->pace.largest.seconds);
+    if (result == SD_PACE_TOO_SLOW) skip_as_slow(verdict);
+    if (result == SD_PACE_UNSURE)
         sd_verdict_skip(verdict, "it timed out, and no smaller case could tell slow from hung");
 }
 
@@ -171,9 +189,10 @@ static void run_timed(sd_probe *probe, const sd_case *c, sd_verdict *verdict, cJ
     run_once(probe, c, timeout, verdict, detail);
     if (verdict->outcome != SD_FAIL || verdict->symptom != SD_HANG || work <= SMALL_WORK) return;
     /* Its time may grow with the square of the length. */
-    const double pilot = time_pilot(probe, c, LONG_PILOT);
-    if (pilot < probe->limits.timeout && 2 * LONG_PILOT * LONG_PILOT * pilot > timeout)
-        skip_as_slow(verdict);
+    const sd_lap pilot =
+        run_resized(&(timed_case){probe, c}, c->problem.extent[sd_growing_slot(c)] / LONG_PILOT,
+                    probe->limits.timeout);
+    if (2 * LONG_PILOT * LONG_PILOT * pilot.seconds > timeout) skip_as_slow(verdict);
 }
 
 /* A target may decline a shape, a dtype or a giant size. It is at fault only if it takes the same

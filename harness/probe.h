@@ -4,6 +4,7 @@
 
 #include "backends/target.h"
 #include "harness/link.h"
+#include "harness/pace.h"
 
 enum { SD_BATCH_MARGIN = 256, SD_ALONE_MARGIN = 32 << 10, SD_WIDEST_MARGIN = 2 << 20 };
 
@@ -22,6 +23,9 @@ typedef struct sd_probe {
     int64_t margin; /* the least to use; it grows once a target is seen to write far away */
     /* Once a small case has hung for the whole timeout, others need not wait as long. */
     bool impatient;
+    sd_case paced; /* the last huge case: `pace` holds for it at any size */
+    sd_pace pace;
+    double longest_huge; /* seconds */
     /* Once this is not SD_OK nothing more runs, and every verdict is a skip. */
     sd_status status;
     sd_error error;

@@ -47,6 +47,24 @@ Test(overflow, a_grid_stride_counter_is_caught) {
     expect_one_finding(run_variant("fill", "counter", "--scale huge"), "index_overflow", "out");
 }
 
+Test(overflow, a_counter_that_never_gets_there_is_a_hang_at_its_limit) {
+    if (!getenv("STRIDECK_TEST_HUGE")) cr_skip_test("it takes minutes on a CPU: make test-huge");
+    write_kernel(
+        "\"op\": \"fill\", \"entry\": \"k\", \"dtypes\": [\"u8\"], \"block\": 1,"
+        "\"requires\": [\"out.contiguous\"], \"grid\": \"cdiv(out.numel, 1 << 20)\","
+        "\"args\": [\"ptr out\", \"i64 out.numel\", \"value value\"]",
+        "kernel void k(global uchar *out, long n, uchar v) {\n"
+        "    const long first = get_global_id(0) << 20, end = min(first + (1 << 20), n);\n"
+        "    for (volatile uint at = first; at < end; at += 4096) {\n"
+        "        global uchar *page = out + at;\n"
+        "        for (long i = 0, count = min(end - at, 4096L); i < count; i++) page[i] = v;\n"
+        "    }\n}");
+    const outcome result = strideck("run k.json --scale huge --cases 2 --timeout 3s");
+    const cJSON *finding = expect_one_finding(result, "index_overflow", "out");
+    cr_expect_str_eq(text_at(finding, "symptom"), "hang");
+    cr_expect_str_eq(text_at(finding, "threshold.limit"), "2^32 elements", "%s", result.output);
+}
+
 Test(overflow, a_number_too_large_for_its_argument_is_a_finding) {
     write_kernel("\"op\": \"fill\", \"entry\": \"k\", \"requires\": [\"out.rank == 1\"], \"grid\": "
                  "\"out.numel\","
