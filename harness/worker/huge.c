@@ -1,6 +1,5 @@
 /* Runs a huge case. Only one period of each operand ever passes through the host. */
 #include "harness/worker/runner.h"
-#include "harness/worker/segments.h"
 
 #include <stdlib.h>
 
@@ -13,9 +12,9 @@ typedef struct giant {
     sd_verdict *verdict;
     cJSON *mismatches, *counts; /* NULL unless detail is wanted */
     sd_invocation invocation;
-    bool screening;                 /* checks only note whether a closer look is needed */
-    int64_t bytes[SD_REGION_COUNT]; /* with margins; 0 for a region that the case lacks */
-    sd_segments initial[SD_MAX_OPERANDS];
+    bool screening;                      /* checks only note whether a closer look is needed */
+    int64_t bytes[SD_REGION_COUNT];      /* with margins; 0 for a region that the case lacks */
+    const sd_segments *initial, *wanted; /* of each operand */
 } giant;
 
 static int64_t content_bytes(const giant *g, int region) {
@@ -175,15 +174,13 @@ static sd_status check_region(giant *g, int region, sd_error *err) {
         return SD_OK;
     }
     const bool poisoned = g->stage->c.op->operand[region].role == SD_OUTPUT && !g->stage->c.zeroed;
-    sd_segments wanted = sd_segments_of(g->stage, region, true);
-    sd_status status = SD_OK;
-    for (int i = 0; i < wanted.count && status == SD_OK; i++)
-        status = check(g, region, &wanted.item[i], poisoned ? &initial->item[i] : NULL,
-                       SD_WRONG_VALUE, err);
+    const sd_segments *wanted = &g->wanted[region];
+    for (int i = 0; i < wanted->count; i++)
+        SD_TRY(check(g, region, &wanted->item[i], poisoned ? &initial->item[i] : NULL,
+                     SD_WRONG_VALUE, err));
     if (g->screening)
-        g->verdict->checked += g->stage->geometry.call.tensor[region].numel - wanted.loose;
-    sd_segments_free(&wanted);
-    return status;
+        g->verdict->checked += g->stage->geometry.call.tensor[region].numel - wanted->loose;
+    return SD_OK;
 }
 
 static sd_status check_all(giant *g, bool screening, sd_error *err) {
@@ -210,26 +207,41 @@ static sd_status run(giant *g, sd_error *err) {
     return missed ? check_all(g, false, err) : SD_OK;
 }
 
-sd_status sd_runner_run_huge(sd_runner *runner, sd_stage *stage, sd_verdict *verdict,
-                             sd_error *err) {
-    const int operands = sd_operand_count(stage->c.op);
-    giant g = {runner, stage, verdict, .invocation = {&stage->geometry.call, &stage->plan}};
+/* The verdict stays a pass if the case can be judged. */
+static sd_status make_contents(sd_runner *runner, sd_stage *stage, sd_verdict *verdict,
+                               sd_error *err) {
+    sd_contents_free(&runner->contents);
     sd_mailbox_enter(runner->mailbox, SD_IN_REFERENCE);
     sd_stage_evaluate(stage);
     if (sd_runner_has_oracle(runner)) SD_TRY(sd_runner_consult_oracle(runner, stage, verdict, err));
     if (stage->oracle_declined) sd_verdict_skip(verdict, "the --against target declined it");
+    sd_mailbox_enter(runner->mailbox, SD_PREPARING);
+    if (verdict->outcome == SD_PASS)
+        runner->contents = sd_contents_of(stage, runner->target, runner->against);
+    return SD_OK;
+}
+
+sd_status sd_runner_run_huge(sd_runner *runner, sd_stage *stage, sd_verdict *verdict,
+                             sd_error *err) {
+    sd_contents *contents = &runner->contents;
+    const bool reused = sd_contents_reuse(contents, stage, runner->target, runner->against);
+    if (!reused) SD_TRY(make_contents(runner, stage, verdict, err));
     if (verdict->outcome != SD_PASS) return SD_OK;
+    giant g = {runner,
+               stage,
+               verdict,
+               .invocation = {&stage->geometry.call, &stage->plan},
+               .initial = contents->initial,
+               contents->wanted};
     cJSON *detail = runner->mailbox->detail ? cJSON_CreateObject() : NULL;
     if (detail) {
         g.mismatches = cJSON_AddArrayToObject(detail, "mismatches");
         g.counts = cJSON_AddObjectToObject(detail, "counts");
     }
     measure(&g);
-    sd_mailbox_enter(runner->mailbox, SD_PREPARING);
-    for (int o = 0; o < operands; o++) g.initial[o] = sd_segments_of(stage, o, false);
     const sd_status status = run(&g, err);
     if (runner->own[0].on_host) sd_runner_release(runner);
-    for (int o = 0; o < operands; o++) sd_segments_free(&g.initial[o]);
+    if (reused || stage->c.form != SD_TILED) sd_contents_free(contents);
     if (detail) sd_runner_post_detail(runner, detail);
     return status;
 }

@@ -3,7 +3,7 @@
 #define SD_RUNNER_H
 
 #include "harness/mailbox.h"
-#include "harness/worker/stage.h"
+#include "harness/worker/contents.h"
 
 enum { SD_BATCHES_AT_ONCE = 4, SD_MOST_STAGES = 128 * SD_BATCHES_AT_ONCE };
 
@@ -19,6 +19,7 @@ typedef struct sd_runner {
     int64_t image_bytes;
     /* Of far and huge regions. They are kept from case to case, as making them takes long. */
     sd_buffer own[SD_REGION_COUNT];
+    sd_contents contents; /* of a huge case; a pilot leaves them for the case that follows it */
 
     sd_target *against;       /* takes the reference's place, or NULL */
     struct sd_runner *oracle; /* runs whichever target says what is wanted */

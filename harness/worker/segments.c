@@ -1,6 +1,10 @@
 #include "harness/worker/segments.h"
 
+#include "ops/core/parallel.h"
+
 #include <stdlib.h>
+
+enum { BLOCK = 1 << 14 /* elements that a thread takes at once */ };
 
 static void set_interval(const sd_segments *s, sd_dtype dtype, int64_t element, double low,
                          double high) {
@@ -11,7 +15,8 @@ static void set_interval(const sd_segments *s, sd_dtype dtype, int64_t element, 
                   sd_encode(dtype, (sd_value){.f = high == 0 ? 0.0 : high}));
 }
 
-static void set_wanted(const sd_stage *stage, int operand, int64_t element, sd_segments *s) {
+/* Returns false if the element may be anything. */
+static bool set_wanted(const sd_stage *stage, int operand, int64_t element, const sd_segments *s) {
     const sd_tensor *tensor = &stage->geometry.model.tensor[operand];
     const sd_dtype dtype = tensor->dtype;
     const int size = sd_itemsize(dtype);
@@ -30,18 +35,41 @@ static void set_wanted(const sd_stage *stage, int operand, int64_t element, sd_s
             most = -(least = dtype == SD_F8E4M3 ? -sd_dtypes[dtype].largest : -INFINITY);
         if (bound == SD_UNSPECIFIED ? !sd_case_is_huge(&stage->c) : !isnan(want.f)) {
             set_interval(s, dtype, element, least, most);
-            return;
+            return true;
         }
     }
-    if (bound == SD_UNSPECIFIED ||
-        (sd_is_float(dtype) && isnan(want.f) && sd_case_is_huge(&stage->c))) {
+    const bool anything = bound == SD_UNSPECIFIED ||
+                          (sd_is_float(dtype) && isnan(want.f) && sd_case_is_huge(&stage->c));
+    if (anything) {
         /* All bit patterns, in the order that the check gives them. */
         low = sd_is_float(dtype) ? UINT64_MAX : 0;
         high = sd_is_float(dtype) ? UINT64_MAX >> (65 - 8 * size) : UINT64_MAX;
-        s->loose += stage->geometry.call.tensor[operand].numel / tensor->numel;
     }
     sd_store_bits(s->low + element * size, size, low);
     sd_store_bits(s->high + element * size, size, high);
+    return !anything;
+}
+
+typedef struct tabling {
+    const sd_stage *stage;
+    int operand;
+    const sd_segments *segments;
+    _Atomic int64_t unspecified;
+} tabling;
+
+static void tabulate_block(void *context, int64_t block) {
+    tabling *t = context;
+    const sd_tensor *model = &t->stage->geometry.model.tensor[t->operand];
+    const int size = sd_itemsize(model->dtype);
+    int64_t unspecified = 0;
+    for (int64_t i = block * BLOCK; i < SD_MIN((block + 1) * BLOCK, model->numel); i++) {
+        if (t->segments->high)
+            unspecified += !set_wanted(t->stage, t->operand, i, t->segments);
+        else
+            sd_store_bits(t->segments->low + i * size, size,
+                          sd_stage_initial_bits(t->stage, t->operand, i));
+    }
+    t->unspecified += unspecified;
 }
 
 static void add(sd_segments *s, sd_dtype dtype, int64_t first, int64_t count, int64_t element,
@@ -57,22 +85,17 @@ static void add(sd_segments *s, sd_dtype dtype, int64_t first, int64_t count, in
                                        s->high ? s->high + element * size : NULL};
 }
 
-sd_segments sd_segments_of(const sd_stage *stage, int operand, bool wanted) {
+void sd_segments_retile(sd_segments *s, const sd_stage *stage, int operand) {
     const sd_tensor *model = &stage->geometry.model.tensor[operand],
                     *real = &stage->geometry.call.tensor[operand];
     const sd_dtype dtype = model->dtype;
-    const int size = sd_itemsize(dtype), axis = stage->geometry.giant_axis[operand];
-    sd_segments s = {.low = sd_alloc((size_t)model->numel, (size_t)size),
-                     wanted ? sd_alloc((size_t)model->numel, (size_t)size) : NULL};
-    for (int64_t i = 0; i < model->numel; i++) {
-        if (wanted)
-            set_wanted(stage, operand, i, &s);
-        else
-            sd_store_bits(s.low + i * size, size, sd_stage_initial_bits(stage, operand, i));
-    }
+    const int axis = stage->geometry.giant_axis[operand];
+    const bool wanted = s->high;
+    s->count = 0;
+    s->loose = s->unspecified ? s->unspecified * (real->numel / model->numel) : 0;
     if (axis == SD_NO_AXIS || !sd_case_is_huge(&stage->c)) {
-        add(&s, dtype, 0, model->numel, 0, model->numel, 0);
-        return s;
+        add(s, dtype, 0, model->numel, 0, model->numel, 0);
+        return;
     }
     const sd_lines lines = sd_tensor_lines(model, axis);
     const int64_t length = real->shape[axis], inner = lines.inner;
@@ -82,24 +105,34 @@ sd_segments sd_segments_of(const sd_stage *stage, int operand, bool wanted) {
     for (int64_t outer = 0; outer < lines.outer; outer++) {
         const int64_t first = outer * length * inner, element = outer * lines.length * inner;
         if (stage->c.form == SD_TILED)
-            add(&s, dtype, first, length * inner, element, lines.length * inner,
+            add(s, dtype, first, length * inner, element, lines.length * inner,
                 moves ? model->range : 0);
         for (int64_t j = 0; j < lines.length && stage->c.form == SD_STRETCHED; j++) {
             const int64_t start = sd_giant_position(&stage->c, &stage->geometry, j);
             const int64_t end = j + 1 < lines.length
                                     ? sd_giant_position(&stage->c, &stage->geometry, j + 1)
                                     : length;
-            add(&s, dtype, first + start * inner, (end - start) * inner, element + j * inner, inner,
+            add(s, dtype, first + start * inner, (end - start) * inner, element + j * inner, inner,
                 moves && !sd_is_float(dtype));
             for (int64_t i = 0; i < inner && wanted && moves && sd_is_float(dtype); i++) {
                 /* Positions may pass through f32 on their way to a narrower float. */
                 const double slack = dtype == SD_F64 ? 0 : 0x1p-23;
-                set_interval(&s, dtype, element + j * inner + i, (double)start * (1 - slack),
+                set_interval(s, dtype, element + j * inner + i, (double)start * (1 - slack),
                              (double)(end - 1) * (1 + slack));
-                s.loose += end - start > 1 ? end - start : 0;
+                s->loose += end - start > 1 ? end - start : 0;
             }
         }
     }
+}
+
+sd_segments sd_segments_of(const sd_stage *stage, int operand, bool wanted) {
+    const sd_tensor *model = &stage->geometry.model.tensor[operand];
+    const size_t count = (size_t)model->numel, size = (size_t)sd_itemsize(model->dtype);
+    sd_segments s = {.low = sd_alloc(count, size), wanted ? sd_alloc(count, size) : NULL};
+    tabling t = {stage, operand, &s};
+    sd_parallel_for(sd_cdiv(model->numel, BLOCK), tabulate_block, &t);
+    s.unspecified = t.unspecified;
+    sd_segments_retile(&s, stage, operand);
     return s;
 }
 
