@@ -121,33 +121,40 @@ static void run_once(sd_probe *probe, const sd_case *c, double timeout, sd_verdi
     }
 }
 
-typedef struct timed_case {
+static sd_lap lap_of(const sd_case *c, const sd_verdict *verdict) {
+    sd_lap lap = {SD_LAP_PASSED, c->problem.extent[sd_growing_slot(c)], verdict->seconds};
+    if (verdict->outcome == SD_SKIPPED || sd_verdict_is_decline(verdict))
+        lap.end = SD_LAP_UNTRIED;
+    else if (verdict->outcome == SD_FAIL)
+        lap.end = verdict->symptom == SD_HANG ? SD_LAP_TIMED_OUT : SD_LAP_FAILED;
+    return lap;
+}
+
+static sd_lap run_resized(sd_probe *probe, const sd_case *c, int64_t size, double limit) {
+    for (int64_t multiple = 1; multiple <= 4096; multiple *= 2) {
+        sd_case resized = *c;
+        sd_verdict verdict;
+        resized.problem.extent[sd_growing_slot(c)] = sd_round_up(size, multiple);
+        if (!sd_contract_admits(&probe->target->contract, &resized)) continue;
+        run_once(probe, &resized, limit, &verdict, NULL);
+        return lap_of(&resized, &verdict);
+    }
+    return (sd_lap){SD_LAP_UNTRIED};
+}
+
+typedef struct huge_run {
     sd_probe *probe;
     const sd_case *c;
     sd_verdict *verdict; /* this and `detail` are for a lap of the whole size */
     cJSON **detail;
-} timed_case;
+} huge_run;
 
-static sd_lap_end end_of(const sd_verdict *verdict) {
-    if (verdict->outcome == SD_PASS) return SD_LAP_PASSED;
-    if (verdict->outcome == SD_SKIPPED || sd_verdict_is_decline(verdict)) return SD_LAP_UNTRIED;
-    return verdict->symptom == SD_HANG ? SD_LAP_TIMED_OUT : SD_LAP_FAILED;
-}
-
-static sd_lap run_resized(void *context, int64_t size, double limit) {
-    const timed_case *t = context;
-    const int slot = sd_growing_slot(t->c);
-    for (int64_t multiple = 1; multiple <= 4096; multiple *= 2) {
-        sd_case resized = *t->c;
-        sd_verdict own;
-        const bool whole = size == resized.problem.extent[slot];
-        sd_verdict *verdict = whole ? t->verdict : &own;
-        resized.problem.extent[slot] = sd_round_up(size, multiple);
-        if (!whole && !sd_contract_admits(&t->probe->target->contract, &resized)) continue;
-        run_once(t->probe, &resized, limit, verdict, whole ? t->detail : NULL);
-        return (sd_lap){end_of(verdict), resized.problem.extent[slot], verdict->seconds};
-    }
-    return (sd_lap){SD_LAP_UNTRIED};
+static sd_lap run_lap(void *context, int64_t size, double limit) {
+    const huge_run *run = context;
+    if (size != run->c->problem.extent[run->c->giant_slot])
+        return run_resized(run->probe, run->c, size, limit);
+    run_once(run->probe, run->c, limit, run->verdict, run->detail);
+    return lap_of(run->c, run->verdict);
 }
 
 static void skip_as_slow(sd_verdict *verdict) {
@@ -155,19 +162,17 @@ static void skip_as_slow(sd_verdict *verdict) {
 }
 
 static void run_huge(sd_probe *probe, const sd_case *c, sd_verdict *verdict, cJSON **detail) {
-    const int slot = sd_growing_slot(c);
+    const int64_t size = c->problem.extent[c->giant_slot];
     const double timeout = probe->limits.timeout;
-    probe->paced.problem.extent[slot] = c->problem.extent[slot];
+    probe->paced.problem.extent[c->giant_slot] = size;
     if (!sd_case_equal(&probe->paced, c)) probe->pace = (sd_pace){0};
     probe->paced = *c;
-    /* A target that outran its pilot in one shape will do so in the next. */
-    const sd_course course = {c->problem.extent[slot],
-                              timeout,
-                              (probe->impatient ? 2 * IMPATIENT_SECONDS : timeout) +
-                                  4 * probe->longest_huge,
-                              timeout * (probe->device->is_cpu ? 9 : 0.5),
-                              run_resized,
-                              &(timed_case){probe, c, verdict, detail}};
+    /* A target that its pilot flattered in one shape is likely to need as long in the next. */
+    const double grace =
+        (probe->impatient ? 2 * IMPATIENT_SECONDS : timeout) + 4 * probe->longest_huge;
+    const double allowed = timeout * (probe->device->is_cpu ? 9 : 0.5);
+    huge_run run = {probe, c, verdict, detail};
+    const sd_course course = {size, timeout, grace, allowed, run_lap, &run};
     const sd_pace_result result = sd_pace_run(&probe->pace, &course);
     probe->longest_huge = SD_MAX(probe->longest_huge, probe->pace.largest.seconds);
     if (result == SD_PACE_TOO_SLOW) skip_as_slow(verdict);
@@ -189,9 +194,8 @@ static void run_timed(sd_probe *probe, const sd_case *c, sd_verdict *verdict, cJ
     run_once(probe, c, timeout, verdict, detail);
     if (verdict->outcome != SD_FAIL || verdict->symptom != SD_HANG || work <= SMALL_WORK) return;
     /* Its time may grow with the square of the length. */
-    const sd_lap pilot =
-        run_resized(&(timed_case){probe, c}, c->problem.extent[sd_growing_slot(c)] / LONG_PILOT,
-                    probe->limits.timeout);
+    const sd_lap pilot = run_resized(probe, c, c->problem.extent[sd_growing_slot(c)] / LONG_PILOT,
+                                     probe->limits.timeout);
     if (2 * LONG_PILOT * LONG_PILOT * pilot.seconds > timeout) skip_as_slow(verdict);
 }
 
