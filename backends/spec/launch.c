@@ -51,13 +51,11 @@ static sd_status scalar_bits(planner *p, const sd_arg *arg, int64_t *bits) {
 }
 
 static sd_status plan_list(planner *p, const sd_arg *arg, int offset) {
-    static const char zeros[16];
     sd_text *table = &p->plan->table;
     const int size = arg->type->size;
     const size_t pointer = p->plan->steps.length;
     if (!arg->inline_length) {
-        for (int64_t gap; (gap = -(int64_t)table->length & (p->table_align - 1)) > 0;)
-            sd_text_add_bytes(table, zeros, (size_t)SD_MIN(gap, 16));
+        sd_text_align(table, (size_t)p->table_align);
         add_piece(p, (sd_piece){SD_PIECE_TABLE, 0, offset, 8, (int64_t)table->length});
     }
     int count = 0;

@@ -4,10 +4,6 @@
 #include <stdlib.h>
 #include <string.h>
 
-static bool is_letter(char c) {
-    return isalnum((unsigned char)c) || c == '_';
-}
-
 /* Just past a comment, a literal or a preprocessor line that starts here; else `c` itself. */
 static const char *past_noise(const char *c) {
     if (c[0] == '/' && c[1] == '*')
@@ -41,9 +37,9 @@ static void read_parameter(const char *c, const char *end, sd_declared *paramete
     for (int depth = 0; c < end && *c != '='; c++) {
         depth += (*c == '[' || *c == '(' || *c == '<') - (*c == ']' || *c == ')' || *c == '>');
         parameter->is_pointer |= *c == '*' || *c == '[';
-        if (!is_letter(*c) || depth > 0) continue;
+        if (!sd_is_name_character(*c) || depth > 0) continue;
         const char *word = c;
-        while (c + 1 < end && is_letter(c[1])) c++;
+        while (c + 1 < end && sd_is_name_character(c[1])) c++;
         const size_t length = (size_t)(c + 1 - word);
         parameter->is_const |=
             !parameter->is_pointer && is_one_of(word, length, "const constant __constant");
@@ -80,13 +76,13 @@ static bool read_function(const char *start, const char *close, sd_signature *fu
     }
     const char *name_end = open, *name;
     while (name_end > start && isspace((unsigned char)name_end[-1])) name_end--;
-    for (name = name_end; name > start && is_letter(name[-1]);) name--;
+    for (name = name_end; name > start && sd_is_name_character(name[-1]);) name--;
     if (name == name_end) return false;
     *function = (sd_signature){0};
     sd_copy_text(function->name, SD_MIN((size_t)(name_end - name) + 1, sizeof function->name),
                  name);
     for (const char *word = start, *end; word < name; word = end + 1) {
-        for (end = word; is_letter(*end);) end++;
+        for (end = word; sd_is_name_character(*end);) end++;
         function->is_kernel |= is_one_of(word, (size_t)(end - word), "kernel __kernel __global__");
         if (is_one_of(word, (size_t)(end - word), "template")) read_template(end, function);
     }

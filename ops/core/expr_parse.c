@@ -107,7 +107,7 @@ static int parse_number(parser *p) {
 static sd_word take_name(parser *p) {
     sd_word name = {{0}};
     peek(p);
-    for (size_t i = 0; isalnum((unsigned char)p->text[p->at]) || p->text[p->at] == '_'; p->at++)
+    for (size_t i = 0; sd_is_name_character(p->text[p->at]); p->at++)
         if (i + 1 < sizeof name.text) name.text[i++] = p->text[p->at];
     return name;
 }

@@ -35,6 +35,13 @@ void sd_text_add_bytes(sd_text *text, const void *bytes, size_t count) {
     text->chars[text->length] = '\0';
 }
 
+void sd_text_align(sd_text *text, size_t multiple) {
+    const size_t gap = (multiple - text->length % multiple) % multiple;
+    make_room(text, gap);
+    memset(text->chars + text->length, 0, gap + 1);
+    text->length += gap;
+}
+
 void sd_text_add_list(sd_text *text, const int64_t *items, int count) {
     sd_text_add(text, "[");
     for (int i = 0; i < count; i++) sd_text_add(text, "%s%" PRId64, i ? ", " : "", items[i]);
@@ -148,9 +155,13 @@ int sd_name_index(const char *name, const char *const *names, int count) {
     return -1;
 }
 
+bool sd_is_name_character(char c) {
+    return isalnum((unsigned char)c) || c == '_';
+}
+
 size_t sd_name_length(const char *text) {
     size_t length = 0;
-    while (isalnum((unsigned char)text[length]) || text[length] == '_') length++;
+    while (sd_is_name_character(text[length])) length++;
     return length;
 }
 

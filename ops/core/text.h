@@ -15,6 +15,8 @@ typedef struct sd_text {
 
 void sd_text_add(sd_text *text, const char *format, ...) SD_PRINTF(2, 3);
 void sd_text_add_bytes(sd_text *text, const void *bytes, size_t count);
+/* Adds zero bytes until the length is a multiple. */
+void sd_text_align(sd_text *text, size_t multiple);
 /* "[2, 3]" */
 void sd_text_add_list(sd_text *text, const int64_t *items, int count);
 /* What a shell takes literally, besides letters and digits. */
@@ -45,7 +47,8 @@ sd_status sd_fail_unknown(sd_error *err, const char *kind, const char *name,
 /* The position of `name` in `names`, or -1. */
 int sd_name_index(const char *name, const char *const *names, int count);
 
-/* Counts the letters, digits and underscores that `text` starts with. */
+/* A letter, digit or underscore; and how many of those `text` starts with. */
+bool sd_is_name_character(char c);
 size_t sd_name_length(const char *text);
 /* As C has it. */
 bool sd_is_identifier(const char *text);
