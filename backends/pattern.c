@@ -1,11 +1,17 @@
 #include "backends/pattern.h"
 
-#include "ops/core/file.h"
+#include "backends/helper_kernels.h"
 #include "ops/core/tensor.h"
 
 #include <stdlib.h>
 
-enum { BLOCK = 64, MOST_GROUPS = 8192, VECTOR = 16, LARGEST_TABLE = 64 << 20, MOST_QUEUED = 64 };
+enum {
+    BLOCK = SD_HELPER_BLOCK,
+    MOST_GROUPS = 8192,
+    VECTOR = 16,
+    LARGEST_TABLE = 64 << 20,
+    MOST_QUEUED = 64
+};
 
 /* A check that only screens says whether anything missed, and not what. */
 typedef enum task { FILL, SCREEN, CHECK } task;
@@ -35,13 +41,8 @@ static struct {
 
 sd_status sd_pattern_prepare(sd_device *device, sd_error *err) {
     if (kit.results.bytes) return SD_OK;
-    char *text = sd_format("%s%s", sd_embedded("ops/kernels/portable.cl"),
-                           sd_embedded("backends/embedded/pattern.cl"));
-    const sd_source source = {"pattern.cl", text, strlen(text), .entry_count = 2,
-                              .entry = {"fill", "check"}};
-    const sd_status status = device->backend->build(device, &source, kit.fill_and_check, err);
-    free(text);
-    SD_TRY(status);
+    const sd_source source = {"pattern.cl", .entry_count = 2, .entry = {"fill", "check"}};
+    SD_TRY(sd_build_helper(device, source, kit.fill_and_check, err));
     return device->backend->allocate(device, 8 + INT64_C(16) * MOST_GROUPS * BLOCK, &kit.results,
                                      err);
 }
@@ -57,9 +58,7 @@ static sd_status launch(sd_device *device, const queued *q, sd_error *err) {
     for (int i = 0; i < SD_COUNT(q->numbers) - (q->fills ? 3 : 0); i++)
         call.argument[call.count++] = (sd_argument){SD_ARG_BYTES, &q->numbers[i], .size = 8};
     if (!q->fills) call.argument[call.count++] = (sd_argument){SD_ARG_POINTER, NULL, &kit.results};
-    /* A refusal here is no fault of the target's. */
-    const sd_status status = device->backend->launch(device, &call, err);
-    return status == SD_FAILED ? SD_UNAVAILABLE : status;
+    return sd_launch_helper(device, &call, err);
 }
 
 static sd_status send_queue(sd_device *device, int64_t *any_missed, sd_error *err) {
@@ -98,7 +97,7 @@ sd_status sd_pattern_wait(sd_device *device, bool *missed, sd_error *err) {
 static int64_t add_table(const sd_device *device, const sd_pattern *pattern, const void *table,
                          int64_t phase, int64_t length) {
     const size_t align = (size_t)SD_MAX(device->info.pointer_align, SD_BUFFER_ALIGN);
-    while (kit.host_tables.length % align) sd_text_add_bytes(&kit.host_tables, "", 1);
+    sd_text_align(&kit.host_tables, align);
     const int64_t at = (int64_t)kit.host_tables.length;
     char *elements = sd_pattern_unroll(pattern, table, phase, length);
     sd_text_add_bytes(&kit.host_tables, elements, (size_t)(length * sd_itemsize(pattern->dtype)));

@@ -1,5 +1,6 @@
 /* CUDA kernels are compiled here, and held to their specs; running them needs a GPU. */
 #include "backends/cuda/compile.h"
+#include "backends/helper_kernels.h"
 #include "backends/spec/spec.h"
 
 #include <criterion/criterion.h>
@@ -58,6 +59,26 @@ Test(cuda, every_builtin_kernel_compiles) {
 
 Test(cuda, every_corpus_kernel_compiles) {
     compile_all("cases/corpus/cuda", 28);
+}
+
+static sd_status only_compile(sd_device *device, const sd_source *source, sd_kernel *kernels,
+                              sd_error *err) {
+    (void)device;
+    (void)kernels;
+    sd_text result = {0};
+    const sd_status status = sd_cuda_compile(source, 90, &result, err);
+    free(result.chars);
+    return status;
+}
+
+Test(cuda, every_helper_kernel_compiles) {
+    static const sd_source sources[] = {
+        {"pattern.cl", .entry_count = 2, .entry = {"fill", "check"}},
+        {"ferry.cl", .entry_count = 1, .entry = {"carry"}}};
+    sd_device device = {&(sd_backend){.build = only_compile}};
+    sd_error err;
+    for (int i = 0; i < SD_COUNT(sources); i++)
+        cr_expect_eq(sd_build_helper(&device, sources[i], NULL, &err), SD_OK, "%s", err.text);
 }
 
 Test(cuda, a_signature_is_read_through_templates_and_typedefs) {

@@ -66,9 +66,17 @@ sd_status sd_batch_prepare(const sd_batch *b, sd_error *err) {
     return SD_OK;
 }
 
-static bool is_giant(const sd_batch *b, int item) {
-    const sd_case *c = &sd_batch_stage(b, item)->c;
-    return sd_batch_is_pending(b, item) && (sd_case_is_wide(c) || sd_case_is_huge(c));
+bool sd_batch_is_wide(const sd_batch *b, int64_t item) {
+    return sd_batch_is_pending(b, item) && sd_case_is_wide(&sd_batch_stage(b, item)->c);
+}
+
+static bool is_huge(const sd_batch *b, int item) {
+    return sd_batch_is_pending(b, item) && sd_case_is_huge(&sd_batch_stage(b, item)->c);
+}
+
+/* Host code may be excused for dying of a wide case, so it must be plain which one that was. */
+static bool runs_alone(const sd_batch *b, int item) {
+    return is_huge(b, item) || (sd_batch_is_wide(b, item) && b->runner->target->is_host_code);
 }
 
 sd_batch sd_batch_gather(sd_runner *runner, int first, int end) {
@@ -76,7 +84,9 @@ sd_batch sd_batch_gather(sd_runner *runner, int first, int end) {
     sd_batch b = {runner, first};
     for (bool alone = false; sd_batch_end(&b) < end && !alone; b.count++) {
         sd_stage *stage = sd_batch_stage(&b, b.count);
-        if ((alone = is_giant(&b, b.count)) && b.count > 0) break;
+        alone = runs_alone(&b, b.count);
+        if (b.count > 0 && (alone || sd_batch_is_wide(&b, b.count) != sd_batch_is_wide(&b, 0)))
+            break;
         if (!sd_batch_is_pending(&b, b.count) || sd_case_is_huge(&stage->c)) continue;
         const int64_t bytes =
             sd_stage_place_near(stage, runner->target, b.bytes, runner->mailbox->margin, align);
@@ -89,8 +99,8 @@ sd_batch sd_batch_gather(sd_runner *runner, int first, int end) {
 }
 
 bool sd_batch_is_ordinary(const sd_batch *b) {
-    return b->count > 0 && b->bytes <= SD_SHARED_ROOM && !is_giant(b, 0) &&
-           !sd_runner_has_oracle(b->runner);
+    return b->count > 0 && b->bytes <= SD_SHARED_ROOM && !is_huge(b, 0) &&
+           !sd_batch_is_wide(b, 0) && !sd_runner_has_oracle(b->runner);
 }
 
 void sd_batch_write(const sd_batch *b, int64_t item) {
@@ -111,14 +121,14 @@ void sd_batch_write(const sd_batch *b, int64_t item) {
 static sd_status launch_case(const sd_batch *b, int item, sd_error *err) {
     sd_runner *runner = b->runner;
     const sd_stage *stage = sd_batch_stage(b, item);
-    sd_invocation invocation = b->far;
-    invocation.call = &stage->geometry.call;
-    invocation.plan = &stage->plan;
+    sd_invocation invocation = {&stage->geometry.call, &stage->plan};
     for (int r = 0; r < SD_REGION_COUNT; r++) {
         const sd_region *region = &stage->region[r];
-        if (region->window_count && !region->is_far)
+        if (region->window_count)
             *sd_region_binding(&invocation, r) =
-                (sd_binding){&runner->arena, SD_MOAT + region->only.image - region->only.at};
+                region->is_far
+                    ? region->far
+                    : (sd_binding){&runner->arena, SD_MOAT + region->only.image - region->only.at};
     }
     if (stage->c.in_place)
         invocation.operand[stage->c.in_place - 1] =
@@ -139,14 +149,21 @@ static sd_status move(const sd_batch *b, sd_binding to, const sd_window *window,
                                   window->bytes, err);
 }
 
-static sd_status transfer(const sd_batch *b, bool back, sd_error *err) {
+static sd_status move_near(const sd_batch *b, bool back, sd_error *err) {
     const sd_span span = back ? b->down : b->up;
-    SD_TRY(move(b, (sd_binding){&b->runner->arena, SD_MOAT},
-                &(sd_window){span.low, span.high - span.low, span.low}, back, err));
-    for (int o = 0; o < SD_MAX_OPERANDS; o++) {
-        const sd_region *region = &sd_batch_stage(b, 0)->region[o];
-        for (int i = 0; i < region->window_count && b->far.operand[o].buffer; i++)
-            SD_TRY(move(b, b->far.operand[o], &region->windows[i], back, err));
+    return move(b, (sd_binding){&b->runner->arena, SD_MOAT},
+                &(sd_window){span.low, span.high - span.low, span.low}, back, err);
+}
+
+static sd_status move_far(const sd_batch *b, int item, bool back, sd_error *err) {
+    const sd_region *regions = sd_batch_stage(b, item)->region;
+    for (const sd_region *region = regions; region < regions + SD_MAX_OPERANDS; region++) {
+        if (!region->is_far) continue;
+        if (b->is_ferried)
+            SD_TRY(sd_ferry_carry(b->runner->device, region->far.buffer, region->far.at,
+                                  region->first_listed, region->window_count, back, err));
+        for (int i = 0; i < region->window_count && !b->is_ferried; i++)
+            SD_TRY(move(b, region->far, &region->windows[i], back, err));
     }
     return SD_OK;
 }
@@ -155,10 +172,18 @@ sd_status sd_batch_send(const sd_batch *b, sd_error *err) {
     char *sent = b->runner->sent + b->image_at;
     memset(sent + b->up.low, MOAT_BYTE, (size_t)-b->up.low);
     memset(sent + b->bytes, MOAT_BYTE, (size_t)(b->up.high - b->bytes));
-    SD_TRY(transfer(b, false, err));
-    for (int i = 0; i < b->count; i++)
-        if (sd_batch_is_pending(b, i)) SD_TRY(launch_case(b, i, err));
-    return transfer(b, true, err);
+    SD_TRY(move_near(b, false, err));
+    if (b->is_ferried) SD_TRY(sd_ferry_load(b->runner->device, sent, err));
+    for (int i = 0; i < b->count; i++) {
+        if (!sd_batch_is_pending(b, i)) continue;
+        /* Wide cases take turns in the same far buffers. */
+        SD_TRY(move_far(b, i, false, err));
+        SD_TRY(launch_case(b, i, err));
+        SD_TRY(move_far(b, i, true, err));
+    }
+    if (b->is_ferried)
+        SD_TRY(sd_ferry_unload(b->runner->device, b->runner->got + b->image_at, err));
+    return move_near(b, true, err);
 }
 
 /* With --against, a decline by just one side is the finding, and by both a skip. */

@@ -19,7 +19,7 @@ typedef struct sd_batch {
     int64_t bytes;    /* of its near regions */
     int64_t image_at; /* where it starts in the host's images */
     sd_span up, down; /* what is sent and fetched: itself, and any of the moat */
-    sd_invocation far;
+    bool is_ferried;  /* its far windows */
 } sd_batch;
 
 static inline int sd_batch_end(const sd_batch *b) {
@@ -43,8 +43,10 @@ static inline bool sd_batch_is_pending(const sd_batch *b, int64_t item) {
 void sd_batch_plan(const sd_batch *b, int64_t item);
 /* Compiles what the cases need. */
 sd_status sd_batch_prepare(const sd_batch *b, sd_error *err);
-/* Places as many prepared cases as fit together, from `first` up to `end`. A giant one is alone. */
+/* Places as many prepared cases as fit together, from `first` up to `end`. Wide ones share only
+ * with their like, and a huge one is alone. */
 sd_batch sd_batch_gather(sd_runner *runner, int first, int end);
+bool sd_batch_is_wide(const sd_batch *b, int64_t item); /* and pending */
 /* Whether it can take turns in the arena with others. */
 bool sd_batch_is_ordinary(const sd_batch *b);
 void sd_batch_write(const sd_batch *b, int64_t item);

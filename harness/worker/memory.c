@@ -14,6 +14,10 @@ static int64_t held(const sd_runner *runner) {
     return bytes;
 }
 
+static int64_t real_bytes(const sd_buffer *buffer) {
+    return buffer->granule ? 0 : buffer->bytes;
+}
+
 static sd_status check_limit(const sd_runner *runner, int64_t bytes, sd_error *err) {
     const int64_t limit = runner->mailbox->max_memory;
     if (limit == 0 || bytes <= limit) return SD_OK;
@@ -34,7 +38,7 @@ sd_status sd_runner_claim(sd_runner *runner, const int64_t bytes[SD_REGION_COUNT
     int64_t total = 0, grown = 0;
     bool has_all = true;
     for (int r = 0; r < SD_REGION_COUNT; r++) {
-        const int64_t has = runner->own[r].granule ? 0 : runner->own[r].bytes;
+        const int64_t has = real_bytes(&runner->own[r]);
         total += bytes[r];
         grown += SD_MAX(bytes[r], has);
         has_all &= bytes[r] <= has;
@@ -50,8 +54,7 @@ sd_status sd_runner_claim(sd_runner *runner, const int64_t bytes[SD_REGION_COUNT
         SD_TRY(sd_runner_check_room(runner, total, err));
     }
     for (int r = 0; r < SD_REGION_COUNT; r++) {
-        if (bytes[r] == 0 || (!runner->own[r].granule && runner->own[r].bytes >= bytes[r]))
-            continue;
+        if (bytes[r] <= real_bytes(&runner->own[r])) continue;
         sd_buffer_release(device, &runner->own[r]);
         /* Cases pass a boundary by varying amounts, and should not each allocate again. */
         const int64_t roomy = bytes[r] + bytes[r] / 256;
@@ -72,16 +75,23 @@ static int64_t windows_end(const sd_region *region) {
     return last->at + last->bytes;
 }
 
-static sd_status place_in_virtual_memory(sd_runner *runner, const sd_stage *stage,
-                                         sd_invocation *invocation, sd_error *err) {
+static bool holds_too_much(const sd_runner *runner) {
     const int64_t limit = runner->mailbox->max_memory;
-    if (held(runner) > (limit ? SD_MIN(limit / 4, MOST_KEPT) : MOST_KEPT))
+    return held(runner) > (limit ? SD_MIN(limit / 4, MOST_KEPT) : MOST_KEPT);
+}
+
+static sd_status place_in_virtual_memory(sd_runner *runner, sd_stage *stage, bool may_release,
+                                         sd_error *err) {
+    if (holds_too_much(runner)) {
+        if (!may_release) return SD_SKIP;
         sd_runner_release(runner);
+    }
     for (int o = 0; o < SD_MAX_OPERANDS; o++) {
-        const sd_region *region = &stage->region[o];
+        sd_region *region = &stage->region[o];
         sd_buffer *own = &runner->own[o];
         if (!region->is_far) continue;
         if (!own->granule || own->bytes < SD_ROOM_BELOW + windows_end(region)) {
+            if (own->bytes && !may_release) return SD_SKIP;
             sd_buffer_release(runner->device, own);
             SD_TRY(runner->device->backend->reserve(
                 runner->device, SD_ROOM_BELOW + sd_round_up(windows_end(region), SD_ROOM_BELOW),
@@ -93,35 +103,44 @@ static sd_status place_in_virtual_memory(sd_runner *runner, const sd_stage *stag
             SD_TRY(sd_buffer_back(runner->device, own, SD_ROOM_BELOW + window->at, window->bytes,
                                   err));
         }
-        invocation->operand[o] = (sd_binding){own, SD_ROOM_BELOW};
+        region->far = (sd_binding){own, SD_ROOM_BELOW};
     }
     return SD_OK;
 }
 
-static sd_status place_in_real_memory(sd_runner *runner, const sd_stage *stage,
-                                      sd_invocation *invocation, sd_error *err) {
+static sd_status place_in_real_memory(sd_runner *runner, sd_stage *stage, bool may_release,
+                                      sd_error *err) {
     int64_t bytes[SD_REGION_COUNT] = {0};
     for (int o = 0; o < SD_MAX_OPERANDS; o++) {
-        const sd_region *region = &stage->region[o];
+        sd_region *region = &stage->region[o];
         if (!region->is_far) continue;
-        invocation->operand[o] =
-            (sd_binding){&runner->own[o], sd_round_up(-region->windows[0].at, 4096)};
-        bytes[o] = invocation->operand[o].at + windows_end(region);
+        region->far = (sd_binding){&runner->own[o], sd_round_up(-region->windows[0].at, 4096)};
+        bytes[o] = region->far.at + windows_end(region);
+        if (!may_release && bytes[o] > real_bytes(&runner->own[o])) return SD_SKIP;
     }
     return sd_runner_claim(runner, bytes, err);
 }
 
-sd_status sd_runner_place_far(sd_runner *runner, sd_stage *stage, int64_t *end,
-                              sd_invocation *invocation, sd_error *err) {
+sd_status sd_runner_place_far(sd_runner *runner, sd_stage *stage, int64_t *end, sd_error *err) {
     const int64_t start = *end, margin = runner->mailbox->margin;
     *end = sd_stage_place_far(stage, start, margin, true);
     sd_status status = runner->device->info.is_sparse
-                           ? place_in_virtual_memory(runner, stage, invocation, err)
+                           ? place_in_virtual_memory(runner, stage, true, err)
                            : SD_UNAVAILABLE;
     if (status != SD_UNAVAILABLE) return status;
-    status = place_in_real_memory(runner, stage, invocation, err);
+    status = place_in_real_memory(runner, stage, true, err);
     if (status != SD_SKIP) return status;
     /* Without the outer decoys a wrapped access is still caught, as a crash. */
     *end = sd_stage_place_far(stage, start, margin, false);
-    return place_in_real_memory(runner, stage, invocation, err);
+    return place_in_real_memory(runner, stage, true, err);
+}
+
+bool sd_runner_join_far(sd_runner *runner, sd_stage *stage, int64_t *end) {
+    sd_error unreported; /* the case then leads the next batch, and meets it again there */
+    const int64_t joined = sd_stage_place_far(stage, *end, runner->mailbox->margin, true);
+    const sd_status status = runner->device->info.is_sparse
+                                 ? place_in_virtual_memory(runner, stage, false, &unreported)
+                                 : place_in_real_memory(runner, stage, false, &unreported);
+    if (status == SD_OK) *end = joined;
+    return status == SD_OK;
 }

@@ -76,6 +76,30 @@ static sd_mailbox *watched(const sd_runner *runner) {
     return runner->reports_to ? runner->reports_to : runner->mailbox;
 }
 
+static bool board_ferry(const sd_batch *b, int64_t image_bytes) {
+    sd_ferry_begin(b->bytes, image_bytes);
+    for (int i = 0; i < b->count; i++)
+        for (int o = 0; o < SD_MAX_OPERANDS; o++) {
+            sd_region *region = &sd_batch_stage(b, i)->region[o];
+            if (region->is_far)
+                region->first_listed = sd_ferry_list(region->windows, region->window_count);
+        }
+    return sd_ferry_prepare(b->runner->device);
+}
+
+/* Cuts the batch short where its cases can no longer share the far buffers. */
+static sd_status place_wide(sd_batch *b, int64_t *image_bytes, sd_error *err) {
+    enum { ENOUGH_IMAGE = 4 << 20 };
+    const int gathered = b->count;
+    b->count = 1;
+    SD_TRY(sd_runner_place_far(b->runner, sd_batch_stage(b, 0), image_bytes, err));
+    while (b->count < gathered && *image_bytes < ENOUGH_IMAGE &&
+           sd_runner_join_far(b->runner, sd_batch_stage(b, b->count), image_bytes))
+        b->count++;
+    b->is_ferried = b->count > 1 && board_ferry(b, *image_bytes);
+    return SD_OK;
+}
+
 /* Finds memory for a batch that follows no other, and writes it. */
 static sd_status lead_off(sd_batch *b, sd_error *err) {
     sd_runner *runner = b->runner;
@@ -83,8 +107,7 @@ static sd_status lead_off(sd_batch *b, sd_error *err) {
     if (b->bytes > LARGEST_NEAR)
         return sd_fail(err, SD_SKIP, "needs %s of scratch and guards for a small case",
                        sd_bytes(b->bytes).text);
-    if (sd_case_is_wide(&sd_batch_stage(b, 0)->c) && sd_batch_is_pending(b, 0))
-        SD_TRY(sd_runner_place_far(runner, sd_batch_stage(b, 0), &image_bytes, &b->far, err));
+    if (sd_batch_is_wide(b, 0)) SD_TRY(place_wide(b, &image_bytes, err));
     SD_TRY(make_room(runner, b->bytes, image_bytes, err));
     sd_mailbox_enter(watched(runner), SD_IN_REFERENCE);
     for (int i = 0; i < b->count && sd_runner_has_oracle(runner); i++) {

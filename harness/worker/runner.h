@@ -42,8 +42,9 @@ void sd_runner_release(sd_runner *runner);
 sd_status sd_runner_claim(sd_runner *runner, const int64_t bytes[SD_REGION_COUNT], sd_error *err);
 sd_status sd_runner_check_room(sd_runner *runner, int64_t bytes, sd_error *err);
 /* Finds memory for the windows of a wide case's far operands, and binds them. */
-sd_status sd_runner_place_far(sd_runner *runner, sd_stage *stage, int64_t *end,
-                              sd_invocation *invocation, sd_error *err);
+sd_status sd_runner_place_far(sd_runner *runner, sd_stage *stage, int64_t *end, sd_error *err);
+/* The same for a later case of the batch. False if that would take memory from an earlier one. */
+bool sd_runner_join_far(sd_runner *runner, sd_stage *stage, int64_t *end);
 sd_status sd_runner_run_huge(sd_runner *runner, sd_stage *stage, sd_verdict *verdict,
                              sd_error *err);
 bool sd_runner_has_oracle(const sd_runner *runner);

@@ -2,6 +2,7 @@
 #ifndef SD_STAGE_H
 #define SD_STAGE_H
 
+#include "backends/ferry.h"
 #include "backends/target.h"
 #include "harness/verdict.h"
 #include "harness/worker/rules.h"
@@ -16,12 +17,6 @@ enum {
 /* The address space below a far buffer, for offsets that wrap negative. */
 #define SD_ROOM_BELOW (INT64_C(1) << 37)
 
-/* A guarded range of a buffer. `at` counts bytes from the buffer's start, and may be negative. */
-typedef struct sd_window {
-    int64_t at, bytes;
-    int64_t image; /* where it lies in the host's images */
-} sd_window;
-
 /* A near region is one window in the batch's arena. A far one has a buffer of its own, of which
  * only the windows have memory. */
 typedef struct sd_region {
@@ -29,6 +24,8 @@ typedef struct sd_region {
     int64_t bytes; /* from the buffer's start to the end of its content */
     int window_count;
     sd_window *windows, only;
+    sd_binding far;   /* its buffer on the device, once a far region has one */
+    int first_listed; /* the number that the ferry gave its first window */
 } sd_region;
 
 /* Starts zeroed; its memory is reused from case to case. */
