@@ -1,4 +1,5 @@
 /* CUDA kernels are compiled here, and held to their specs; running them needs a GPU. */
+#include "backends/command.h"
 #include "backends/cuda/compile.h"
 #include "backends/helper_kernels.h"
 #include "backends/spec/spec.h"
@@ -59,6 +60,20 @@ Test(cuda, every_builtin_kernel_compiles) {
 
 Test(cuda, every_corpus_kernel_compiles) {
     compile_all("cases/corpus/cuda", 28);
+}
+
+/* Which mutants survive on a CPU, and so need a twin, is partly luck. */
+Test(cuda, every_mutated_kernel_has_a_cuda_twin) {
+    static const char script[] =
+        "import sys; sys.path[0] = 'harness/bench'; from mutants import *\n"
+        "for f in mutated_folders():\n"
+        "    write(as_cuda(list(mutants_of(f))[-1]), Path(sys.argv[1], f.name))";
+    char *folder = sd_scratch_folder();
+    sd_error err;
+    cr_assert_eq(sd_command_run((const char *[]){"python3", "-Bc", script, folder, NULL}, &err),
+                 SD_OK, "%s", err.text);
+    compile_all(folder, 16);
+    sd_scratch_folder_remove(folder);
 }
 
 static sd_status only_compile(sd_device *device, const sd_source *source, sd_kernel *kernels,

@@ -38,10 +38,15 @@ class Result:
         return bool(self.causes) and set(self.causes) <= right
 
 
+def write(mutant: Mutant, folder: Path) -> None:
+    folder.mkdir(exist_ok=True)
+    (folder / json.loads(mutant.spec)["source"]).write_text(mutant.source)
+    (folder / "fix.json").write_text(mutant.spec)
+
+
 def causes_found(strideck: str, mutant: Mutant, options: list[str]) -> list[str]:
     with tempfile.TemporaryDirectory() as folder:
-        Path(folder, json.loads(mutant.spec)["source"]).write_text(mutant.source)
-        Path(folder, "fix.json").write_text(mutant.spec)
+        write(mutant, Path(folder))
         command = [strideck, "run", f"{folder}/fix.json", "--json", "-", "--jobs", "1", *options]
         run = subprocess.run(command, capture_output=True, text=True, check=False)
     if run.returncode not in (0, 1) and "allow no case" not in run.stderr:
@@ -51,6 +56,11 @@ def causes_found(strideck: str, mutant: Mutant, options: list[str]) -> list[str]
 
 def is_from_a_report(folder: Path) -> bool:
     return "report" in json.loads((folder / "expect.json").read_text())
+
+
+def mutated_folders() -> list[Path]:
+    corpus = HERE / "../../cases/corpus/opencl"
+    return [f for f in sorted(corpus.iterdir()) if f.name in ALSO or is_from_a_report(f)]
 
 
 def share(count: int, total: int) -> str:
@@ -89,9 +99,7 @@ def main() -> int:
     args = parser.parse_args()
     # Two threads are enough for a race, and many mutants run at once.
     os.environ.setdefault("POCL_MAX_PTHREAD_COUNT", "2")
-    corpus = HERE / "../../cases/corpus/opencl"
-    folders = [f for f in sorted(corpus.iterdir()) if f.name in ALSO or is_from_a_report(f)]
-    mutants = [m for folder in folders for m in mutants_of(folder) if args.only in m.name]
+    mutants = [m for folder in mutated_folders() for m in mutants_of(folder) if args.only in m.name]
     reasons = json.loads((HERE / "equivalent_mutants.json").read_text())
     equivalent = {name: reason for reason, names in reasons.items() for name in names}
 

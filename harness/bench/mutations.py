@@ -122,6 +122,10 @@ OPENCL_IN_CUDA = """
 #define get_local_size(axis) AXIS(blockDim, axis)
 #define get_num_groups(axis) AXIS(gridDim, axis)
 #define get_global_id(axis) (get_group_id(axis) * get_local_size(axis) + get_local_id(axis))
+#define as_float __uint_as_float
+#define as_uint __float_as_uint
+#define atomic_add(at, value) atomicAdd(at, value)
+#define atomic_cmpxchg(at, expected, next) atomicCAS((uint *)(at), expected, next)
 typedef unsigned int uint;
 typedef unsigned char uchar;
 """
