@@ -45,21 +45,6 @@ Test(isolation, a_write_into_a_neighbouring_case_blames_the_writer) {
                  12000);
 }
 
-Test(isolation, a_wide_case_that_crashes_costs_none_of_its_batch) {
-    write_kernel("\"op\": \"fill\", \"entry\": \"k\", \"requires\": [\"out.rank == 1\"], \"grid\": "
-                 "\"out.numel\", \"block\": 1, \"args\": [\"ptr out\", \"i64 out.stride[0]\", "
-                 "\"value value\"]",
-                 "kernel void k(volatile global float *out, long step, float v) {\n"
-                 "    if (step > 1L << 32) *(volatile global float *)(step >> 40) = v;\n"
-                 "    out[(long)get_global_id(0) * step] = v;\n}");
-    const outcome result = strideck("run k.json --scale wide --layout stepped");
-    const cJSON *finding = expect_one_finding(result, "index_overflow", "out");
-    cr_expect_str_eq(text_at(finding, "symptom"), "crash");
-    cr_expect_eq(int_at(finding, "case.tensors.out.stride.0"), (INT64_C(1) << 32) + 1, "%s",
-                 result.output);
-    cr_expect_gt(int_at(result.report, "summary.passed"), 0);
-}
-
 Test(isolation, a_changed_input_is_seen) {
     write_kernel(
         "\"op\": \"neg\", \"entry\": \"k\", \"requires\": [\"x.contiguous\", \"out.contiguous\"],"

@@ -10,6 +10,15 @@ static outcome run_variant(const char *op, const char *wrap, const char *options
                  wrap, op, op, options);
 }
 
+static void write_strided_fill(const char *stride_type, const char *source) {
+    char *keys = sd_format("\"op\": \"fill\", \"entry\": \"k\", \"requires\": [\"out.rank == 1\"],"
+                           "\"grid\": \"out.numel\", \"block\": 1,"
+                           "\"args\": [\"ptr out\", \"%s out.stride[0]\", \"value value\"]",
+                           stride_type);
+    write_kernel(keys, source);
+    free(keys);
+}
+
 static void expect_every_wrap_caught(const char *op, const char *operand) {
     static const char *const wraps[][2] = {
         {"int32", "2^31 elements"}, {"uint32", ""}, {"bytes", ""}, {"product", "2^31 elements"}};
@@ -66,11 +75,9 @@ Test(overflow, a_counter_that_never_gets_there_is_a_hang_at_its_limit) {
 }
 
 Test(overflow, a_number_too_large_for_its_argument_is_a_finding) {
-    write_kernel("\"op\": \"fill\", \"entry\": \"k\", \"requires\": [\"out.rank == 1\"], \"grid\": "
-                 "\"out.numel\","
-                 "\"block\": 1, \"args\": [\"ptr out\", \"i32 out.stride[0]\", \"value value\"]",
-                 "kernel void k(global float *out, int step, float v) { out[(long)get_global_id(0) "
-                 "* step] = v; }");
+    write_strided_fill(
+        "i32", "kernel void k(global float *out, int step, float v) { out[(long)get_global_id(0) "
+               "* step] = v; }");
     const outcome result = strideck("run k.json --scale wide --layout stepped");
     expect_one_finding(result, "index_overflow", "out");
     expect_output(result, "2,147,483,648 does not fit the argument \"i32 out.stride[0]\"");
@@ -104,11 +111,9 @@ Test(overflow, a_refusal_of_2_to_the_31_rows_is_a_grid_limit) {
 }
 
 Test(overflow, a_fault_of_odd_strides_does_not_move_the_threshold_of_an_overflow) {
-    write_kernel("\"op\": \"fill\", \"entry\": \"k\", \"requires\": [\"out.rank == 1\"], \"grid\": "
-                 "\"out.numel\", \"block\": 1, \"args\": [\"ptr out\", \"i64 out.stride[0]\", "
-                 "\"value value\"]",
-                 "kernel void k(global float *out, long step, float v) {\n"
-                 "    if (step == 1 || step % 2 == 0) out[(int)(get_global_id(0) * step)] = v;\n}");
+    write_strided_fill(
+        "i64", "kernel void k(global float *out, long step, float v) {\n"
+               "    if (step == 1 || step % 2 == 0) out[(int)(get_global_id(0) * step)] = v;\n}");
     const outcome result = strideck("run k.json --scale wide --layout stepped");
     int overflows = 0;
     SD_JSON_EACH(finding, json_at(result.report, "findings")) {
@@ -118,4 +123,17 @@ Test(overflow, a_fault_of_odd_strides_does_not_move_the_threshold_of_an_overflow
         cr_expect_eq(int_at(finding, "case.tensors.out.stride.0") % 2, 0, "%s", result.output);
     }
     cr_expect_eq(overflows, 1, "%s", result.output);
+}
+
+Test(overflow, a_wide_case_that_crashes_costs_none_of_its_batch) {
+    write_strided_fill("i64",
+                       "kernel void k(volatile global float *out, long step, float v) {\n"
+                       "    if (step > 1L << 32) *(volatile global float *)(step >> 40) = v;\n"
+                       "    out[(long)get_global_id(0) * step] = v;\n}");
+    const outcome result = strideck("run k.json --scale wide --layout stepped");
+    const cJSON *finding = expect_one_finding(result, "index_overflow", "out");
+    cr_expect_str_eq(text_at(finding, "symptom"), "crash");
+    cr_expect_eq(int_at(finding, "case.tensors.out.stride.0"), (INT64_C(1) << 32) + 1, "%s",
+                 result.output);
+    cr_expect_gt(int_at(result.report, "summary.passed"), 0);
 }
