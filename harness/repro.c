@@ -1,7 +1,7 @@
 #include "harness/repro.h"
 
 #include "backends/own_reference.h"
-#include "harness/worker/segments.h"
+#include "harness/worker/contents.h"
 
 #include <stdlib.h>
 
@@ -11,7 +11,7 @@ typedef struct maker {
     sd_stage stage;
     sd_repro repro;
     const cJSON *finding;
-    sd_segments initial[SD_MAX_OPERANDS], wanted[SD_MAX_OPERANDS];
+    sd_contents contents;
     int64_t *positions[SD_MAX_OPERANDS];
     sd_value guard[SD_TABLE][GUARD_PERIOD];
 } maker;
@@ -78,18 +78,19 @@ static void add_listed(maker *m, int operand) {
                            : operand;
     if (count > 0)
         add_run(&m->repro.buffer[operand],
-                (sd_repro_run){0, count, count, 0, 0, positions, m->initial[source].low,
-                               m->wanted[operand].low, m->wanted[operand].high});
+                (sd_repro_run){0, count, count, 0, 0, positions, m->contents.initial[source].low,
+                               m->contents.wanted[operand].low, m->contents.wanted[operand].high});
 }
 
 static void add_segments(maker *m, int operand) {
     const sd_tensor *tensor = &m->stage.geometry.call.tensor[operand];
     add_guard(m, operand, -MARGIN, 0);
     add_guard(m, operand, tensor->numel, tensor->numel + MARGIN);
-    for (int i = 0; i < m->initial[operand].count; i++) {
-        const sd_pattern *before = &m->initial[operand].item[i];
-        const sd_pattern after =
-            m->wanted[operand].count ? m->wanted[operand].item[i] : (sd_pattern){0};
+    for (int i = 0; i < m->contents.initial[operand].count; i++) {
+        const sd_pattern *before = &m->contents.initial[operand].item[i];
+        const sd_pattern after = m->contents.wanted[operand].count
+                                     ? m->contents.wanted[operand].item[i]
+                                     : (sd_pattern){0};
         add_run(&m->repro.buffer[operand],
                 (sd_repro_run){before->at / sd_itemsize(tensor->dtype), before->count,
                                before->period, before->drift, after.drift, NULL, before->low,
@@ -104,8 +105,6 @@ static void add_buffers(maker *m, const sd_target *target) {
     const sd_stage *stage = &m->stage;
     const sd_op *op = stage->c.op;
     for (int o = 0; o < sd_operand_count(op); o++) {
-        m->initial[o] = sd_segments_of(stage, o, false);
-        if (sd_is_output(op, o)) m->wanted[o] = sd_segments_of(stage, o, true);
         if (sd_stage_home(stage, o) != o) continue;
         m->repro.buffer[o] = (sd_repro_buffer){op->operand[o].name, sd_region_dtype(stage, o)};
         sd_stage_canaries(stage, o, 0, GUARD_PERIOD, (char *)m->guard[o]);
@@ -173,6 +172,7 @@ static sd_status make(maker *m, const sd_target *target, bool may_compile, sd_er
                        err->text);
     SD_TRY(planned);
     sd_stage_evaluate(&m->stage);
+    m->contents = sd_contents_of(&m->stage, target, NULL);
     add_buffers(m, target);
     return target->kind->repro(target, &m->repro, err);
 }
@@ -192,11 +192,8 @@ sd_status sd_write_repro(const sd_target *target, const sd_case *c, const cJSON 
                           c->unoptimised,
                           .commands = commands};
     const sd_status status = make(m, target, may_compile, err);
-    for (int o = 0; o < SD_MAX_OPERANDS; o++) {
-        sd_segments_free(&m->initial[o]);
-        sd_segments_free(&m->wanted[o]);
-        free(m->positions[o]);
-    }
+    sd_contents_free(&m->contents);
+    for (int o = 0; o < SD_MAX_OPERANDS; o++) free(m->positions[o]);
     for (int b = 0; b < SD_COUNT(m->repro.buffer); b++) free(m->repro.buffer[b].run);
     sd_stage_free(&m->stage);
     free(m);

@@ -4,6 +4,10 @@
 
 TestSuite(overflow, .init = enter_test_folder, .fini = leave_test_folder);
 
+static void need_minutes(void) {
+    if (!getenv("STRIDECK_TEST_HUGE")) cr_skip_test("it takes minutes on a CPU: make test-huge");
+}
+
 static outcome run_variant(const char *op, const char *wrap, const char *options) {
     return shell("cp \"$ROOT\"/cases/corpus/overflow/* . && sed -i s/WRAP_none/WRAP_%s/ %s.json && "
                  "\"$STRIDECK\" run %s.json %s",
@@ -52,12 +56,12 @@ Test(overflow, wrapped_reads_in_a_loop_are_caught) {
 }
 
 Test(overflow, a_grid_stride_counter_is_caught) {
-    if (!getenv("STRIDECK_TEST_HUGE")) cr_skip_test("it takes minutes on a CPU: make test-huge");
+    need_minutes();
     expect_one_finding(run_variant("fill", "counter", "--scale huge"), "index_overflow", "out");
 }
 
 Test(overflow, a_counter_that_never_gets_there_is_a_hang_at_its_limit) {
-    if (!getenv("STRIDECK_TEST_HUGE")) cr_skip_test("it takes minutes on a CPU: make test-huge");
+    need_minutes();
     write_kernel(
         "\"op\": \"fill\", \"entry\": \"k\", \"dtypes\": [\"u8\"], \"block\": 1,"
         "\"requires\": [\"out.contiguous\"], \"grid\": \"cdiv(out.numel, 1 << 20)\","
@@ -97,7 +101,7 @@ Test(overflow, what_does_not_fit_is_a_skip_that_says_how_much_it_needs) {
 }
 
 Test(overflow, a_refusal_of_2_to_the_31_rows_is_a_grid_limit) {
-    if (!getenv("STRIDECK_TEST_HUGE")) cr_skip_test("it takes minutes on a CPU: make test-huge");
+    need_minutes();
     write_file("k.py", "import strideck\n"
                        "@strideck.target(op='fill', framework='numpy', dtypes=['u8'],\n"
                        "                 requires=['out.rank == 2', 'out.shape[1] < 8'])\n"

@@ -70,13 +70,14 @@ bool sd_batch_is_wide(const sd_batch *b, int64_t item) {
     return sd_batch_is_pending(b, item) && sd_case_is_wide(&sd_batch_stage(b, item)->c);
 }
 
-static bool is_huge(const sd_batch *b, int item) {
+bool sd_batch_is_huge(const sd_batch *b, int64_t item) {
     return sd_batch_is_pending(b, item) && sd_case_is_huge(&sd_batch_stage(b, item)->c);
 }
 
 /* Host code may be excused for dying of a wide case, so it must be plain which one that was. */
 static bool runs_alone(const sd_batch *b, int item) {
-    return is_huge(b, item) || (sd_batch_is_wide(b, item) && b->runner->target->is_host_code);
+    return sd_batch_is_huge(b, item) ||
+           (sd_batch_is_wide(b, item) && b->runner->target->is_host_code);
 }
 
 sd_batch sd_batch_gather(sd_runner *runner, int first, int end) {
@@ -99,7 +100,7 @@ sd_batch sd_batch_gather(sd_runner *runner, int first, int end) {
 }
 
 bool sd_batch_is_ordinary(const sd_batch *b) {
-    return b->count > 0 && b->bytes <= SD_SHARED_ROOM && !is_huge(b, 0) &&
+    return b->count > 0 && b->bytes <= SD_SHARED_ROOM && !sd_batch_is_huge(b, 0) &&
            !sd_batch_is_wide(b, 0) && !sd_runner_has_oracle(b->runner);
 }
 
@@ -155,16 +156,20 @@ static sd_status move_near(const sd_batch *b, bool back, sd_error *err) {
                 &(sd_window){span.low, span.high - span.low, span.low}, back, err);
 }
 
+static sd_status move_windows(const sd_batch *b, const sd_region *region, bool back,
+                              sd_error *err) {
+    if (b->is_ferried)
+        return sd_ferry_carry(b->runner->device, region->far.buffer, region->far.at,
+                              region->first_listed, region->window_count, back, err);
+    for (int i = 0; i < region->window_count; i++)
+        SD_TRY(move(b, region->far, &region->windows[i], back, err));
+    return SD_OK;
+}
+
 static sd_status move_far(const sd_batch *b, int item, bool back, sd_error *err) {
     const sd_region *regions = sd_batch_stage(b, item)->region;
-    for (const sd_region *region = regions; region < regions + SD_MAX_OPERANDS; region++) {
-        if (!region->is_far) continue;
-        if (b->is_ferried)
-            SD_TRY(sd_ferry_carry(b->runner->device, region->far.buffer, region->far.at,
-                                  region->first_listed, region->window_count, back, err));
-        for (int i = 0; i < region->window_count && !b->is_ferried; i++)
-            SD_TRY(move(b, region->far, &region->windows[i], back, err));
-    }
+    for (const sd_region *region = regions; region < regions + SD_MAX_OPERANDS; region++)
+        if (region->is_far) SD_TRY(move_windows(b, region, back, err));
     return SD_OK;
 }
 

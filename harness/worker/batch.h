@@ -46,7 +46,9 @@ sd_status sd_batch_prepare(const sd_batch *b, sd_error *err);
 /* Places as many prepared cases as fit together, from `first` up to `end`. Wide ones share only
  * with their like, and a huge one is alone. */
 sd_batch sd_batch_gather(sd_runner *runner, int first, int end);
-bool sd_batch_is_wide(const sd_batch *b, int64_t item); /* and pending */
+/* Both are false of a case that is no longer pending. */
+bool sd_batch_is_wide(const sd_batch *b, int64_t item);
+bool sd_batch_is_huge(const sd_batch *b, int64_t item);
 /* Whether it can take turns in the arena with others. */
 bool sd_batch_is_ordinary(const sd_batch *b);
 void sd_batch_write(const sd_batch *b, int64_t item);

@@ -1,4 +1,4 @@
-/* What each operand of a huge case starts as, and what each output must end as. */
+/* What each operand of a case starts as, and what each output must end as. */
 #ifndef SD_CONTENTS_H
 #define SD_CONTENTS_H
 

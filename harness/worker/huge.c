@@ -12,9 +12,8 @@ typedef struct giant {
     sd_verdict *verdict;
     cJSON *mismatches, *counts; /* NULL unless detail is wanted */
     sd_invocation invocation;
-    bool screening;                      /* checks only note whether a closer look is needed */
-    int64_t bytes[SD_REGION_COUNT];      /* with margins; 0 for a region that the case lacks */
-    const sd_segments *initial, *wanted; /* of each operand */
+    bool screening;                 /* checks only note whether a closer look is needed */
+    int64_t bytes[SD_REGION_COUNT]; /* with margins; 0 for a region that the case lacks */
 } giant;
 
 static int64_t content_bytes(const giant *g, int region) {
@@ -49,8 +48,8 @@ static sd_status claim_host_pages(giant *g, sd_error *err) {
             device->backend->reserve(device, g->bytes[r] + 2 * HOST_GUARD, &runner->own[r], err));
         *sd_region_binding(&g->invocation, r) = (sd_binding){&runner->own[r], HOST_GUARD + MARGIN};
         total += is_read_only(g, r) ? 0 : g->bytes[r];
-        for (int i = 0; is_read_only(g, r) && i < g->initial[r].count; i++)
-            total += sd_pattern_shared_bytes(&g->initial[r].item[i]);
+        for (int i = 0; is_read_only(g, r) && i < runner->contents.initial[r].count; i++)
+            total += sd_pattern_shared_bytes(&runner->contents.initial[r].item[i]);
     }
     SD_TRY(sd_runner_check_room(runner, total, err));
     for (int r = 0; r < SD_REGION_COUNT; r++)
@@ -159,22 +158,22 @@ static sd_status fill_region(giant *g, int region, sd_error *err) {
     SD_TRY(guard_margins(g, region, false, err));
     if (region >= SD_FIRST_SCRATCH)
         return bytes ? fill(g, region, (sd_pattern){SD_U8, 0, bytes, 1, 0, &poison}, err) : SD_OK;
-    for (int i = 0; i < g->initial[region].count; i++)
-        SD_TRY(fill(g, region, g->initial[region].item[i], err));
+    for (int i = 0; i < g->runner->contents.initial[region].count; i++)
+        SD_TRY(fill(g, region, g->runner->contents.initial[region].item[i], err));
     return SD_OK;
 }
 
 static sd_status check_region(giant *g, int region, sd_error *err) {
     SD_TRY(guard_margins(g, region, true, err));
     if (region >= SD_FIRST_SCRATCH) return SD_OK;
-    const sd_segments *initial = &g->initial[region];
+    const sd_segments *initial = &g->runner->contents.initial[region];
     if (is_read_only(g, region)) {
         for (int i = 0; i < initial->count; i++)
             SD_TRY(check(g, region, &initial->item[i], NULL, SD_INPUT_CHANGED, err));
         return SD_OK;
     }
     const bool poisoned = g->stage->c.op->operand[region].role == SD_OUTPUT && !g->stage->c.zeroed;
-    const sd_segments *wanted = &g->wanted[region];
+    const sd_segments *wanted = &g->runner->contents.wanted[region];
     for (int i = 0; i < wanted->count; i++)
         SD_TRY(check(g, region, &wanted->item[i], poisoned ? &initial->item[i] : NULL,
                      SD_WRONG_VALUE, err));
@@ -227,12 +226,7 @@ sd_status sd_runner_run_huge(sd_runner *runner, sd_stage *stage, sd_verdict *ver
     const bool reused = sd_contents_reuse(contents, stage, runner->target, runner->against);
     if (!reused) SD_TRY(make_contents(runner, stage, verdict, err));
     if (verdict->outcome != SD_PASS) return SD_OK;
-    giant g = {runner,
-               stage,
-               verdict,
-               .invocation = {&stage->geometry.call, &stage->plan},
-               .initial = contents->initial,
-               contents->wanted};
+    giant g = {runner, stage, verdict, .invocation = {&stage->geometry.call, &stage->plan}};
     cJSON *detail = runner->mailbox->detail ? cJSON_CreateObject() : NULL;
     if (detail) {
         g.mismatches = cJSON_AddArrayToObject(detail, "mismatches");

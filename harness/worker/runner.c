@@ -172,7 +172,7 @@ sd_status sd_runner_run(sd_runner *runner, sd_error *err) {
         SD_TRY(gather(runner, first, &r.now, err));
         sd_stage *stage = sd_batch_stage(&r.now, 0);
         sd_verdict *verdict = sd_batch_verdict(&r.now, 0);
-        const sd_status status = sd_case_is_huge(&stage->c) && sd_batch_is_pending(&r.now, 0)
+        const sd_status status = sd_batch_is_huge(&r.now, 0)
                                      ? sd_runner_run_huge(runner, stage, verdict, err)
                                      : run_relay(&r, err);
         SD_TRY(sd_batch_absorb(&r.now, status, err));
