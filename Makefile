@@ -14,11 +14,11 @@ endif
 
 FOLDERS = ops cases backends reports harness
 ALL_SOURCES := $(sort $(shell find $(FOLDERS) -name '*.c'))
-SOURCES := $(filter-out harness/main.c,$(shell echo $(ALL_SOURCES) | tr ' ' '\n' | \
+SOURCES := $(filter-out harness/cli/main.c,$(shell echo $(ALL_SOURCES) | tr ' ' '\n' | \
              grep -Ev '/(tests|examples|corpus|bench|embedded)/'))
 TEST_SOURCES := $(wildcard $(FOLDERS:%=%/tests/*.c))
-EMBEDDED := $(sort $(wildcard ops/kernels/* backends/embedded/* backends/*/embedded/* \
-              reports/embedded/* harness/embedded/*)) backends/plugin/strideck_plugin.h
+EMBEDDED := $(sort $(wildcard ops/catalogue/*.cl) $(shell find $(FOLDERS) -path '*/embedded/*')) \
+            backends/targets/plugin/strideck_plugin.h
 OBJECTS := $(SOURCES:%.c=$(BUILD)/%.o) $(BUILD)/embedded.o
 TEST_OBJECTS := $(TEST_SOURCES:%.c=$(BUILD)/%.o)
 AFTER_SETUP := $(filter setup,$(MAKECMDGOALS))
@@ -44,7 +44,7 @@ $(BUILD)/embedded.c: $(EMBEDDED) .ci/embed
 $(BUILD)/embedded.o: $(BUILD)/embedded.c | $(AFTER_SETUP)
 	@$(COMPILE) $< -o $@
 
-$(BUILD)/strideck: $(BUILD)/harness/main.o $(OBJECTS)
+$(BUILD)/strideck: $(BUILD)/harness/cli/main.o $(OBJECTS)
 	@echo "  LD $@"
 	@$(CC) $(CFLAGS) $(LDFLAGS) $^ $(LDLIBS) -o $@
 
@@ -66,9 +66,9 @@ sanitize: | $(AFTER_SETUP)
 test: check
 	$(MAKE) sanitize
 
--include $(wildcard */build.mk */*/build.mk)
+-include $(wildcard */build.mk */*/build.mk */*/*/build.mk)
 
 clean:
 	rm -rf $(BUILD)
 
--include $(OBJECTS:.o=.d) $(TEST_OBJECTS:.o=.d) $(BUILD)/harness/main.d
+-include $(OBJECTS:.o=.d) $(TEST_OBJECTS:.o=.d) $(BUILD)/harness/cli/main.d

@@ -1,6 +1,6 @@
 #include "cases/case_id.h"
 
-#include "cases/data.h"
+#include "cases/data/data.h"
 
 #include <math.h>
 #include <stdlib.h>

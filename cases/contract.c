@@ -1,7 +1,7 @@
 #include "cases/contract.h"
 
-#include "ops/own.h"
-#include "ops/registry.h"
+#include "ops/catalogue/registry.h"
+#include "ops/custom/own.h"
 
 #include <stdlib.h>
 

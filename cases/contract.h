@@ -3,9 +3,9 @@
 #define SD_CONTRACT_H
 
 #include "cases/case.h"
+#include "ops/base/json.h"
 #include "ops/core/eval.h"
-#include "ops/core/expr.h"
-#include "ops/core/json.h"
+#include "ops/expr/expr.h"
 
 enum { SD_MAX_REQUIRES = 128 };
 

@@ -2,7 +2,7 @@
 #ifndef SD_LAYOUT_H
 #define SD_LAYOUT_H
 
-#include "ops/core/hash.h"
+#include "ops/base/hash.h"
 #include "ops/core/tensor.h"
 
 typedef enum sd_feature {

@@ -1,5 +1,5 @@
 /* The page is a template, its style and script, and the report itself, which the script draws. */
-#include "ops/core/file.h"
+#include "ops/base/file.h"
 #include "reports/digest.h"
 #include "reports/formats.h"
 

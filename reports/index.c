@@ -1,6 +1,6 @@
 #include "reports/index.h"
 
-#include "ops/core/hash.h"
+#include "ops/base/hash.h"
 
 #include <stdbool.h>
 #include <stdlib.h>

@@ -2,7 +2,7 @@
 #ifndef SD_INDEX_H
 #define SD_INDEX_H
 
-#include "ops/core/json.h"
+#include "ops/base/json.h"
 
 typedef struct sd_index {
     const char *const *keys; /* ends at NULL */

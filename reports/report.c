@@ -1,6 +1,6 @@
 #include "reports/report.h"
 
-#include "ops/core/hash.h"
+#include "ops/base/hash.h"
 
 #include <errno.h>
 #include <iconv.h>

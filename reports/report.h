@@ -2,8 +2,8 @@
 #ifndef SD_REPORT_H
 #define SD_REPORT_H
 
-#include "ops/core/json.h"
-#include "ops/core/text.h"
+#include "ops/base/json.h"
+#include "ops/base/text.h"
 
 #define SD_VERSION "0.1.0"
 enum { SD_REPORT_FORMAT = 1 };

@@ -2,7 +2,7 @@
 #ifndef SD_SCREEN_H
 #define SD_SCREEN_H
 
-#include "ops/core/text.h"
+#include "ops/base/text.h"
 
 #include <stdio.h>
 

@@ -1,8 +1,8 @@
 /* CUDA kernels are compiled here, and held to their specs; running them needs a GPU. */
-#include "backends/command.h"
-#include "backends/cuda/compile.h"
-#include "backends/helper_kernels.h"
-#include "backends/spec/spec.h"
+#include "backends/compile/command.h"
+#include "backends/devices/cuda/compile.h"
+#include "backends/devices/helper_kernels.h"
+#include "backends/targets/spec/spec.h"
 
 #include <criterion/criterion.h>
 #include <stdlib.h>
@@ -89,7 +89,7 @@ static sd_status only_compile(sd_device *device, const sd_source *source, sd_ker
 Test(cuda, every_helper_kernel_compiles) {
     static const sd_source sources[] = {
         {"pattern.cl", .entry_count = 2, .entry = {"fill", "check"}},
-        {"ferry.cl", .entry_count = 1, .entry = {"carry"}}};
+        {"window_copy.cl", .entry_count = 1, .entry = {"carry"}}};
     sd_device device = {&(sd_backend){.build = only_compile}};
     sd_error err;
     for (int i = 0; i < SD_COUNT(sources); i++)

@@ -1,4 +1,4 @@
-#include "backends/pattern.h"
+#include "backends/devices/pattern.h"
 
 #include <criterion/criterion.h>
 #include <math.h>

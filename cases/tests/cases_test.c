@@ -1,7 +1,7 @@
 #include "cases/case_id.h"
-#include "cases/data.h"
-#include "cases/generate.h"
-#include "ops/registry.h"
+#include "cases/data/data.h"
+#include "cases/generate/generate.h"
+#include "ops/catalogue/registry.h"
 
 #include <criterion/criterion.h>
 #include <stdio.h>

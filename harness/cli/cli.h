@@ -2,7 +2,7 @@
 #ifndef SD_CLI_H
 #define SD_CLI_H
 
-#include "harness/probe.h"
+#include "harness/supervisor/executor.h"
 #include "reports/screen.h"
 
 enum { SD_EXIT_CLEAN, SD_EXIT_FINDINGS, SD_EXIT_BAD_INPUT, SD_EXIT_CANNOT_RUN, SD_MAX_FLAGS = 32 };

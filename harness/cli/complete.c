@@ -1,8 +1,8 @@
 /* Shell completion. The scripts ask the program, so they know every command, flag and op. */
 #include "harness/cli/cli.h"
 #include "harness/diagnose/fault.h"
-#include "ops/core/file.h"
-#include "ops/registry.h"
+#include "ops/base/file.h"
+#include "ops/catalogue/registry.h"
 #include "reports/report.h"
 
 #include <stdlib.h>
@@ -90,7 +90,7 @@ void sd_complete(const sd_command *const *commands, int count, int word_count, c
 
 sd_status sd_print_completion(const char *shell, sd_error *err) {
     if (!shell) return sd_fail(err, SD_BAD_INPUT, "--completion needs a shell: bash, zsh or fish");
-    char *path = sd_format("harness/embedded/completion.%s", shell);
+    char *path = sd_format("harness/cli/embedded/completion.%s", shell);
     const char *script = sd_embedded(path);
     free(path);
     if (!script) return sd_fail_unknown(err, "shell", shell, shells, SD_COUNT(shells));

@@ -1,10 +1,10 @@
-#include "backends/cache.h"
-#include "backends/command.h"
-#include "backends/cuda/compile.h"
-#include "backends/python/python.h"
+#include "backends/compile/cache.h"
+#include "backends/compile/command.h"
+#include "backends/devices/cuda/compile.h"
+#include "backends/targets/python/python.h"
 #include "harness/cli/cli.h"
-#include "harness/devices.h"
-#include "ops/core/file.h"
+#include "harness/supervisor/devices.h"
+#include "ops/base/file.h"
 #include "reports/report.h"
 
 #include <stdlib.h>

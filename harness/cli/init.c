@@ -1,8 +1,8 @@
-#include "backends/spec/draft.h"
-#include "backends/spec/spec.h"
+#include "backends/targets/spec/draft.h"
+#include "backends/targets/spec/spec.h"
 #include "harness/cli/cli.h"
-#include "ops/core/file.h"
-#include "ops/registry.h"
+#include "ops/base/file.h"
+#include "ops/catalogue/registry.h"
 
 #include <stdlib.h>
 #include <unistd.h>

@@ -1,6 +1,6 @@
 /* The man page. What it says of each command comes from the table that --help prints. */
 #include "harness/cli/cli.h"
-#include "ops/core/file.h"
+#include "ops/base/file.h"
 #include "reports/report.h"
 
 #include <stdlib.h>
@@ -43,7 +43,7 @@ static void print_command(const sd_command *command) {
 
 void sd_print_manual(const sd_command *const *commands, int count) {
     static const char mark[] = "@COMMANDS@\n";
-    const char *page = sd_embedded("harness/embedded/strideck.1.in"), *gap = strstr(page, mark);
+    const char *page = sd_embedded("harness/cli/embedded/strideck.1.in"), *gap = strstr(page, mark);
     printf(".TH STRIDECK 1 \"\" \"strideck " SD_VERSION "\"\n%.*s", (int)(gap - page), page);
     for (int i = 0; i < count; i++) print_command(commands[i]);
     fputs(gap + strlen(mark), stdout);

@@ -1,6 +1,6 @@
 /* The files that run, triage and merge write. */
 #include "harness/cli/cli.h"
-#include "ops/core/file.h"
+#include "ops/base/file.h"
 #include "reports/digest.h"
 #include "reports/formats.h"
 

@@ -1,8 +1,8 @@
 #include "cases/case_id.h"
 #include "harness/cli/cli.h"
-#include "harness/devices.h"
 #include "harness/diagnose/finding.h"
-#include "ops/core/parallel.h"
+#include "harness/supervisor/devices.h"
+#include "ops/base/parallel.h"
 #include "reports/terminal.h"
 
 #include <stdlib.h>
@@ -65,7 +65,7 @@ static sd_status choose_device(const char *list, const sd_target *target, sd_dev
     return status;
 }
 
-static void show(const sd_probe *probe, const sd_case *c, const sd_verdict *verdict,
+static void show(const sd_executor *executor, const sd_case *c, const sd_verdict *verdict,
                  const cJSON *detail) {
     const sd_screen screen = sd_screen_of(stdout);
     cJSON *json = cJSON_CreateObject();
@@ -74,9 +74,9 @@ static void show(const sd_probe *probe, const sd_case *c, const sd_verdict *verd
     sd_json_set_text(json, "symptom", sd_symptom_names[verdict->symptom]);
     if (verdict->outcome == SD_FAIL && verdict->note[0])
         sd_json_set_text(json, "error", verdict->note);
-    if (probe->link->said[0]) sd_json_set_text(json, "output", probe->link->said);
-    sd_say(&screen, SD_BOLD, "%s: %s on %s:%d (%s), ", probe->target->contract.name, c->op->name,
-           probe->device->backend, probe->device->index, probe->device->name);
+    if (executor->worker->said[0]) sd_json_set_text(json, "output", executor->worker->said);
+    sd_say(&screen, SD_BOLD, "%s: %s on %s:%d (%s), ", executor->target->contract.name, c->op->name,
+           executor->device->backend, executor->device->index, executor->device->name);
     sd_print_case(&screen, json);
     sd_say(&screen, SD_NORMAL, "\n");
     sd_draw_case(&screen, json);
@@ -95,14 +95,14 @@ static int compare_times(const void *a, const void *b) {
 }
 
 /* Returns how many of the runs failed. */
-static int repeat(sd_probe *probe, const sd_case *c, int count) {
+static int repeat(sd_executor *executor, const sd_case *c, int count) {
     const sd_screen screen = sd_screen_of(stdout);
     double *times = sd_alloc((size_t)count, sizeof *times);
     int done = 0, failed = 0;
-    for (; done < count && sd_probe_is_alive(probe); done++) {
+    for (; done < count && sd_executor_is_alive(executor); done++) {
         const double start = sd_now();
         sd_verdict verdict;
-        sd_probe_alone(probe, c, &verdict, NULL);
+        sd_execute_alone(executor, c, &verdict, NULL);
         times[done] = 1000 * (sd_now() - start);
         failed += verdict.outcome == SD_FAIL;
     }
@@ -116,22 +116,23 @@ static int repeat(sd_probe *probe, const sd_case *c, int count) {
     return failed;
 }
 
-static int replay_on(sd_probe *probe, const sd_case *c, int repeats, sd_error *err) {
+static int replay_on(sd_executor *executor, const sd_case *c, int repeats, sd_error *err) {
     sd_verdict verdict;
     cJSON *detail;
-    sd_probe_alone(probe, c, &verdict, &detail);
+    sd_execute_alone(executor, c, &verdict, &detail);
     /* A write may land beyond the usual margins. */
     if (verdict.outcome == SD_PASS && !sd_case_is_huge(c)) {
         cJSON_Delete(detail);
-        probe->margin = SD_WIDEST_MARGIN;
-        sd_probe_alone(probe, c, &verdict, &detail);
+        executor->margin = SD_WIDEST_MARGIN;
+        sd_execute_alone(executor, c, &verdict, &detail);
     }
-    if (sd_probe_is_alive(probe)) show(probe, c, &verdict, detail);
+    if (sd_executor_is_alive(executor)) show(executor, c, &verdict, detail);
     cJSON_Delete(detail);
-    if (verdict.outcome == SD_PASS) probe->margin = 0;
-    if (verdict.outcome != SD_SKIPPED && repeat(probe, c, repeats) > 0) verdict.outcome = SD_FAIL;
-    if (probe->status != SD_OK)
-        return sd_fail(err, sd_exit_status(probe->status), "%s", probe->error.text);
+    if (verdict.outcome == SD_PASS) executor->margin = 0;
+    if (verdict.outcome != SD_SKIPPED && repeat(executor, c, repeats) > 0)
+        verdict.outcome = SD_FAIL;
+    if (executor->status != SD_OK)
+        return sd_fail(err, sd_exit_status(executor->status), "%s", executor->error.text);
     if (sd_stop_signal) return 128 + sd_stop_signal;
     if (verdict.outcome == SD_SKIPPED)
         return sd_fail(err, SD_EXIT_CANNOT_RUN, "the case was skipped: %s", verdict.note);
@@ -144,26 +145,26 @@ static int replay(const sd_arguments *arguments, sd_error *err) {
     const char *builtin = backend && strncmp(backend, "cpu", 3) == 0 ? SD_REFERENCE : SD_BUILTIN;
     const char *against = sd_flag_text(arguments, "--against");
     sd_targets targets = {0}, others = {0};
-    sd_link link = {0};
+    sd_worker_process worker = {0};
     sd_device_info device;
-    sd_probe probe = {&link, .device = &device};
+    sd_executor executor = {&worker, .device = &device};
     sd_case c;
     sd_catch_stop_signals();
-    sd_status status = sd_read_limits(arguments, &probe.limits, err);
+    sd_status status = sd_read_limits(arguments, &executor.limits, err);
     uint64_t repeats = 0;
     if (status == SD_OK) status = sd_flag_count(arguments, "--repeat", 1, 1000000, &repeats, err);
-    probe.limits.threads = sd_core_count();
+    executor.limits.threads = sd_core_count();
     if (status == SD_OK)
-        status = sd_open_case(arguments->word[0],
-                              arguments->word_count > 1 ? arguments->word[1] : builtin,
-                              sd_flag_text(arguments, "--name"), &targets, &probe.target, &c, err);
+        status = sd_open_case(
+            arguments->word[0], arguments->word_count > 1 ? arguments->word[1] : builtin,
+            sd_flag_text(arguments, "--name"), &targets, &executor.target, &c, err);
     if (status == SD_OK && against) status = sd_targets_open(against, &others, err);
-    if (status == SD_OK && against) status = sd_check_counterpart(&others, probe.target, err);
-    if (status == SD_OK) probe.against = sd_counterpart(&others, probe.target);
-    if (status == SD_OK) status = choose_device(backend, probe.target, &device, err);
+    if (status == SD_OK && against) status = sd_check_counterpart(&others, executor.target, err);
+    if (status == SD_OK) executor.against = sd_counterpart(&others, executor.target);
+    if (status == SD_OK) status = choose_device(backend, executor.target, &device, err);
     const int exit_status =
-        status == SD_OK ? replay_on(&probe, &c, (int)repeats, err) : sd_exit_status(status);
-    sd_link_close(&link);
+        status == SD_OK ? replay_on(&executor, &c, (int)repeats, err) : sd_exit_status(status);
+    sd_worker_process_close(&worker);
     sd_targets_free(&targets);
     sd_targets_free(&others);
     return exit_status;

@@ -1,9 +1,9 @@
-#include "harness/repro.h"
+#include "harness/stage/repro.h"
 
-#include "backends/hosted.h"
-#include "backends/libraries/libraries.h"
+#include "backends/targets/libraries/libraries.h"
+#include "backends/targets/loader.h"
 #include "harness/cli/cli.h"
-#include "ops/core/file.h"
+#include "ops/base/file.h"
 #include "reports/report.h"
 
 #include <stdlib.h>

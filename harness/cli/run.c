@@ -1,5 +1,5 @@
 #include "harness/cli/cli.h"
-#include "harness/sweep/sweep.h"
+#include "harness/supervisor/sweep/sweep.h"
 #include "reports/terminal.h"
 
 #include <stdlib.h>

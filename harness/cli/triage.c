@@ -1,6 +1,6 @@
 #include "harness/cli/cli.h"
-#include "harness/sweep/sweep.h"
-#include "ops/registry.h"
+#include "harness/supervisor/sweep/sweep.h"
+#include "ops/catalogue/registry.h"
 #include "reports/baseline.h"
 #include "reports/digest.h"
 #include "reports/terminal.h"

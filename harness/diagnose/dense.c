@@ -1,6 +1,6 @@
 /* Tells apart the faults that plain dense cases show: by length, by rank, or everywhere. */
-#include "cases/fit.h"
-#include "harness/diagnose/lab.h"
+#include "cases/generate/fit.h"
+#include "harness/diagnose/experiment.h"
 
 enum { GRID_LIMIT = 65535, SAMPLES = 12, MOST_WORK = 1 << 17 };
 #define SLIGHT_ERROR 0.02F
@@ -27,40 +27,41 @@ bool sd_crosses_grid_limit(const sd_case *c, int slot, int64_t passes, int64_t f
     return crossed;
 }
 
-static sd_trial try_extent(sd_lab *lab, sd_case c, int slot, int64_t extent) {
+static sd_trial try_extent(sd_experiment *experiment, sd_case c, int slot, int64_t extent) {
     sd_call call;
     c.problem.extent[slot] = extent;
     if (!sd_case_shapes(&c, &call) || sd_call_work(&call) > 64.0 * MOST_WORK) return SD_UNTRIED;
-    return sd_lab_try(lab, &c);
+    return sd_experiment_try(experiment, &c);
 }
 
-static void record_extent(sd_lab *lab, int slot, int64_t extent, sd_trial trial) {
-    sd_lab_record(lab,
-                  sd_format("%s is %s", sd_slot_name(&lab->fault->smallest, slot).text,
-                            sd_grouped(extent).text),
-                  trial);
+static void record_extent(sd_experiment *experiment, int slot, int64_t extent, sd_trial trial) {
+    sd_experiment_record(experiment,
+                         sd_format("%s is %s",
+                                   sd_slot_name(&experiment->fault->smallest, slot).text,
+                                   sd_grouped(extent).text),
+                         trial);
 }
 
 /* Shrinking stopped at a long extent, so shorter ones pass. */
-static bool blame_long_extent(sd_lab *lab) {
-    sd_fault *fault = lab->fault;
+static bool blame_long_extent(sd_experiment *experiment) {
+    sd_fault *fault = experiment->fault;
     const sd_case *c = &fault->smallest;
     const int slot = sd_longest_slot(&c->problem);
     const int64_t fails = c->problem.extent[slot];
     int64_t passes = 0;
     sd_trial trial = SD_UNTRIED;
     for (int64_t step = 1; trial == SD_UNTRIED && fails > 4 && step < fails; step *= 2)
-        trial = try_extent(lab, *c, slot, passes = fails - step);
+        trial = try_extent(experiment, *c, slot, passes = fails - step);
     if (trial != SD_PASSES) return false;
-    record_extent(lab, slot, passes, SD_PASSES);
-    record_extent(lab, slot, fails, SD_FAILS);
+    record_extent(experiment, slot, passes, SD_PASSES);
+    record_extent(experiment, slot, fails, SD_FAILS);
 
     /* It is a threshold only if longer ones fail too. */
     const int64_t longer[] = {fails + (fails - passes), 2 * passes};
     bool stays = true;
     for (int i = 0; i < SD_COUNT(longer); i++) {
-        trial = try_extent(lab, *c, slot, longer[i]);
-        record_extent(lab, slot, longer[i], trial);
+        trial = try_extent(experiment, *c, slot, longer[i]);
+        record_extent(experiment, slot, longer[i], trial);
         stays &= trial != SD_PASSES;
     }
     if (stays) {
@@ -74,13 +75,13 @@ static bool blame_long_extent(sd_lab *lab) {
 }
 
 /* Whether some length that fills whole tiles cures it, with no other extent trivial. */
-static bool blame_tails(sd_lab *lab, const sd_case *grown) {
+static bool blame_tails(sd_experiment *experiment, const sd_case *grown) {
     static const int64_t tiles[] = {16, 32, 64, 128, 256, 1024};
     int slots[SD_SLOT_COUNT];
     for (int s = sd_problem_slots(grown->op, &grown->problem, slots) - 1; s >= 0; s--) {
-        for (int i = 0; i < SD_COUNT(tiles) && sd_lab_has_time(lab); i++) {
-            if (try_extent(lab, *grown, slots[s], tiles[i]) != SD_PASSES) continue;
-            record_extent(lab, slots[s], tiles[i], SD_PASSES);
+        for (int i = 0; i < SD_COUNT(tiles) && sd_experiment_has_time(experiment); i++) {
+            if (try_extent(experiment, *grown, slots[s], tiles[i]) != SD_PASSES) continue;
+            record_extent(experiment, slots[s], tiles[i], SD_PASSES);
             return true;
         }
     }
@@ -92,12 +93,12 @@ typedef struct share {
 } share;
 
 /* Dense cases of one rank, with other extents and the same parameters. */
-static share sample(sd_lab *lab, int rank) {
-    const sd_contract *contract = &lab->probe->target->contract;
+static share sample(sd_experiment *experiment, int rank) {
+    const sd_contract *contract = &experiment->executor->target->contract;
     sd_rng rng = {(uint64_t)rank, 0};
     share counted = {0, 0};
-    for (int i = 0; i < SAMPLES && (counted.tried < 2 || sd_lab_has_time(lab)); i++) {
-        sd_case c = lab->fault->smallest;
+    for (int i = 0; i < SAMPLES && (counted.tried < 2 || sd_experiment_has_time(experiment)); i++) {
+        sd_case c = experiment->fault->smallest;
         sd_call call;
         int slots[SD_SLOT_COUNT];
         sd_set_rank(&c, rank, &rng);
@@ -107,53 +108,54 @@ static share sample(sd_lab *lab, int rank) {
         if (sd_fit(contract, &c, &call, &rng, NULL, NULL) != contract->clause_count ||
             c.problem.rank != rank)
             continue;
-        const sd_trial trial = sd_lab_try(lab, &c);
+        const sd_trial trial = sd_experiment_try(experiment, &c);
         counted.tried += trial != SD_UNTRIED;
         counted.failed += trial == SD_FAILS;
-        if (counted.failed >= 2 &&
-            (rank != lab->fault->smallest.problem.rank || sd_verdict_cost_a_worker(&lab->last)))
+        if (counted.failed >= 2 && (rank != experiment->fault->smallest.problem.rank ||
+                                    sd_verdict_cost_a_worker(&experiment->last)))
             break;
     }
     if (counted.tried)
-        sd_lab_record(lab,
-                      sd_format("other dense shapes of rank %d (%d of %d fail)", rank,
-                                counted.failed, counted.tried),
-                      counted.failed ? SD_FAILS : SD_PASSES);
+        sd_experiment_record(experiment,
+                             sd_format("other dense shapes of rank %d (%d of %d fail)", rank,
+                                       counted.failed, counted.tried),
+                             counted.failed ? SD_FAILS : SD_PASSES);
     return counted;
 }
 
-static bool another_rank_cures(sd_lab *lab) {
-    const sd_case *c = &lab->fault->smallest;
+static bool another_rank_cures(sd_experiment *experiment) {
+    const sd_case *c = &experiment->fault->smallest;
     const int ranks[] = {c->problem.rank - 1, c->problem.rank + 1};
     for (int i = 0; i < SD_COUNT(ranks); i++) {
         if (ranks[i] < SD_MAX(c->op->min_rank, 1) || ranks[i] > c->op->max_rank) continue;
-        const share other = sample(lab, ranks[i]);
+        const share other = sample(experiment, ranks[i]);
         if (other.tried > 0 && other.failed == 0) return true;
     }
     return false;
 }
 
-void sd_diagnose_dense(sd_lab *lab) {
-    sd_fault *fault = lab->fault;
-    sd_case grown = sd_lab_grown(lab);
-    const bool grown_fails = sd_lab_try(lab, &grown) == SD_FAILS;
-    const sd_verdict *broad = grown_fails ? &lab->last : &fault->verdict;
+void sd_diagnose_dense(sd_experiment *experiment) {
+    sd_fault *fault = experiment->fault;
+    sd_case grown = sd_experiment_grown(experiment);
+    const bool grown_fails = sd_experiment_try(experiment, &grown) == SD_FAILS;
+    const sd_verdict *broad = grown_fails ? &experiment->last : &fault->verdict;
     const bool slight = sd_is_float(fault->smallest.dtype) && broad->symptom == SD_WRONG_VALUE &&
                         broad->relative_error < SLIGHT_ERROR &&
                         fault->verdict.relative_error < SLIGHT_ERROR &&
                         fault->smallest.flavour != SD_EXACT &&
                         !(fault->smallest.op->traits & (SD_MOVES_DATA | SD_SELECTS));
     fault->cause = SD_CAUSE_SIZE;
-    if (!slight && blame_long_extent(lab)) return;
-    if (blame_tails(lab, grown_fails ? &grown : &fault->smallest) && (grown_fails || !slight))
+    if (!slight && blame_long_extent(experiment)) return;
+    if (blame_tails(experiment, grown_fails ? &grown : &fault->smallest) &&
+        (grown_fails || !slight))
         return;
     if (slight) {
         fault->cause = SD_CAUSE_PRECISION;
         return;
     }
-    const share same = sample(lab, fault->smallest.problem.rank);
+    const share same = sample(experiment, fault->smallest.problem.rank);
     if (same.tried == 0)
         fault->cause = SD_CAUSE_UNKNOWN;
     else if (6 * same.failed >= 5 * same.tried)
-        fault->cause = another_rank_cures(lab) ? SD_CAUSE_RANK : SD_CAUSE_LOGIC;
+        fault->cause = another_rank_cures(experiment) ? SD_CAUSE_RANK : SD_CAUSE_LOGIC;
 }

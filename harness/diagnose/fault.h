@@ -2,7 +2,7 @@
 #ifndef SD_FAULT_H
 #define SD_FAULT_H
 
-#include "harness/probe.h"
+#include "harness/supervisor/executor.h"
 
 /* Those up to SD_CAUSE_PRECISION have a cure that applies to any case; the narrower come first. */
 typedef enum sd_cause {
@@ -46,19 +46,19 @@ typedef struct sd_fault {
     int64_t count;
     int restarts; /* what its cases have cost the sweep */
     cJSON *evidence, *detail;
-    char said[2048]; /* as in sd_link, during the smallest case */
+    char said[2048]; /* as in sd_worker_process, during the smallest case */
 } sd_fault;
 
 /* Removes what triggers a fault of this cause from `operand`, or from all for SD_NO_OPERAND.
  * Returns whether that changed the case. */
-bool sd_cure(sd_cause cause, int operand, sd_case *c);
+bool sd_remove_trigger(sd_cause cause, int operand, sd_case *c);
 /* "x has dense strides". The caller frees it. */
-char *sd_cure_text(sd_cause cause, const char *operand);
+char *sd_removal_text(sd_cause cause, const char *operand);
 /* Dense, of modest size, with ordinary data. */
 void sd_make_plain(sd_case *c);
 
 /* Shrinks a failing case and finds the cause. The caller releases the fault. */
-void sd_diagnose(sd_probe *probe, const sd_case *failing, const sd_verdict *verdict,
+void sd_diagnose(sd_executor *executor, const sd_case *failing, const sd_verdict *verdict,
                  sd_fault *fault);
 void sd_fault_release(sd_fault *fault);
 
@@ -70,7 +70,7 @@ typedef struct sd_faults {
 } sd_faults;
 
 /* Counts a failing case towards a known fault, or diagnoses a new one. */
-void sd_faults_explain(sd_faults *faults, sd_probe *probe, const sd_case *failing,
+void sd_faults_explain(sd_faults *faults, sd_executor *executor, const sd_case *failing,
                        const sd_verdict *verdict);
 /* For a failure that would not repeat. */
 void sd_faults_add_flaky(sd_faults *faults, const sd_case *failing, const sd_verdict *verdict);

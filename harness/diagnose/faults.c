@@ -1,7 +1,7 @@
 /* Keeps one record per fault. A failing case belongs to a known fault only if removing that
  * fault's trigger cures it, so a common fault cannot hide a rare one. */
 #include "cases/simpler.h"
-#include "harness/diagnose/lab.h"
+#include "harness/diagnose/experiment.h"
 
 #include <stdlib.h>
 
@@ -11,7 +11,7 @@ enum { MOST_REPEATS = 10, FAULTS_PER_CASE = 4, ENOUGH_RESTARTS = 2, MOST_RESTART
 static bool is_dense_fault(const sd_fault *fault) {
     sd_case cured = fault->smallest;
     if (sd_case_is_huge(&cured)) return false;
-    return fault->flaky || !sd_cure(fault->cause, fault->operand, &cured);
+    return fault->flaky || !sd_remove_trigger(fault->cause, fault->operand, &cured);
 }
 
 static bool is_same_sort(const sd_fault *fault, const sd_verdict *verdict) {
@@ -21,18 +21,18 @@ static bool is_same_sort(const sd_fault *fault, const sd_verdict *verdict) {
 static bool remove_trigger(const sd_fault *fault, const sd_contract *contract, sd_case *c) {
     const sd_cause cause = sd_case_is_huge(&fault->smallest) ? SD_CAUSE_OVERFLOW : fault->cause;
     sd_case cured = *c;
-    if (!sd_cure(cause, fault->operand, &cured)) return false;
+    if (!sd_remove_trigger(cause, fault->operand, &cured)) return false;
     /* `requires` may tie one operand's layout to another's. */
     if (contract && !sd_contract_admits(contract, &cured) &&
-        !(sd_cure(cause, SD_NO_OPERAND, &cured) && sd_contract_admits(contract, &cured)))
+        !(sd_remove_trigger(cause, SD_NO_OPERAND, &cured) && sd_contract_admits(contract, &cured)))
         return false;
     *c = cured;
     return true;
 }
 
-static bool passes(sd_probe *probe, const sd_case *c, sd_verdict *verdict) {
+static bool passes(sd_executor *executor, const sd_case *c, sd_verdict *verdict) {
     sd_verdict result;
-    sd_probe_alone(probe, c, &result, NULL);
+    sd_execute_alone(executor, c, &result, NULL);
     if (result.outcome == SD_FAIL) *verdict = result;
     return result.outcome != SD_FAIL;
 }
@@ -85,12 +85,12 @@ static sd_fault *record(sd_faults *faults, sd_fault *fault) {
 
 /* Removes the known triggers from `c`, one after another. Returns the fault whose removal cured
  * it; or NULL, with `c` still failing without them. */
-static sd_fault *cured_by_known(sd_faults *faults, sd_probe *probe, sd_case *c,
+static sd_fault *cured_by_known(sd_faults *faults, sd_executor *executor, sd_case *c,
                                 sd_verdict *verdict) {
-    const sd_contract *contract = &probe->target->contract;
+    const sd_contract *contract = &executor->target->contract;
     /* A giant case whose small twin passes shows an overflow, though dense strides would cure it.
      */
-    const bool overflows = sd_is_giant(c) && sd_try_small_twin(probe, c, verdict) != SD_FAILS;
+    const bool overflows = sd_is_giant(c) && sd_try_small_twin(executor, c, verdict) != SD_FAILS;
     for (sd_fault *known = faults->item; known < faults->item + faults->count; known++) {
         const bool about_size =
             known->cause == SD_CAUSE_OVERFLOW || sd_case_is_huge(&known->smallest);
@@ -98,7 +98,7 @@ static sd_fault *cured_by_known(sd_faults *faults, sd_probe *probe, sd_case *c,
         if ((about_size != overflows && !about_data) || !is_same_sort(known, verdict) ||
             !remove_trigger(known, contract, c))
             continue;
-        if (passes(probe, c, verdict)) return known;
+        if (passes(executor, c, verdict)) return known;
     }
     return NULL;
 }
@@ -107,7 +107,7 @@ static bool has_long_extent(const sd_case *c) {
     return c->problem.extent[sd_longest_slot(&c->problem)] > 65535;
 }
 
-static sd_fault *shown_when_plain(sd_faults *faults, sd_probe *probe, const sd_case *c,
+static sd_fault *shown_when_plain(sd_faults *faults, sd_executor *executor, const sd_case *c,
                                   const sd_verdict *seen) {
     sd_fault *match = NULL;
     for (sd_fault *known = faults->item; known < faults->item + faults->count; known++) {
@@ -121,23 +121,24 @@ static sd_fault *shown_when_plain(sd_faults *faults, sd_probe *probe, const sd_c
     sd_case plain = *c;
     sd_verdict verdict;
     sd_make_plain(&plain);
-    if (sd_try(probe, &plain, &verdict) == SD_PASSES) return NULL;
+    if (sd_try(executor, &plain, &verdict) == SD_PASSES) return NULL;
     /* A launch limit may lie behind a fault in tails: a few long cases get a look of their own. */
     const bool worth_a_look = match->cause != SD_CAUSE_GRID_LIMIT && has_long_extent(c) &&
                               faults->repeats < 2 && verdict.symptom != match->verdict.symptom;
     return worth_a_look ? NULL : match;
 }
 
-static sd_fault *attribute(sd_faults *faults, sd_probe *probe, sd_case c, sd_verdict verdict) {
+static sd_fault *attribute(sd_faults *faults, sd_executor *executor, sd_case c,
+                           sd_verdict verdict) {
     sd_fault *fault = NULL;
-    for (int round = 0; round < FAULTS_PER_CASE && sd_probe_is_alive(probe); round++) {
-        if ((fault = cured_by_known(faults, probe, &c, &verdict)) ||
-            (fault = shown_when_plain(faults, probe, &c, &verdict)))
+    for (int round = 0; round < FAULTS_PER_CASE && sd_executor_is_alive(executor); round++) {
+        if ((fault = cured_by_known(faults, executor, &c, &verdict)) ||
+            (fault = shown_when_plain(faults, executor, &c, &verdict)))
             return fault;
         if (faults->repeats >= MOST_REPEATS) break;
         sd_fault found;
-        sd_diagnose(probe, &c, &verdict, &found);
-        if (!sd_probe_is_alive(probe))
+        sd_diagnose(executor, &c, &verdict, &found);
+        if (!sd_executor_is_alive(executor))
             found.cause = SD_CAUSE_UNKNOWN; /* its experiments were cut short */
         const int known = faults->count;
         fault = record(faults, &found);
@@ -150,10 +151,10 @@ static sd_fault *attribute(sd_faults *faults, sd_probe *probe, sd_case c, sd_ver
     return fault ? fault : record(faults, &(sd_fault){SD_CAUSE_UNKNOWN, SD_NO_OPERAND, c, verdict});
 }
 
-void sd_faults_explain(sd_faults *faults, sd_probe *probe, const sd_case *failing,
+void sd_faults_explain(sd_faults *faults, sd_executor *executor, const sd_case *failing,
                        const sd_verdict *verdict) {
-    probe->impatient |= verdict->symptom == SD_HANG;
-    sd_fault *fault = attribute(faults, probe, *failing, *verdict);
+    executor->impatient |= verdict->symptom == SD_HANG;
+    sd_fault *fault = attribute(faults, executor, *failing, *verdict);
     fault->count++;
     if (sd_verdict_cost_a_worker(verdict))
         fault->restarts += verdict->symptom == SD_HANG || sd_case_is_huge(failing) ? 2 : 1;

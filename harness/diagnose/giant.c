@@ -1,5 +1,5 @@
 /* Finds where a wide or huge case starts to fail, and which operand meets which limit there. */
-#include "harness/diagnose/lab.h"
+#include "harness/diagnose/experiment.h"
 
 #include <stdio.h>
 #include <stdlib.h>
@@ -31,7 +31,7 @@ static void set_lead(sd_case *c, int operand, int64_t value) {
 
 static knob find_knob(const sd_case *c, sd_threshold *threshold) {
     sd_case near = *c;
-    sd_cure(SD_CAUSE_OVERFLOW, SD_NO_OPERAND, &near);
+    sd_remove_trigger(SD_CAUSE_OVERFLOW, SD_NO_OPERAND, &near);
     for (int o = sd_operand_count(c->op) - 1; o >= 0 && c->form == SD_WHOLE; o--) {
         const sd_layout *layout = &c->layout[o];
         if (layout->far_stride > 1 << 20) {
@@ -82,27 +82,28 @@ static int compare_values(const void *a, const void *b) {
 }
 
 /* A giant case may take seconds, so the values around each limit are searched before any other. */
-static void search_limits(sd_lab *lab, const knob *k, int64_t *passes, int64_t *fails) {
+static void search_limits(sd_experiment *experiment, const knob *k, int64_t *passes,
+                          int64_t *fails) {
     enum { AROUND = 3 };
     int64_t values[SD_MAX_OPERANDS * SD_COUNT(limits) * AROUND];
     int count = 0, kept = 0;
-    for (int o = 0; o < sd_operand_count(lab->fault->smallest.op); o++)
+    for (int o = 0; o < sd_operand_count(experiment->fault->smallest.op); o++)
         for (int limit = 0; limit < SD_COUNT(limits); limit++)
-            for (int64_t at = crossing(&lab->fault->smallest, k, o, limit), i = 0; i < AROUND && at;
-                 i++)
+            for (int64_t at = crossing(&experiment->fault->smallest, k, o, limit), i = 0;
+                 i < AROUND && at; i++)
                 values[count++] = at - 1 + i;
     qsort(values, (size_t)count, sizeof *values, compare_values);
     for (int i = 0; i < count; i++)
         if (values[i] < *fails && (kept == 0 || values[i] != values[kept - 1]))
             values[kept++] = values[i];
-    for (int low = 0, high = kept; low < high && sd_lab_has_time(lab);) {
+    for (int low = 0, high = kept; low < high && sd_experiment_has_time(experiment);) {
         const int middle = (low + high) / 2;
-        sd_case c = lab->fault->smallest;
+        sd_case c = experiment->fault->smallest;
         k->set(&c, k->which, values[middle]);
-        const sd_trial trial = sd_lab_try(lab, &c);
+        const sd_trial trial = sd_experiment_try(experiment, &c);
         if (trial == SD_FAILS) {
             *fails = values[high = middle];
-            sd_lab_adopt(lab, &c);
+            sd_experiment_adopt(experiment, &c);
         } else {
             if (trial == SD_PASSES) *passes = values[middle];
             low = middle + 1;
@@ -143,8 +144,8 @@ static bool name_the_limit(sd_fault *fault, const sd_case *far, const knob *k) {
 
 /* Host code that is refused at 2^31 along one axis, however many elements that makes, has met the
  * limit of a grid's first axis. */
-static bool is_refused_for_its_extent(sd_lab *lab, int slot) {
-    const sd_fault *fault = lab->fault;
+static bool is_refused_for_its_extent(sd_experiment *experiment, int slot) {
+    const sd_fault *fault = experiment->fault;
     const int64_t limit = INT64_C(1) << 31;
     sd_case wider = fault->smallest;
     int slots[SD_SLOT_COUNT];
@@ -155,30 +156,33 @@ static bool is_refused_for_its_extent(sd_lab *lab, int slot) {
     for (int s = sd_problem_slots(wider.op, &wider.problem, slots) - 1; s >= 0; s--) {
         if (slots[s] == slot || sd_slot_limit(wider.op, slots[s])) continue;
         wider.problem.extent[slots[s]]++;
-        const sd_trial trial = sd_lab_try(lab, &wider);
-        sd_lab_record(lab,
-                      sd_format("%s is %s, and %s is longer", fault->threshold.what,
-                                sd_grouped(limit - 1).text, sd_slot_name(&wider, slots[s]).text),
-                      trial);
+        const sd_trial trial = sd_experiment_try(experiment, &wider);
+        sd_experiment_record(experiment,
+                             sd_format("%s is %s, and %s is longer", fault->threshold.what,
+                                       sd_grouped(limit - 1).text,
+                                       sd_slot_name(&wider, slots[s]).text),
+                             trial);
         return trial == SD_PASSES;
     }
     return false;
 }
 
-void sd_diagnose_giant(sd_lab *lab) {
-    sd_fault *fault = lab->fault;
+void sd_diagnose_giant(sd_experiment *experiment) {
+    sd_fault *fault = experiment->fault;
     sd_threshold *threshold = &fault->threshold;
 
     const sd_case far = fault->smallest;
     knob k = find_knob(&far, threshold);
     threshold->passes = k.near;
     threshold->fails = k.far;
-    search_limits(lab, &k, &threshold->passes, &threshold->fails);
-    sd_lab_bisect(lab, k.set, k.which, &threshold->passes, &threshold->fails);
-    sd_lab_record(lab, sd_format("%s is %s", threshold->what, sd_grouped(threshold->passes).text),
-                  SD_PASSES);
-    sd_lab_record(lab, sd_format("%s is %s", threshold->what, sd_grouped(threshold->fails).text),
-                  SD_FAILS);
+    search_limits(experiment, &k, &threshold->passes, &threshold->fails);
+    sd_experiment_bisect(experiment, k.set, k.which, &threshold->passes, &threshold->fails);
+    sd_experiment_record(experiment,
+                         sd_format("%s is %s", threshold->what, sd_grouped(threshold->passes).text),
+                         SD_PASSES);
+    sd_experiment_record(experiment,
+                         sd_format("%s is %s", threshold->what, sd_grouped(threshold->fails).text),
+                         SD_FAILS);
 
     fault->cause = SD_CAUSE_OVERFLOW;
     k.far += k.far / 64; /* a signed counter overflows a little before the limit */
@@ -187,7 +191,7 @@ void sd_diagnose_giant(sd_lab *lab) {
     /* No integer type ends below 2^15: such a stride matters only for not being the dense one. */
     if (k.set == set_stride && threshold->fails < 1 << 15) fault->cause = SD_CAUSE_STRIDES;
     if (!sd_case_is_huge(&far)) return;
-    if (is_refused_for_its_extent(lab, k.which)) {
+    if (is_refused_for_its_extent(experiment, k.which)) {
         fault->cause = SD_CAUSE_GRID_LIMIT;
         fault->operand = SD_NO_OPERAND;
         sd_copy_text(threshold->limit, sizeof threshold->limit, "2^31 - 1 blocks");

@@ -1,29 +1,30 @@
 #include "cases/simpler.h"
-#include "harness/diagnose/lab.h"
+#include "harness/diagnose/experiment.h"
 
 #include <stdlib.h>
 
 enum { REMEMBERED = 256 };
 
 typedef struct shrinker {
-    sd_lab *lab;
+    sd_experiment *experiment;
     int passed_count;
     sd_case passed[REMEMBERED]; /* neighbours come round again, and need not run again */
 } shrinker;
 
 static bool take_if_failing(sd_case *candidate, void *context) {
     shrinker *s = context;
-    sd_lab *lab = s->lab;
-    if (!sd_lab_has_time(lab) || !sd_contract_admits(&lab->probe->target->contract, candidate) ||
-        !sd_is_simpler(candidate, &lab->fault->smallest))
+    sd_experiment *experiment = s->experiment;
+    if (!sd_experiment_has_time(experiment) ||
+        !sd_contract_admits(&experiment->executor->target->contract, candidate) ||
+        !sd_is_simpler(candidate, &experiment->fault->smallest))
         return false;
     for (int i = 0; i < SD_MIN(s->passed_count, REMEMBERED); i++)
         if (sd_case_equal(&s->passed[i], candidate)) return false;
-    if (sd_lab_try(lab, candidate) != SD_FAILS) {
+    if (sd_experiment_try(experiment, candidate) != SD_FAILS) {
         s->passed[s->passed_count++ % REMEMBERED] = *candidate;
         return false;
     }
-    sd_lab_adopt(lab, candidate);
+    sd_experiment_adopt(experiment, candidate);
     return true;
 }
 
@@ -32,22 +33,22 @@ static bool take_if_failing(sd_case *candidate, void *context) {
 static bool shorten(shrinker *s, int slot) {
     static const int64_t usual[] = {4,  5,   6,   7,   8,   9,   16,  17,   32,   33,    64,
                                     65, 128, 129, 256, 257, 512, 513, 1024, 1025, 65535, 65536};
-    const int64_t before = s->lab->fault->smallest.problem.extent[slot];
+    const int64_t before = s->experiment->fault->smallest.problem.extent[slot];
     int64_t passes = 3, fails = before;
     for (int i = 0; i < SD_COUNT(usual) && usual[i] < fails; i++) {
-        sd_case candidate = s->lab->fault->smallest;
+        sd_case candidate = s->experiment->fault->smallest;
         sd_set_extent(&candidate, slot, usual[i]);
         *(take_if_failing(&candidate, s) ? &fails : &passes) = usual[i];
     }
-    sd_lab_bisect(s->lab, sd_set_extent, slot, &passes, &fails);
+    sd_experiment_bisect(s->experiment, sd_set_extent, slot, &passes, &fails);
     return fails < before;
 }
 
-void sd_shrink(sd_lab *lab) {
+void sd_shrink(sd_experiment *experiment) {
     shrinker *s = sd_alloc(1, sizeof *s);
-    const sd_case *c = &lab->fault->smallest;
-    s->lab = lab;
-    for (bool shortened = true; shortened && sd_lab_has_time(lab);) {
+    const sd_case *c = &experiment->fault->smallest;
+    s->experiment = experiment;
+    for (bool shortened = true; shortened && sd_experiment_has_time(experiment);) {
         while (sd_each_simpler(c, take_if_failing, s)) continue;
         shortened = false;
         for (int slot = 0; slot < SD_SLOT_COUNT; slot++) {

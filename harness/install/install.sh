@@ -48,7 +48,7 @@ END
 }
 
 install_header() {
-    install -D -m 644 backends/plugin/strideck_plugin.h "$header"
+    install -D -m 644 backends/targets/plugin/strideck_plugin.h "$header"
 }
 
 # The program finds its library and package beside itself, so the three lie as they do in the build
@@ -56,16 +56,16 @@ install_header() {
 install_program() {
     rm -rf "$private/python"
     install -D -m 755 -t "$private" "$BUILD/strideck" "$BUILD/libstrideck.so"
-    (cd backends && find python/strideck -name '*.py' -o -name py.typed) | while read -r file; do
-        install -D -m 644 "backends/$file" "$private/$file"
+    (cd backends/targets && find python/strideck -name '*.py' -o -name py.typed) | while read -r file; do
+        install -D -m 644 "backends/targets/$file" "$private/$file"
     done
     mkdir -p "${command%/*}"
     ln -sfr "$private/strideck" "$command"
 }
 
 install_documents() {
-    install -D -m 644 -t "$schemas" backends/spec/spec.schema.json reports/report.schema.json
-    for file in README.md ops/README.md cases/README.md backends/README.md backends/*/README.md \
+    install -D -m 644 -t "$schemas" backends/targets/spec/spec.schema.json reports/report.schema.json
+    for file in README.md ops/README.md cases/README.md backends/README.md backends/targets/*/README.md \
         reports/README.md reports/screenshot.png harness/README.md harness/bench/README.md; do
         install -D -m 644 "$file" "$manual/$file"
     done

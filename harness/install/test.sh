@@ -19,7 +19,7 @@ step "make dist, and make install from that without git"
 mkdir -p "$work"/{source,no-git,elsewhere}
 quietly make dist BUILD="$work"
 tar -xf "$work"/strideck-*.tar.gz -C "$work/source" --strip-components 1
-cp backends/plugin/examples/host.c "$work/elsewhere"
+cp backends/targets/plugin/examples/host.c "$work/elsewhere"
 cd "$work/source"
 ln -s /bin/false "$work/no-git/git"
 PATH=$work/no-git:$PATH quietly make install PREFIX="$prefix"
@@ -32,7 +32,7 @@ touch "$work/stage/usr/bin/neighbour"
 quietly make uninstall PREFIX=/usr DESTDIR="$work/stage"
 [ "$(find "$work/stage" ! -type d -o -name '*strideck*')" = "$work/stage/usr/bin/neighbour" ]
 quietly make install-header PREFIX=/usr DESTDIR="$work/stage"
-cmp backends/plugin/strideck_plugin.h "$work/stage/usr/include/strideck_plugin.h"
+cmp backends/targets/plugin/strideck_plugin.h "$work/stage/usr/include/strideck_plugin.h"
 
 step "pip install of a wheel"
 quietly "$python" -m venv --system-site-packages "$work/wheel"

@@ -1,6 +1,6 @@
-#include "cases/generate.h"
-#include "harness/worker/contents.h"
-#include "ops/registry.h"
+#include "cases/generate/generate.h"
+#include "harness/reference/giant.h"
+#include "ops/catalogue/registry.h"
 
 #include <criterion/criterion.h>
 #include <stdlib.h>

@@ -1,5 +1,5 @@
 #include "harness/tests/support.h"
-#include "ops/core/file.h"
+#include "ops/base/file.h"
 
 #include <criterion/parameterized.h>
 #include <glob.h>

@@ -27,7 +27,7 @@ static void write_targets(const char *in_c, const char *in_python) {
                "    static strideck_plugin plugin = {sizeof plugin, STRIDECK_ABI, 1, &target};\n"
                "    return &plugin;\n}\n",
                in_c);
-    expect_status(shell("cc -shared -fPIC -I\"$ROOT\"/backends/plugin t.c -o t.so"), 0);
+    expect_status(shell("cc -shared -fPIC -I\"$ROOT\"/backends/targets/plugin t.c -o t.so"), 0);
     write_file("t.py",
                "import os, subprocess, sys, time\nimport strideck\n"
                "def first_time():\n"

@@ -1,8 +1,8 @@
 /* Input that is too large or crafted to be costly, under a cap on memory and processor time. */
 #include "cases/case_id.h"
-#include "cases/generate.h"
+#include "cases/generate/generate.h"
 #include "harness/tests/support.h"
-#include "ops/registry.h"
+#include "ops/catalogue/registry.h"
 
 #include <stdlib.h>
 

@@ -1,5 +1,5 @@
 /* A machine in a bad state gives no false pass and no false finding. */
-#include "backends/cache.h"
+#include "backends/compile/cache.h"
 #include "harness/tests/night.h"
 
 #include <stdlib.h>
@@ -24,7 +24,8 @@ TestSuite(machine, .init = enter_own_home, .fini = leave_test_folder);
 #define FEW " --scale small --cases 100 --jobs 1"
 #define RUN_KERNEL "\"$STRIDECK\" run kernels --backend opencl" FEW
 #define RUN_PLUGIN                                                                                 \
-    "\"$STRIDECK\" run \"$(dirname \"$STRIDECK\")\"/backends/plugin/examples/opencl.so" FEW
+    "\"$STRIDECK\" run \"$(dirname "                                                               \
+    "\"$STRIDECK\")\"/backends/targets/plugin/examples/opencl.so" FEW
 #define RUN_ON_HOST "\"$STRIDECK\" run --backend cpu --op neg" FEW
 
 static void expect_all_pass(outcome result) {

@@ -1,10 +1,10 @@
 /* The bounds bite: a kernel with a real numeric fault is caught, and its correct twin is clean.
  * Also what ops/ promises that only the generator or a device can show. */
-#include "backends/device.h"
-#include "cases/generate.h"
+#include "backends/devices/device.h"
+#include "cases/generate/generate.h"
 #include "harness/tests/support.h"
-#include "ops/core/file.h"
-#include "ops/registry.h"
+#include "ops/base/file.h"
+#include "ops/catalogue/registry.h"
 
 #include <stdlib.h>
 
@@ -283,7 +283,7 @@ enum { NARROW_TYPES = 4, PATTERNS = 1 << 16, NEIGHBOURS = 8, PROBES = PATTERNS *
 
 /* For each narrow dtype in turn: every pattern decoded, and every probe encoded. */
 typedef struct conversions {
-    uint32_t probe[NARROW_TYPES][PROBES];
+    uint32_t executor[NARROW_TYPES][PROBES];
     uint32_t decoded[NARROW_TYPES][PATTERNS], encoded[NARROW_TYPES][PROBES];
 } conversions;
 
@@ -298,7 +298,7 @@ static void convert_on_device(conversions *table) {
         "    global uint *decoded = probe + 4 * probes, *encoded = decoded + 4 * %d;\n"
         "    CONVERT(f16, 0) CONVERT(bf16, 1) CONVERT(f8e4m3, 2) CONVERT(f8e5m2, 3)\n"
         "}",
-        sd_embedded("ops/kernels/portable.cl"), sd_embedded("ops/kernels/dtypes.cl"), PATTERNS,
+        sd_embedded("ops/catalogue/portable.cl"), sd_embedded("ops/catalogue/dtypes.cl"), PATTERNS,
         NEIGHBOURS, NEIGHBOURS, PATTERNS);
     const sd_source source = {"convert.cl", text, strlen(text), .entry_count = 1,
                               .entry = {"convert"}};
@@ -342,7 +342,7 @@ static bool same_number(sd_value a, sd_value b) {
 Test(numerics, kernels_convert_narrow_floats_as_the_host_does) {
     conversions *table = sd_alloc(1, sizeof *table);
     for (int n = 0; n < NARROW_TYPES; n++)
-        for (uint32_t i = 0; i < PROBES; i++) table->probe[n][i] = probe_for(SD_F16 + n, i);
+        for (uint32_t i = 0; i < PROBES; i++) table->executor[n][i] = probe_for(SD_F16 + n, i);
     convert_on_device(table);
     for (int n = 0; n < NARROW_TYPES; n++) {
         const sd_dtype dtype = SD_F16 + n;
@@ -350,7 +350,7 @@ Test(numerics, kernels_convert_narrow_floats_as_the_host_does) {
             if (!same_number(sd_decode(SD_F32, table->decoded[n][bits]), sd_decode(dtype, bits)))
                 cr_assert_fail("%s %#x is loaded wrongly", sd_dtypes[dtype].name, bits);
         for (int i = 0; i < PROBES; i++) {
-            const sd_value x = sd_decode(SD_F32, table->probe[n][i]);
+            const sd_value x = sd_decode(SD_F32, table->executor[n][i]);
             if (!same_number(sd_decode(dtype, table->encoded[n][i]), sd_round(dtype, x)))
                 cr_assert_fail("%a is stored as %s %#x", x.f, sd_dtypes[dtype].name,
                                table->encoded[n][i]);

@@ -6,7 +6,7 @@
 TestSuite(plugin, .init = enter_test_folder, .fini = leave_test_folder);
 
 #define BUILT "\"${STRIDECK%%/*}\"/"
-#define EXAMPLES BUILT "backends/plugin/examples/"
+#define EXAMPLES BUILT "backends/targets/plugin/examples/"
 #define UNARY BUILT "cases/corpus/plugin/recip_sign_missing_dispatch/"
 #define GATHER BUILT "cases/corpus/plugin/gather_strided_source/"
 #define AND_KEEP "; status=$?; cp strideck-report.json r.json; exit $status"

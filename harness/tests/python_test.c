@@ -82,7 +82,8 @@ Test(python, a_crash_costs_one_case_and_no_new_interpreter) {
                  "");
     cr_expect_str_eq(text_at(expect_one_finding(result, "empty", ""), "symptom"), "crash");
     cr_expect_gt(int_at(result.report, "summary.passed"), 100);
-    /* The supervisor is the parent of the one that describes, and the keeper of all the rest. */
+    /* The supervisor is the parent of the one that describes, and the fork server of all the rest.
+     */
     expect_status(shell("[ $(sort -u parents | wc -l) = 2 ] && [ $(wc -l <parents) -gt 2 ]"), 0);
 }
 
@@ -196,7 +197,8 @@ Test(python, a_missing_library_or_interpreter_says_how_to_get_it) {
     expect_output(interpreter, "STRIDECK_PYTHON");
 }
 
-/* Some releases of NumPy get a strided `negative` wrong: see backends/libraries/README.md. */
+/* Some releases of NumPy get a strided `negative` wrong: see backends/targets/libraries/README.md.
+ */
 Test(python, numpy_agrees_with_the_reference_on_every_shared_op) {
     const outcome result = strideck("run numpy --scale small --cases 150");
     SD_JSON_EACH(finding, json_at(result.report, "findings")) {

@@ -1,5 +1,5 @@
 #include "harness/tests/night.h"
-#include "ops/core/hash.h"
+#include "ops/base/hash.h"
 
 #include <stdlib.h>
 #include <unistd.h>

@@ -2,7 +2,7 @@
 #ifndef SD_TEST_SCHEMA_H
 #define SD_TEST_SCHEMA_H
 
-#include "ops/core/json.h"
+#include "ops/base/json.h"
 
 /* The error names the first place that does not fit. */
 sd_status check_against_schema(const cJSON *report, sd_error *err);

@@ -110,10 +110,9 @@ Test(spec, the_schema_accepts_the_corpus_and_refuses_a_slip) {
     write_file("check.py",
                "import json, sys, jsonschema\nschema = json.load(open(sys.argv[1]))\n"
                "for path in sys.argv[2:]: jsonschema.validate(json.load(open(path)), schema)\n");
-#define CHECK "/usr/bin/python3 check.py \"$ROOT\"/backends/spec/spec.schema.json "
-    expect_status(
-        shell(CHECK
-              "\"$ROOT\"/cases/corpus/[co]*/*/[bf]??.json \"$ROOT\"/backends/spec/examples/*.json"),
-        0);
+#define CHECK "/usr/bin/python3 check.py \"$ROOT\"/backends/targets/spec/spec.schema.json "
+    expect_status(shell(CHECK "\"$ROOT\"/cases/corpus/[co]*/*/[bf]??.json "
+                              "\"$ROOT\"/backends/targets/spec/examples/*.json"),
+                  0);
     expect_output(shell(CHECK "k.json"), "'dtyps' was unexpected");
 }

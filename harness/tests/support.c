@@ -1,8 +1,8 @@
 #include "harness/tests/support.h"
 
-#include "backends/command.h"
+#include "backends/compile/command.h"
 #include "harness/tests/schema.h"
-#include "ops/core/file.h"
+#include "ops/base/file.h"
 
 #include <stdarg.h>
 #include <stdio.h>

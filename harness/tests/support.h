@@ -2,8 +2,8 @@
 #ifndef SD_TEST_SUPPORT_H
 #define SD_TEST_SUPPORT_H
 
-#include "ops/core/json.h"
-#include "ops/core/text.h"
+#include "ops/base/json.h"
+#include "ops/base/text.h"
 
 #include <criterion/criterion.h>
 

@@ -1,10 +1,10 @@
 #include "harness/worker/batch.h"
 
-#include "backends/own_reference.h"
+#include "backends/compile/c_reference.h"
 
 #include <stdlib.h>
 
-enum { MOAT_BYTE = 0xa5, KEPT_STAGE = 1 << 14 /* words that a stage keeps between batches */ };
+enum { GUARD_BYTE = 0xa5, KEPT_STAGE = 1 << 14 /* words that a stage keeps between batches */ };
 
 static bool concerns_one_case(sd_status status) {
     return status == SD_SKIP || status == SD_FAILED || status == SD_DECLINED;
@@ -127,9 +127,9 @@ static sd_status launch_case(const sd_batch *b, int item, sd_error *err) {
         const sd_region *region = &stage->region[r];
         if (region->window_count)
             *sd_region_binding(&invocation, r) =
-                region->is_far
-                    ? region->far
-                    : (sd_binding){&runner->arena, SD_MOAT + region->only.image - region->only.at};
+                region->is_far ? region->far
+                               : (sd_binding){&runner->arena, SD_ARENA_GUARD + region->only.image -
+                                                                  region->only.at};
     }
     if (stage->c.in_place)
         invocation.operand[stage->c.in_place - 1] =
@@ -152,15 +152,15 @@ static sd_status move(const sd_batch *b, sd_binding to, const sd_window *window,
 
 static sd_status move_near(const sd_batch *b, bool back, sd_error *err) {
     const sd_span span = back ? b->down : b->up;
-    return move(b, (sd_binding){&b->runner->arena, SD_MOAT},
+    return move(b, (sd_binding){&b->runner->arena, SD_ARENA_GUARD},
                 &(sd_window){span.low, span.high - span.low, span.low}, back, err);
 }
 
 static sd_status move_windows(const sd_batch *b, const sd_region *region, bool back,
                               sd_error *err) {
-    if (b->is_ferried)
-        return sd_ferry_carry(b->runner->device, region->far.buffer, region->far.at,
-                              region->first_listed, region->window_count, back, err);
+    if (b->copies_by_kernel)
+        return sd_window_copy_carry(b->runner->device, region->far.buffer, region->far.at,
+                                    region->first_listed, region->window_count, back, err);
     for (int i = 0; i < region->window_count; i++)
         SD_TRY(move(b, region->far, &region->windows[i], back, err));
     return SD_OK;
@@ -175,10 +175,10 @@ static sd_status move_far(const sd_batch *b, int item, bool back, sd_error *err)
 
 sd_status sd_batch_send(const sd_batch *b, sd_error *err) {
     char *sent = b->runner->sent + b->image_at;
-    memset(sent + b->up.low, MOAT_BYTE, (size_t)-b->up.low);
-    memset(sent + b->bytes, MOAT_BYTE, (size_t)(b->up.high - b->bytes));
+    memset(sent + b->up.low, GUARD_BYTE, (size_t)-b->up.low);
+    memset(sent + b->bytes, GUARD_BYTE, (size_t)(b->up.high - b->bytes));
     SD_TRY(move_near(b, false, err));
-    if (b->is_ferried) SD_TRY(sd_ferry_load(b->runner->device, sent, err));
+    if (b->copies_by_kernel) SD_TRY(sd_window_copy_load(b->runner->device, sent, err));
     for (int i = 0; i < b->count; i++) {
         if (!sd_batch_is_pending(b, i)) continue;
         /* Wide cases take turns in the same far buffers. */
@@ -186,8 +186,8 @@ sd_status sd_batch_send(const sd_batch *b, sd_error *err) {
         SD_TRY(launch_case(b, i, err));
         SD_TRY(move_far(b, i, true, err));
     }
-    if (b->is_ferried)
-        SD_TRY(sd_ferry_unload(b->runner->device, b->runner->got + b->image_at, err));
+    if (b->copies_by_kernel)
+        SD_TRY(sd_window_copy_unload(b->runner->device, b->runner->got + b->image_at, err));
     return move_near(b, true, err);
 }
 
@@ -212,14 +212,15 @@ void sd_batch_judge(const sd_batch *b, int64_t item) {
     compare_declines(stage, sd_batch_verdict(b, item));
 }
 
-static bool is_moat(const sd_batch *b, int64_t low, int64_t high) {
+static bool guard_is_intact(const sd_batch *b, int64_t low, int64_t high) {
     if (low == high) return true;
     const char *got = b->runner->got + b->image_at + low;
-    return (uint8_t)got[0] == MOAT_BYTE && memcmp(got, got + 1, (size_t)(high - low - 1)) == 0;
+    return (uint8_t)got[0] == GUARD_BYTE && memcmp(got, got + 1, (size_t)(high - low - 1)) == 0;
 }
 
 void sd_batch_retire(const sd_batch *b) {
-    bool spoilt = !is_moat(b, b->down.low, 0) || !is_moat(b, b->bytes, b->down.high);
+    bool spoilt =
+        !guard_is_intact(b, b->down.low, 0) || !guard_is_intact(b, b->bytes, b->down.high);
     /* Any case so far may have done it. One takes the blame, and the supervisor finds the writer.
      */
     for (int i = b->count - 1; spoilt && b->first + i >= 0; i--) {

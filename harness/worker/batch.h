@@ -4,9 +4,13 @@
 
 #include "harness/worker/runner.h"
 
-/* In bytes. The arena has a moat on each side of the room for a shared batch, so that a stray read
+/* In bytes. The arena has a guard on each side of the room for a shared batch, so that a stray read
  * need not cost a worker, and a stray write that misses every case is still seen. */
-enum { SD_MOAT = 1 << 20, SD_SHARED_ROOM = 1 << 20, SD_MOATED_ROOM = 2 * SD_MOAT + SD_SHARED_ROOM };
+enum {
+    SD_ARENA_GUARD = 1 << 20,
+    SD_SHARED_ROOM = 1 << 20,
+    SD_GUARDED_ROOM = 2 * SD_ARENA_GUARD + SD_SHARED_ROOM
+};
 
 /* Bytes of the arena, counted from the start of the batch. */
 typedef struct sd_span {
@@ -16,10 +20,10 @@ typedef struct sd_span {
 typedef struct sd_batch {
     sd_runner *runner;
     int first, count;
-    int64_t bytes;    /* of its near regions */
-    int64_t image_at; /* where it starts in the host's images */
-    sd_span up, down; /* what is sent and fetched: itself, and any of the moat */
-    bool is_ferried;  /* its far windows */
+    int64_t bytes;         /* of its near regions */
+    int64_t image_at;      /* where it starts in the host's images */
+    sd_span up, down;      /* what is sent and fetched: itself, and any of the guard */
+    bool copies_by_kernel; /* its far windows */
 } sd_batch;
 
 static inline int sd_batch_end(const sd_batch *b) {
@@ -55,7 +59,7 @@ void sd_batch_write(const sd_batch *b, int64_t item);
 /* Queues the upload, the calls and the download. */
 sd_status sd_batch_send(const sd_batch *b, sd_error *err);
 void sd_batch_judge(const sd_batch *b, int64_t item);
-/* Checks what came back of the moat, and counts the cases as done. */
+/* Checks what came back of the guard, and counts the cases as done. */
 void sd_batch_retire(const sd_batch *b);
 
 /* Turns a status that concerns only these cases into their verdicts, and passes any other on. */

@@ -1,7 +1,7 @@
 /* Cuts a request into batches. While one is launched, other threads judge the last, write the next,
  * and plan the one after. Batches are short, so that all four stay in the processor's cache. */
 #include "harness/worker/batch.h"
-#include "ops/core/parallel.h"
+#include "ops/base/parallel.h"
 
 #include <stdlib.h>
 
@@ -53,10 +53,10 @@ static sd_status gather(sd_runner *runner, int first, sd_batch *b, sd_error *err
 
 static sd_status make_room(sd_runner *runner, int64_t near_bytes, int64_t image_bytes,
                            sd_error *err) {
-    enum { ARENA_STEP = 16 << 20, IMAGE_STEP = IMAGES * SD_MOATED_ROOM };
+    enum { ARENA_STEP = 16 << 20, IMAGE_STEP = IMAGES * SD_GUARDED_ROOM };
     sd_device *device = runner->device;
-    if (runner->arena.bytes < near_bytes + INT64_C(2) * SD_MOAT) {
-        const int64_t bytes = sd_round_up(near_bytes + 1, ARENA_STEP) + INT64_C(2) * SD_MOAT;
+    if (runner->arena.bytes < near_bytes + INT64_C(2) * SD_ARENA_GUARD) {
+        const int64_t bytes = sd_round_up(near_bytes + 1, ARENA_STEP) + INT64_C(2) * SD_ARENA_GUARD;
         sd_buffer_release(device, &runner->arena);
         if (runner->mailbox->max_memory && near_bytes > runner->mailbox->max_memory)
             SD_TRY(sd_runner_check_room(runner, near_bytes, err));
@@ -76,15 +76,15 @@ static sd_mailbox *watched(const sd_runner *runner) {
     return runner->reports_to ? runner->reports_to : runner->mailbox;
 }
 
-static bool board_ferry(const sd_batch *b, int64_t image_bytes) {
-    sd_ferry_begin(b->bytes, image_bytes);
+static bool prepare_window_copy(const sd_batch *b, int64_t image_bytes) {
+    sd_window_copy_begin(b->bytes, image_bytes);
     for (int i = 0; i < b->count; i++)
         for (int o = 0; o < SD_MAX_OPERANDS; o++) {
             sd_region *region = &sd_batch_stage(b, i)->region[o];
             if (region->is_far)
-                region->first_listed = sd_ferry_list(region->windows, region->window_count);
+                region->first_listed = sd_window_copy_list(region->windows, region->window_count);
         }
-    return sd_ferry_prepare(b->runner->device);
+    return sd_window_copy_prepare(b->runner->device);
 }
 
 /* Cuts the batch short where its cases can no longer share the far buffers. */
@@ -96,7 +96,7 @@ static sd_status place_wide(sd_batch *b, int64_t *image_bytes, sd_error *err) {
     while (b->count < gathered && *image_bytes < ENOUGH_IMAGE &&
            sd_runner_join_far(b->runner, sd_batch_stage(b, b->count), image_bytes))
         b->count++;
-    b->is_ferried = b->count > 1 && board_ferry(b, *image_bytes);
+    b->copies_by_kernel = b->count > 1 && prepare_window_copy(b, *image_bytes);
     return SD_OK;
 }
 
@@ -115,21 +115,21 @@ static sd_status lead_off(sd_batch *b, sd_error *err) {
         sd_stage_evaluate(sd_batch_stage(b, i));
         SD_TRY(sd_runner_consult_oracle(runner, sd_batch_stage(b, i), sd_batch_verdict(b, i), err));
     }
-    if (sd_batch_is_ordinary(b)) b->image_at = SD_MOAT;
+    if (sd_batch_is_ordinary(b)) b->image_at = SD_ARENA_GUARD;
     do_host_work((relay){.next = *b});
     sd_mailbox_enter(watched(runner), SD_PREPARING);
     return SD_OK;
 }
 
-/* The first of several batches lays the moat, and the last fetches all of it. Each one between
+/* The first of several batches lays the guard, and the last fetches all of it. Each one between
  * restores what the last used of it, and fetches what the next will overwrite. */
 static void choose_spans(relay *r) {
-    static const sd_span whole = {-SD_MOAT, SD_SHARED_ROOM + SD_MOAT};
+    static const sd_span whole = {-SD_ARENA_GUARD, SD_SHARED_ROOM + SD_ARENA_GUARD};
     sd_batch *now = &r->now;
     if (r->last.count == 0 && r->next.count == 0) return;
     now->up = r->last.count ? (sd_span){0, SD_MAX(now->bytes, r->last.bytes)} : whole;
     now->down = r->next.count ? (sd_span){0, SD_MAX(now->bytes, r->next.bytes)} : whole;
-    r->next.image_at = (now->image_at + SD_MOATED_ROOM) % ((int64_t)IMAGES * SD_MOATED_ROOM);
+    r->next.image_at = (now->image_at + SD_GUARDED_ROOM) % ((int64_t)IMAGES * SD_GUARDED_ROOM);
 }
 
 static sd_status run_leg(relay *r, sd_error *err) {

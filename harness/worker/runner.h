@@ -2,8 +2,8 @@
 #ifndef SD_RUNNER_H
 #define SD_RUNNER_H
 
-#include "harness/mailbox.h"
-#include "harness/worker/contents.h"
+#include "harness/reference/giant.h"
+#include "harness/worker/mailbox.h"
 
 enum { SD_BATCHES_AT_ONCE = 4, SD_MOST_STAGES = 128 * SD_BATCHES_AT_ONCE };
 

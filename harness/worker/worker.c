@@ -1,9 +1,9 @@
 /* A worker process: it alone touches drivers and runs targets, so it alone can crash. */
-#include "backends/driver_cache.h"
-#include "backends/hosted.h"
-#include "harness/worker/keeper.h"
+#include "backends/compile/driver_cache.h"
+#include "backends/targets/loader.h"
+#include "harness/worker/fork_server.h"
 #include "harness/worker/runner.h"
-#include "ops/core/parallel.h"
+#include "ops/base/parallel.h"
 
 #include <malloc.h>
 #include <signal.h>
@@ -31,9 +31,9 @@ static sd_status find_target(const char *origin, int ordinal, sd_target **target
 
 static bool is_python(const char *origin) {
     char *source = sd_origin_source(origin);
-    const sd_host *host = sd_host_of(source);
+    const sd_loader *host = sd_loader_of(source);
     free(source);
-    return host == &sd_python_host;
+    return host == &sd_python_loader;
 }
 
 static bool needs_an_interpreter(const sd_mailbox *mailbox) {
@@ -96,7 +96,7 @@ static bool attach(void) {
     /* Long cases would otherwise get fresh pages from the system every time. */
     mallopt(M_MMAP_THRESHOLD, 32 << 20);
     mallopt(M_TRIM_THRESHOLD, 256 << 20);
-    sd_hosted_enter_worker(set_clock);
+    sd_loader_enter_worker(set_clock);
     runner.mailbox =
         mmap(NULL, sizeof(sd_mailbox), PROT_READ | PROT_WRITE, MAP_SHARED, SD_MAILBOX_FD, 0);
     if (runner.mailbox == MAP_FAILED) {
@@ -125,5 +125,5 @@ int sd_worker_main(void) {
 int sd_worker_main_in_python(const sd_python_hooks *hooks) {
     sd_python = hooks;
     if (!attach()) return 2;
-    serve_all(sd_keep_workers(runner.mailbox, hooks->fork) == 0);
+    serve_all(sd_serve_forks(runner.mailbox, hooks->fork) == 0);
 }

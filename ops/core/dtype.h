@@ -2,7 +2,7 @@
 #ifndef SD_DTYPE_H
 #define SD_DTYPE_H
 
-#include "ops/core/text.h"
+#include "ops/base/text.h"
 
 #include <string.h>
 

@@ -83,7 +83,7 @@ enum {
 };
 
 /* The op's built-in kernel. Each step gets every operand, the scratch if there is any, every
- * parameter, and then `arguments`: see ops/kernels/prelude.cl. */
+ * parameter, and then `arguments`: see ops/catalogue/prelude.cl. */
 typedef struct sd_kernel_step {
     const char *entry;
     const char *items; /* expression: how many work-items it could use */
@@ -93,7 +93,7 @@ typedef struct sd_kernel_step {
 } sd_kernel_step;
 
 typedef struct sd_builtin {
-    const char *file;      /* in ops/kernels */
+    const char *file;      /* in ops/catalogue */
     const char *defines;   /* optional: text put before the file */
     const char *let;       /* optional: a spec's "let" object */
     const char *scratch;   /* optional expression, in bytes */

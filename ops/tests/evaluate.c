@@ -1,6 +1,6 @@
 #include "ops/tests/evaluate.h"
 
-#include "ops/registry.h"
+#include "ops/catalogue/registry.h"
 
 static sd_call call_for(const request *asked) {
     sd_call call = {.dtype = asked->dtype, .problem.rank = asked->axes.count};

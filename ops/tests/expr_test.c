@@ -1,5 +1,5 @@
-#include "ops/core/expr.h"
-#include "ops/registry.h"
+#include "ops/catalogue/registry.h"
+#include "ops/expr/expr.h"
 
 #include <criterion/criterion.h>
 

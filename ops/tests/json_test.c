@@ -1,4 +1,4 @@
-#include "ops/core/json.h"
+#include "ops/base/json.h"
 
 #include <criterion/criterion.h>
 #include <stdlib.h>

@@ -1,6 +1,6 @@
 /* The references' arithmetic. In f64, where it is no more precise than a kernel's, a reference
  * may use up half of its own bound at most. */
-#include "ops/core/hash.h"
+#include "ops/base/hash.h"
 #include "ops/tests/evaluate.h"
 
 #include <mpfr.h>

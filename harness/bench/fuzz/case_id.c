@@ -1,9 +1,9 @@
 /* A case id as it stands, and with its checksum made right, as a stranger could. */
 #include "cases/case_id.h"
 
-#include "cases/generate.h"
+#include "cases/generate/generate.h"
 #include "harness/bench/fuzz/fuzz.h"
-#include "ops/core/file.h"
+#include "ops/base/file.h"
 
 #include <stdlib.h>
 

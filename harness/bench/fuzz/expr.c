@@ -1,7 +1,7 @@
 /* Each line is an expression, which later lines may use as the let a, b, c and so on. */
-#include "cases/generate.h"
+#include "cases/generate/generate.h"
 #include "harness/bench/fuzz/fuzz.h"
-#include "ops/registry.h"
+#include "ops/catalogue/registry.h"
 
 #include <stdlib.h>
 

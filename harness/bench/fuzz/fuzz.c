@@ -2,7 +2,7 @@
 
 #include "cases/case_id.h"
 #include "harness/diagnose/finding.h"
-#include "harness/worker/stage.h"
+#include "harness/stage/stage.h"
 
 #include <stdio.h>
 #include <stdlib.h>

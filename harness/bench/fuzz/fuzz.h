@@ -2,7 +2,7 @@
 #ifndef SD_FUZZ_H
 #define SD_FUZZ_H
 
-#include "backends/target.h"
+#include "backends/targets/target.h"
 
 int LLVMFuzzerTestOneInput(const uint8_t *bytes, size_t size);
 

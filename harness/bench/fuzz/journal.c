@@ -1,6 +1,6 @@
 /* A journal, resumed by the run that wrote the seeds, up to where a device would be needed. */
 #include "harness/bench/fuzz/fuzz.h"
-#include "harness/sweep/sweep.h"
+#include "harness/supervisor/sweep/sweep.h"
 
 #include <stdlib.h>
 
@@ -18,7 +18,7 @@ sd_status fuzz_devices_find(unsigned wanted, sd_devices *devices, sd_error *err)
 static void go_on(const sd_job *job) {
     sd_case c;
     sd_call call;
-    for (sd_scale scale = 0; scale < SD_SCALE_COUNT && sd_job_has_turn(job); scale++)
+    for (sd_scale scale = 0; scale < SD_SCALE_COUNT && sd_job_has_time_slice(job); scale++)
         if (sd_generate(&job->generator, scale, job->at.next[scale], &c, &call) &&
             job->faults.count)
             sd_faults_foresee(&job->faults, &c);

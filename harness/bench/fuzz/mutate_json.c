@@ -1,6 +1,6 @@
 /* Most changes to the bytes of JSON only break its syntax. This changes one value instead. */
 #include "harness/bench/fuzz/fuzz.h"
-#include "ops/core/hash.h"
+#include "ops/base/hash.h"
 
 #include <stdlib.h>
 

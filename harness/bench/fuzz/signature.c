@@ -1,5 +1,5 @@
 /* A kernel's source, and the spec that `strideck init` drafts for each function in it. */
-#include "backends/spec/draft.h"
+#include "backends/targets/spec/draft.h"
 #include "harness/bench/fuzz/fuzz.h"
 
 #include <stdlib.h>

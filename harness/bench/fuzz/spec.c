@@ -1,6 +1,6 @@
 /* A spec, with any own op; then cases drawn for it, and their launches. */
-#include "backends/spec/spec.h"
-#include "cases/generate.h"
+#include "backends/targets/spec/spec.h"
+#include "cases/generate/generate.h"
 #include "harness/bench/fuzz/fuzz.h"
 
 int LLVMFuzzerTestOneInput(const uint8_t *bytes, size_t size) {

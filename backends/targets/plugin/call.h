@@ -1,0 +1,24 @@
+/* An invocation as the plugin ABI has it. Python targets are called in the same form. */
+#ifndef SD_PLUGIN_CALL_H
+#define SD_PLUGIN_CALL_H
+
+#include "backends/targets/plugin/strideck_plugin.h"
+#include "backends/targets/target.h"
+
+/* It points into itself, so it must not be moved. */
+typedef struct sd_abi_call {
+    strideck_call call;
+    strideck_tensor tensor[SD_MAX_OPERANDS];
+    const strideck_tensor *tensor_list[SD_MAX_OPERANDS];
+    double param[SD_MAX_PARAMS];
+    const char *param_name[SD_MAX_PARAMS];
+    char message[1024];
+} sd_abi_call;
+
+/* `invocation` is NULL while there is no memory yet; else each buffer becomes its address. */
+void sd_abi_call_fill(sd_abi_call *abi, const sd_device *device, const sd_call *call,
+                      const sd_invocation *invocation);
+/* What the target's answer means to the harness. */
+sd_status sd_abi_call_status(sd_abi_call *abi, sd_device *device, int32_t answer, sd_error *err);
+
+#endif

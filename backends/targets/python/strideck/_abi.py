@@ -1,0 +1,98 @@
+"""The structs of strideck_plugin.h and backends/targets/python/python.h."""
+
+from __future__ import annotations
+
+import ctypes as c
+from typing import NamedTuple
+
+OK, DECLINED, ERROR, SKIP = range(4)
+
+# By DLPack's code and bits.
+_DTYPES = {(6, 8): "bool", (10, 8): "f8e4m3", (12, 8): "f8e5m2"} | {
+    (code, bits): f"{prefix}{bits}"
+    for code, prefix in {0: "i", 1: "u", 2: "f", 4: "bf"}.items()
+    for bits in (8, 16, 32, 64)
+}
+
+
+class View(NamedTuple):
+    """A tensor over memory that strideck owns. Offset and strides count elements."""
+
+    buffer: int
+    buffer_bytes: int
+    dtype: str
+    itemsize: int
+    offset: int
+    shape: list[int]
+    stride: list[int]
+
+
+class Tensor(c.Structure):
+    _fields_ = [
+        ("size", c.c_uint32),
+        ("rank", c.c_int32),
+        ("name", c.c_char_p),
+        ("buffer", c.c_void_p),
+        ("buffer_bytes", c.c_int64),
+        ("offset", c.c_int64),
+        ("numel", c.c_int64),
+        ("shape", c.POINTER(c.c_int64)),
+        ("stride", c.POINTER(c.c_int64)),
+        ("code", c.c_uint8),
+        ("bits", c.c_uint8),
+        ("lanes", c.c_uint16),
+        ("is_output", c.c_uint32),
+    ]
+
+    def view(self) -> View:
+        bits, rank = self.bits, self.rank
+        dtype, shape, stride = _DTYPES[self.code, bits], self.shape[:rank], self.stride[:rank]
+        return View(self.buffer, self.buffer_bytes, dtype, bits // 8, self.offset, shape, stride)
+
+
+class Call(c.Structure):
+    _fields_ = [
+        ("size", c.c_uint32),
+        ("tensor_count", c.c_int32),
+        ("param_count", c.c_int32),
+        ("size_count", c.c_int32),
+        ("op", c.c_char_p),
+        ("tensor", c.POINTER(c.POINTER(Tensor))),
+        ("param", c.POINTER(c.c_double)),
+        ("param_name", c.POINTER(c.c_char_p)),
+        ("sizes", c.POINTER(c.c_int64)),
+        ("context", c.c_void_p),
+        ("queue", c.c_void_p),
+        ("user", c.c_void_p),
+        ("message", c.c_void_p),
+        ("message_bytes", c.c_uint64),
+    ]
+
+    def tensors(self) -> list[Tensor]:
+        return [pointer[0] for pointer in self.tensor[: self.tensor_count]]
+
+    def views(self) -> list[View]:
+        return [pointer[0].view() for pointer in self.tensor[: self.tensor_count]]
+
+    def params(self, kinds: str) -> dict[str, object]:
+        found: dict[str, object] = {}
+        for i, kind in enumerate(kinds):
+            number = float(self.param[i]) if kind == "f" else int(self.param[i])
+            name = self.param_name[i].decode()
+            found[name] = tuple(self.sizes[: self.size_count]) if kind == "l" else number
+        return found
+
+    def answer(self, answer: int, why: str) -> int:
+        text = why.encode(errors="replace")[: self.message_bytes - 1] + b"\0"
+        c.memmove(self.message, text, len(text))
+        return answer
+
+
+Fork = c.CFUNCTYPE(c.c_int)
+Load = c.CFUNCTYPE(c.c_void_p, c.c_char_p)
+Run = c.CFUNCTYPE(c.c_int32, c.c_int, c.POINTER(Call), c.c_char_p, c.c_int)
+Reference = c.CFUNCTYPE(None, c.c_int, c.POINTER(Call), c.c_char_p)
+
+
+class Hooks(c.Structure):
+    _fields_ = [("fork", Fork), ("load", Load), ("run", Run), ("reference", Reference)]

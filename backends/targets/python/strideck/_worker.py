@@ -1,0 +1,67 @@
+"""Runs strideck's worker in this interpreter: see backends/targets/python/python.h."""
+
+from __future__ import annotations
+
+import contextlib
+import ctypes
+import functools
+import importlib
+import mmap
+import os
+import warnings
+from typing import Any
+
+from . import _abi, _clock, _load
+from ._invoke import Caller, run_reference
+
+# Importing these starts no driver, so the fork server can hold them for all later workers.
+_SHARED_IMPORTS = ("numpy", "torch")
+
+
+def work(library_path: str) -> int:
+    # Several workers share the cores. Two threads each still take a library's parallel paths.
+    os.environ.setdefault("OMP_NUM_THREADS", "2")
+    library = ctypes.CDLL(library_path)
+    library.sd_loader_clock.argtypes = [ctypes.c_bool]
+    library.sd_loader_clock.restype = None
+    used = mmap.mmap(-1, len(_SHARED_IMPORTS))  # workers tell their fork server what they needed
+
+    def fork() -> int:
+        for name, needed in zip(_SHARED_IMPORTS, used[:]):
+            if needed:
+                with contextlib.suppress(ImportError):
+                    importlib.import_module(name)
+        with warnings.catch_warnings():
+            warnings.simplefilter("ignore", DeprecationWarning)  # of a BLAS's idle threads
+            try:
+                child = os.fork()
+            except OSError:
+                return -1
+        if child == 0:
+            _clock.install(library.sd_loader_clock)
+        return child
+
+    def load(source: bytes) -> int | None:
+        description = _load.describe(os.fsdecode(source))  # cached, so its address lasts
+        needed = {target.framework for target in _load.handles}
+        used[:] = bytes(name in needed for name in _SHARED_IMPORTS)
+        return ctypes.cast(ctypes.c_char_p(description), ctypes.c_void_p).value
+
+    @functools.cache
+    def caller(handle: int) -> Caller:
+        return Caller(_load.handles[handle])
+
+    def run(handle: int, call: Any, kinds: bytes, device: int) -> int:
+        return caller(handle).run(call.contents, kinds.decode(), device)
+
+    def reference(handle: int, call: Any, kinds: bytes) -> None:
+        run_reference(_load.handles[handle], call.contents, kinds.decode())
+
+    hooks = _abi.Hooks(_abi.Fork(fork), _abi.Load(load), _abi.Run(run), _abi.Reference(reference))
+    return int(library.sd_worker_main_in_python(ctypes.byref(hooks)))
+
+
+def describe(source: str, answer: int) -> int:
+    with os.fdopen(answer, "wb") as file:
+        file.write(_load.describe(source))
+    return 0

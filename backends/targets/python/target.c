@@ -1,0 +1,140 @@
+/* Python functions as targets. */
+#include "backends/targets/python/target.h"
+
+#include "backends/targets/loader.h"
+#include "backends/targets/plugin/call.h"
+#include "backends/targets/python/python.h"
+#include "ops/catalogue/registry.h"
+#include "ops/custom/own.h"
+
+#include <stdlib.h>
+
+const sd_python_hooks *sd_python;
+
+static const cJSON *entry_of(const sd_target *target) {
+    return ((const sd_python_target *)target)->entry;
+}
+
+/* The package's number for the function. */
+static int handle_of(const sd_target *target) {
+    return (int)sd_json_int(entry_of(target), "handle");
+}
+
+bool sd_python_takes(const sd_target *target, const char *name) {
+    SD_JSON_EACH(item, sd_json_get(entry_of(target), "takes")) {
+        if (strcmp(item->valuestring, name) == 0) return true;
+    }
+    return false;
+}
+
+sd_word sd_python_param_kinds(const sd_call *call) {
+    sd_word kinds = {""};
+    for (int p = 0; p < sd_param_count(call->op); p++) {
+        const sd_param_kind kind = call->op->param[p].kind;
+        const bool is_float =
+            kind == SD_PARAM_FLOAT || (kind == SD_PARAM_VALUE && sd_is_float(call->dtype));
+        kinds.text[p] = *(kind == SD_PARAM_SIZES ? "l" : is_float ? "f" : "i");
+    }
+    return kinds;
+}
+
+static sd_status run(const sd_target *target, sd_device *device, const sd_invocation *invocation,
+                     sd_error *err) {
+    sd_abi_call abi;
+    sd_abi_call_fill(&abi, device, invocation->call, invocation);
+    const int32_t answer =
+        sd_python->run(handle_of(target), &abi.call, sd_python_param_kinds(invocation->call).text,
+                       device->info.is_cpu ? -1 : device->info.index);
+    return sd_abi_call_status(&abi, device, answer, err);
+}
+
+static void call_reference(const sd_eval *eval, void *target) {
+    static const sd_device no_device;
+    sd_call widened = *eval->call;
+    for (sd_tensor *t = widened.tensor; t < widened.tensor + sd_operand_count(widened.op); t++) {
+        t->dtype = sd_is_float(t->dtype) ? SD_F64 : SD_I64;
+        t->offset = 0;
+        sd_tensor_make_dense(t);
+    }
+    sd_abi_call abi;
+    sd_abi_call_fill(&abi, &no_device, &widened, NULL);
+    for (int o = 0; o < abi.call.tensor_count; o++) abi.tensor[o].buffer = eval->value[o];
+    sd_python->reference(handle_of(target), &abi.call, sd_python_param_kinds(&widened).text);
+}
+
+static void destroy(sd_target *target) {
+    cJSON_Delete(((sd_python_target *)target)->entry);
+}
+
+static const sd_target_kind python_kind = {
+    .run = run, .repro = sd_python_repro, .destroy = destroy};
+
+static void describe(const char *source, int answer) {
+    static sd_error err;
+    char *number = sd_format("%d", answer);
+    const sd_status status = sd_python_exec("describe", source, number, &err);
+    sd_loader_answer(answer, status, NULL, &err);
+    free(number);
+}
+
+static sd_status load(const char *source, cJSON **description, sd_error *err) {
+    const char *text = sd_python ? sd_python->load(source) : NULL;
+    *description = text ? cJSON_Parse(text) : NULL;
+    return *description ? SD_OK : sd_fail(err, SD_UNAVAILABLE, "the worker could not load it");
+}
+
+static sd_target *make(const char *source, int ordinal, const cJSON *entry) {
+    (void)source, (void)ordinal;
+    sd_python_target *target = sd_alloc(1, sizeof *target);
+    *target = (sd_python_target){{&python_kind}, cJSON_Duplicate(entry, true)};
+    return &target->base;
+}
+
+static sd_status check_arguments(const sd_op *op, const cJSON *needed, sd_error *err) {
+    const char *names[SD_MAX_OPERANDS + SD_MAX_PARAMS + 3];
+    int count = 0;
+    for (int o = 0; o < sd_operand_count(op); o++) names[count++] = op->operand[o].name;
+    for (int p = 0; p < sd_param_count(op); p++) names[count++] = op->param[p].name;
+    names[count++] = "shape";
+    names[count++] = "dtype";
+    names[count++] = "device";
+    SD_JSON_EACH(item, needed) {
+        if (sd_name_index(item->valuestring, names, count) >= 0) continue;
+        char *signature = sd_op_signature(op);
+        sd_error_set(err, "nothing is called `%s` in %s", item->valuestring, signature);
+        free(signature);
+        return SD_BAD_INPUT;
+    }
+    return SD_OK;
+}
+
+/* A returned result is copied into the output, whose layout then tests nothing. */
+static sd_status keep_dense(sd_contract *contract, const char *output, sd_error *err) {
+    if (contract->clause_count == SD_MAX_REQUIRES) return SD_OK;
+    char *text = sd_format("%s.contiguous && %s.offset == 0", output, output);
+    const sd_status status =
+        sd_expr_parse(text, &contract->scope, &contract->clause[contract->clause_count], err);
+    contract->clause_count += status == SD_OK;
+    free(text);
+    return status;
+}
+
+static sd_status finish(sd_target *target, const cJSON *entry, sd_error *err) {
+    const sd_op *op = target->contract.op;
+    SD_TRY(check_arguments(op, sd_json_get(entry, "needs"), err));
+    if (check_arguments(op, sd_json_get(entry, "reference_needs"), err) != SD_OK)
+        return sd_fail_at(err, SD_BAD_INPUT, "reference");
+    if (sd_python && sd_own_op_reference_name(op))
+        sd_own_op_set_reference(op, call_reference, target);
+    for (int o = sd_first_output(op); o < sd_operand_count(op); o++) {
+        const char *name = op->operand[o].name;
+        if (sd_python_takes(target, name)) continue;
+        if (op->operand[o].role == SD_UPDATED || target->contract.in_place)
+            return sd_fail(err, SD_BAD_INPUT, "the function must take `%s`, to update it in place",
+                           name);
+        SD_TRY(keep_dense(&target->contract, name, err));
+    }
+    return SD_OK;
+}
+
+const sd_loader sd_python_loader = {describe, load, make, finish};

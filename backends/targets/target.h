@@ -1,0 +1,86 @@
+/* The code under test. The built-in kernels are targets like any other. */
+#ifndef SD_TARGET_H
+#define SD_TARGET_H
+
+#include "backends/devices/device.h"
+#include "cases/contract.h"
+
+enum { SD_MAX_SCRATCH = 4 };
+
+/* What a target works out for one call before there is memory for it. Starts zeroed, and may be
+ * reused after sd_plan_reset. */
+typedef struct sd_plan {
+    const void *program;             /* from `prepare` */
+    int64_t scratch[SD_MAX_SCRATCH]; /* in bytes */
+    sd_text table; /* read-only bytes that it wants in device memory, such as shapes */
+    sd_text steps; /* its own notes */
+    /* With SD_FAILED: a number did not fit the type that the host code passes it as. */
+    bool number_overflowed;
+    int overflowed_operand; /* or -1 */
+} sd_plan;
+
+typedef struct sd_binding {
+    const sd_buffer *buffer;
+    int64_t at; /* where the operand's own buffer starts, in bytes */
+} sd_binding;
+
+typedef struct sd_invocation {
+    const sd_call *call;
+    const sd_plan *plan;
+    sd_binding operand[SD_MAX_OPERANDS], scratch[SD_MAX_SCRATCH], table;
+} sd_invocation;
+
+typedef struct sd_target sd_target;
+typedef struct sd_repro sd_repro;
+
+/* Each function may give SD_SKIP or SD_FAILED, which concern this call alone. */
+typedef struct sd_target_kind {
+    /* Optional: compiles what this call needs, once. It is not timed. */
+    sd_status (*prepare)(sd_target *target, sd_device *device, const sd_call *call,
+                         bool unoptimised, sd_plan *plan, sd_error *err);
+    /* Optional. Several threads may call it at once. */
+    sd_status (*plan)(const sd_target *target, const sd_device *device, const sd_call *call,
+                      sd_plan *plan, sd_error *err);
+    /* Queues the call on the device. */
+    sd_status (*run)(const sd_target *target, sd_device *device, const sd_invocation *invocation,
+                     sd_error *err);
+    /* Optional: writes a program that shows a fault without strideck. It touches no driver. */
+    sd_status (*repro)(const sd_target *target, const sd_repro *repro, sd_error *err);
+    /* Optional: frees what follows the sd_target in its own struct. */
+    void (*destroy)(sd_target *target);
+} sd_target_kind;
+
+struct sd_target {
+    const sd_target_kind *kind;
+    sd_contract contract;
+    char *origin;        /* what sd_targets_open takes to make it again */
+    int ordinal;         /* which of that origin's targets it is */
+    const char *backend; /* where it runs; of a kernel, its language, or NULL for either */
+    bool is_builtin;
+    uint64_t source_hash;
+    const char *scratch_name[SD_MAX_SCRATCH];
+    const char *second_backend; /* optional: one more that it can run on, if that is asked for */
+    bool is_host_code;          /* so it may copy or convert a whole operand before using it */
+};
+
+typedef struct sd_targets {
+    sd_target **item;
+    int count;
+} sd_targets;
+
+/* The built-in kernels and the reference, each for every op, are origins too. */
+#define SD_BUILTIN "builtin"
+#define SD_REFERENCE "reference"
+
+/* Adds the targets of a file, a folder or a bundled name. It touches no driver. */
+sd_status sd_targets_open(const char *origin, sd_targets *targets, sd_error *err);
+void sd_targets_free(sd_targets *targets);
+/* Whether it runs there without being asked to. */
+bool sd_target_is_meant_for(const sd_target *target, const sd_backend *backend);
+bool sd_target_runs_on(const sd_target *target, const sd_device_info *device);
+void sd_target_free(sd_target *target); /* accepts NULL */
+
+void sd_plan_reset(sd_plan *plan);
+void sd_plan_free(sd_plan *plan);
+
+#endif

@@ -1,0 +1,41 @@
+/* A case in the making, and the steps that the scales share. Private to the generator. */
+#ifndef SD_DRAFT_H
+#define SD_DRAFT_H
+
+#include "cases/generate/fit.h"
+#include "cases/generate/generate.h"
+
+enum { SD_QUICK_LONG = 39, SD_QUICK_WIDE = 256, SD_QUICK_HUGE = 8, SD_NO_SLOT = -1 };
+
+typedef struct sd_draft {
+    const sd_generator *generator;
+    int64_t number;
+    int attempt; /* a later attempt may stray further from what its number asks for */
+    sd_rng rng;
+    sd_case *c;
+    sd_call *call;
+    int best_progress;
+} sd_draft;
+
+/* Each scale's recipe. On success the case satisfies the contract. */
+bool sd_draft_small(sd_draft *draft);
+bool sd_draft_long(sd_draft *draft);
+bool sd_draft_wide(sd_draft *draft);
+bool sd_draft_huge(sd_draft *draft);
+
+/* Sets the case's dtype to the n-th of the generator's, going round, and draws the operands'. */
+void sd_draft_dtype(sd_draft *draft, int64_t n);
+/* The same, with the dtypes in order of size. */
+void sd_draft_dtype_by_size(sd_draft *draft, int64_t n);
+/* Draws parameters, and extents from [least, most]. */
+void sd_draft_tiny_shape(sd_draft *draft, int rank, int least, int most);
+/* Draws a flavour and planted values. */
+void sd_draft_data(sd_draft *draft);
+/* Adds a feature, if the generator and the operand allow it. */
+void sd_draft_feature(sd_draft *draft, int operand, sd_feature feature);
+void sd_draft_mixed_layouts(sd_draft *draft);
+bool sd_draft_fit(sd_draft *draft, sd_keeps *keeps, const void *context);
+/* Shortens extents other than `kept_slot` until the work is at most `limit`, or none can be. */
+void sd_draft_limit_work(sd_draft *draft, double limit, int kept_slot);
+
+#endif

@@ -1,0 +1,55 @@
+#include "cases/generate/draft.h"
+
+enum { ATTEMPTS = 16 };
+
+static bool attempt_all(sd_draft *draft, sd_scale scale) {
+    static bool (*const recipes[])(sd_draft *) = {sd_draft_small, sd_draft_long, sd_draft_wide,
+                                                  sd_draft_huge};
+    const sd_generator *generator = draft->generator;
+    const sd_op *op = generator->contract->op;
+    const uint64_t stream = sd_hash(sd_hash_text(generator->seed, op->name), scale);
+    draft->rng = (sd_rng){sd_hash(stream, (uint64_t)draft->number), 0};
+    /* A narrow choice of layouts is met by chance, and needs more chances. */
+    const int attempts =
+        generator->features == SD_ALL_FEATURES || scale != SD_SMALL ? ATTEMPTS : 4 * ATTEMPTS;
+    for (draft->attempt = 0; draft->attempt < attempts; draft->attempt++) {
+        *draft->c = (sd_case){.op = op, .seed = (uint32_t)sd_below(&draft->rng, 1 << 14)};
+        if (recipes[scale](draft) &&
+            !(sd_case_features(draft->c, draft->call) & ~generator->features))
+            return true;
+    }
+    return false;
+}
+
+bool sd_generate(const sd_generator *generator, sd_scale scale, int64_t number, sd_case *c,
+                 sd_call *call) {
+    return attempt_all(&(sd_draft){generator, number, .c = c, .call = call}, scale);
+}
+
+int64_t sd_quick_count(const sd_generator *generator, sd_scale scale) {
+    const int64_t choices = (int64_t)sd_operand_count(generator->contract->op) * SD_DENSE;
+    const int64_t counts[] = {2400 + 5 * choices * __builtin_popcount(generator->dtypes),
+                              SD_QUICK_LONG, SD_QUICK_WIDE, SD_QUICK_HUGE};
+    return counts[scale];
+}
+
+sd_status sd_check_satisfiable(const sd_contract *contract, sd_error *err) {
+    const sd_generator generator = {contract, contract->dtypes, SD_ALL_FEATURES, 0};
+    sd_case c;
+    sd_call call;
+    sd_draft draft = {&generator, .c = &c, .call = &call};
+    for (; draft.number < 64; draft.number++)
+        if (attempt_all(&draft, draft.number % 4 == 3 ? SD_LONG : SD_SMALL)) return SD_OK;
+    const int stuck = draft.best_progress;
+    if (stuck >= contract->clause_count)
+        return sd_fail(err, SD_BAD_INPUT, "op: no choice of sizes gives %s a valid shape",
+                       contract->op->name);
+
+    sd_expr_value truth;
+    const bool reached = sd_contract_progress(contract, &c, &call) == stuck;
+    if (reached && sd_expr_eval(contract->clause[stuck], &call, &truth, err) != SD_OK)
+        return sd_fail_at(err, SD_BAD_INPUT, "requires[%d]: no case satisfies it", stuck);
+    return sd_fail(err, SD_BAD_INPUT, "requires[%d]: no case satisfies \"%s\"%s", stuck,
+                   sd_expr_text(contract->clause[stuck]),
+                   stuck ? " and the clauses before it" : "");
+}

@@ -1,0 +1,151 @@
+#include "harness/diagnose/experiment.h"
+
+#include <stdlib.h>
+
+enum { TINY_WORK = 64, TINY_SEEDS = 12, SMALL_WORK = 8192, SMALL_SEEDS = 4 };
+
+sd_trial sd_try(sd_executor *executor, sd_case *c, sd_verdict *verdict) {
+    const sd_contract *contract = &executor->target->contract;
+    sd_call call;
+    if (sd_contract_progress(contract, c, &call) != contract->clause_count) return SD_UNTRIED;
+    const double work = c->form == SD_INDEXED ? TINY_WORK : sd_call_work(&call);
+    const int seeds = work <= TINY_WORK ? TINY_SEEDS : work <= SMALL_WORK ? SMALL_SEEDS : 1;
+    for (int i = 0; i < seeds; i++) {
+        sd_case reseeded = *c;
+        reseeded.seed += (uint32_t)i;
+        sd_verdict result;
+        sd_execute_alone(executor, &reseeded, &result, NULL);
+        if (result.outcome == SD_SKIPPED) return SD_UNTRIED;
+        if (result.outcome == SD_PASS) continue;
+        *c = reseeded;
+        *verdict = result;
+        return SD_FAILS;
+    }
+    return SD_PASSES;
+}
+
+sd_trial sd_try_small_twin(sd_executor *executor, sd_case *c, sd_verdict *verdict) {
+    sd_case twins[] = {*c, *c};
+    sd_remove_trigger(SD_CAUSE_OVERFLOW, SD_NO_OPERAND, &twins[0]);
+    /* The model is the one small case that has the very same data. */
+    sd_geometry geometry;
+    sd_case_geometry(c, &geometry);
+    twins[1].problem = geometry.model.problem;
+    twins[1].form = SD_WHOLE;
+    sd_trial result = SD_UNTRIED;
+    for (int i = 0; i < (c->form == SD_WHOLE ? 1 : 2); i++) {
+        const sd_trial trial = sd_try(executor, &twins[i], verdict);
+        if (trial == SD_PASSES) result = trial;
+        if (trial != SD_FAILS) continue;
+        *c = twins[i];
+        return trial;
+    }
+    return result;
+}
+
+bool sd_is_giant(const sd_case *c) {
+    sd_case near = *c;
+    return sd_remove_trigger(SD_CAUSE_OVERFLOW, SD_NO_OPERAND, &near);
+}
+
+/* A neighbour whose small twin fails too shows some other fault, and says nothing of this one. */
+static bool shows_another_fault(sd_experiment *experiment, sd_case c) {
+    sd_verdict twin;
+    if (!experiment->about_size || !sd_is_giant(&c) ||
+        sd_try_small_twin(experiment->executor, &c, &twin) != SD_FAILS)
+        return false;
+    experiment->restarts_left -= sd_verdict_cost_a_worker(&twin);
+    return true;
+}
+
+sd_trial sd_experiment_try(sd_experiment *experiment, sd_case *c) {
+    const sd_trial trial = sd_try(experiment->executor, c, &experiment->last);
+    experiment->restarts_left -= trial == SD_FAILS && sd_verdict_cost_a_worker(&experiment->last);
+    if (trial == SD_FAILS && shows_another_fault(experiment, *c)) return SD_UNTRIED;
+    /* A refusal and a wrong result are never the same fault. */
+    return trial == SD_FAILS && sd_verdict_is_decline(&experiment->last) !=
+                                    sd_verdict_is_decline(&experiment->fault->verdict)
+               ? SD_PASSES
+               : trial;
+}
+
+void sd_experiment_adopt(sd_experiment *experiment, const sd_case *c) {
+    experiment->fault->smallest = *c;
+    experiment->fault->verdict = experiment->last;
+}
+
+bool sd_experiment_has_time(const sd_experiment *experiment) {
+    return experiment->restarts_left > 0 && sd_now() < experiment->deadline &&
+           sd_executor_is_alive(experiment->executor);
+}
+
+void sd_experiment_record(sd_experiment *experiment, char *change, sd_trial trial) {
+    if (trial != SD_UNTRIED) {
+        cJSON *entry = sd_json_append_object(experiment->fault->evidence);
+        sd_json_set_text(entry, "change", change);
+        sd_json_set_text(entry, "result", trial == SD_PASSES ? "passes" : "fails");
+    }
+    free(change);
+}
+
+sd_trial sd_experiment_without(sd_experiment *experiment, sd_cause cause, int operand) {
+    sd_case cured = experiment->fault->smallest;
+    if (!sd_remove_trigger(cause, operand, &cured)) return SD_UNTRIED;
+    const sd_trial trial = sd_experiment_try(experiment, &cured);
+    sd_experiment_record(
+        experiment,
+        sd_removal_text(cause, operand == SD_NO_OPERAND ? NULL : cured.op->operand[operand].name),
+        trial);
+    return trial;
+}
+
+void sd_experiment_bisect(sd_experiment *experiment, sd_set_value *set, int which, int64_t *passes,
+                          int64_t *fails) {
+    /* Where `requires` refuses the middle, rounder numbers near it are tried. */
+    for (int64_t multiple = 1;
+         multiple <= 1 << 14 && *fails - *passes > 1 && sd_experiment_has_time(experiment);) {
+        const int64_t middle = *passes + (*fails - *passes) / 2,
+                      below = middle / multiple * multiple;
+        const int64_t value = below > *passes ? below : below + multiple;
+        sd_case c = experiment->fault->smallest;
+        set(&c, which, value);
+        const sd_trial trial = value < *fails ? sd_experiment_try(experiment, &c) : SD_UNTRIED;
+        multiple = trial == SD_UNTRIED ? 2 * multiple : 1;
+        if (trial == SD_PASSES) *passes = value;
+        if (trial != SD_FAILS) continue;
+        *fails = value;
+        sd_experiment_adopt(experiment, &c);
+    }
+}
+
+sd_word sd_slot_name(const sd_case *c, int slot) {
+    sd_call call;
+    sd_word name;
+    sd_case_shapes(c, &call);
+    char *text =
+        slot < SD_SIZE0 ? sd_format("axis %d", slot) : sd_strdup(c->op->size_name[slot - SD_SIZE0]);
+    for (int o = sd_operand_count(c->op) - 1; o >= 0; o--) {
+        const int axis = sd_slot_axis(c, slot, o);
+        if (axis == SD_NO_AXIS || call.tensor[o].shape[axis] != c->problem.extent[slot]) continue;
+        free(text);
+        text = sd_format("%s.shape[%d]", c->op->operand[o].name, axis);
+    }
+    sd_copy_text(name.text, sizeof name.text, text);
+    free(text);
+    return name;
+}
+
+sd_case sd_experiment_grown(const sd_experiment *experiment) {
+    sd_case grown = experiment->fault->smallest;
+    int slots[SD_SLOT_COUNT];
+    for (int s = sd_problem_slots(grown.op, &grown.problem, slots) - 1; s >= 0; s--) {
+        const int slot = slots[s];
+        sd_case next = grown;
+        next.problem.extent[slot] = 3;
+        const bool limited = sd_slot_limit(grown.op, slot);
+        if (!limited && grown.problem.extent[slot] < 3 &&
+            sd_contract_admits(&experiment->executor->target->contract, &next))
+            grown = next;
+    }
+    return grown;
+}

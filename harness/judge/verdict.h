@@ -1,0 +1,61 @@
+/* What became of one case. */
+#ifndef SD_VERDICT_H
+#define SD_VERDICT_H
+
+#include "ops/base/text.h"
+
+typedef enum sd_outcome { SD_PASS, SD_SKIPPED, SD_FAIL } sd_outcome;
+
+/* Of the first four, a case that shows several is given the last. */
+typedef enum sd_symptom {
+    SD_WRONG_VALUE,
+    SD_UNWRITTEN,
+    SD_INPUT_CHANGED,
+    SD_STRAY_WRITE,
+    SD_WAS_DECLINED,
+    SD_ERROR,
+    SD_CRASH,
+    SD_HANG,
+    SD_SYMPTOM_COUNT
+} sd_symptom;
+
+static const char *const sd_symptom_names[SD_SYMPTOM_COUNT] = {
+    "wrong_value", "unwritten", "input_changed", "stray_write",
+    "declined",    "error",     "crash",         "hang"};
+
+enum { SD_NO_OPERAND = -1 };
+
+/* Plain data, since it crosses between processes. Zeroed, it is a pass. */
+typedef struct sd_verdict {
+    sd_outcome outcome;
+    sd_symptom symptom;
+    int operand;            /* in which the symptom showed */
+    bool number_overflowed; /* an argument did not fit its type */
+    float seconds;          /* that the target ran, with the rest of its batch */
+    float worst_ratio;      /* of error to bound, among the elements that passed */
+    float relative_error;   /* the worst among wrong elements, to the output's size */
+    int64_t checked;        /* output elements held to their own bound */
+    char note[216];         /* why it was skipped, or the error */
+} sd_verdict;
+
+static inline void sd_verdict_skip(sd_verdict *verdict, const char *reason) {
+    *verdict = (sd_verdict){SD_SKIPPED, .operand = SD_NO_OPERAND};
+    sd_copy_text(verdict->note, sizeof verdict->note, reason);
+}
+
+static inline void sd_verdict_fail(sd_verdict *verdict, sd_symptom symptom, int operand) {
+    if (verdict->outcome == SD_FAIL && verdict->symptom >= symptom) return;
+    verdict->outcome = SD_FAIL;
+    verdict->symptom = symptom;
+    verdict->operand = operand;
+}
+
+static inline bool sd_verdict_is_decline(const sd_verdict *verdict) {
+    return verdict->outcome == SD_FAIL && verdict->symptom == SD_WAS_DECLINED;
+}
+
+static inline bool sd_verdict_cost_a_worker(const sd_verdict *verdict) {
+    return verdict->outcome == SD_FAIL && verdict->symptom >= SD_CRASH;
+}
+
+#endif

@@ -1,0 +1,201 @@
+#include "harness/stage/repro.h"
+
+#include "backends/compile/c_reference.h"
+#include "harness/reference/giant.h"
+
+#include <stdlib.h>
+
+enum { GUARD_PERIOD = 8, MARGIN = 64 /* elements */, MOST_GUARDS = 1024 };
+
+typedef struct maker {
+    sd_stage stage;
+    sd_repro repro;
+    const cJSON *finding;
+    sd_contents contents;
+    int64_t *positions[SD_MAX_OPERANDS];
+    sd_value guard[SD_TABLE][GUARD_PERIOD];
+} maker;
+
+static void add_run(sd_repro_buffer *buffer, sd_repro_run run) {
+    buffer->run = sd_resize(buffer->run, (size_t)buffer->run_count + 1, sizeof run);
+    buffer->run[buffer->run_count++] = run;
+    if (run.position) return;
+    buffer->lowest = SD_MIN(buffer->lowest, run.first);
+    buffer->end = SD_MAX(buffer->end, run.first + run.count);
+}
+
+static void add_guard(maker *m, int region, int64_t first, int64_t end) {
+    add_run(&m->repro.buffer[region],
+            (sd_repro_run){first, end - first, GUARD_PERIOD, .initial = m->guard[region],
+                           .is_guard = true});
+}
+
+/* Guards start on a whole period, so that they agree wherever they overlap. */
+static void guard_around(maker *m, int region, int64_t first, int64_t end) {
+    sd_repro_buffer *buffer = &m->repro.buffer[region];
+    first = (first - MARGIN) & -GUARD_PERIOD;
+    end += MARGIN;
+    buffer->lowest = SD_MIN(buffer->lowest, first);
+    buffer->end = SD_MAX(buffer->end, end);
+    for (int r = 0; r < buffer->run_count; r++) {
+        sd_repro_run *run = &buffer->run[r];
+        if (first > run->first + run->count || end < run->first) continue;
+        end = SD_MAX(end, run->first + run->count);
+        run->first = SD_MIN(first, run->first);
+        run->count = end - run->first;
+        return;
+    }
+    if (buffer->run_count < MOST_GUARDS) add_guard(m, region, first, end);
+}
+
+/* Stray writes that the finding saw, if they are near enough for one allocation to cover. */
+static void guard_strays(maker *m, int operand) {
+    const sd_repro_buffer *buffer = &m->repro.buffer[operand];
+    const int64_t end = buffer->end;
+    SD_JSON_EACH(mismatch, sd_json_get(m->finding, "mismatches")) {
+        const int64_t position = sd_json_int(mismatch, "position");
+        if (!strcmp(sd_json_text(mismatch, "operand", ""), buffer->name) && position > -(1 << 24) &&
+            position < end + (1 << 24))
+            guard_around(m, operand, position, position + 1);
+    }
+}
+
+static void add_listed(maker *m, int operand) {
+    const sd_stage *stage = &m->stage;
+    const sd_tensor *tensor = &stage->geometry.call.tensor[operand];
+    const int64_t count = stage->geometry.model.tensor[operand].numel;
+    int64_t *positions = m->positions[operand] = sd_alloc((size_t)count, sizeof *positions);
+    guard_around(m, operand, 0, sd_tensor_end(tensor) < 1 << 24 ? sd_tensor_end(tensor) : 0);
+    for (int64_t i = 0; i < count; i++) {
+        int64_t coordinates[SD_MAX_RANK];
+        sd_stage_coordinates(stage, operand, i, coordinates);
+        positions[i] = sd_rule_place(SD_RULE_TRUE, tensor, coordinates);
+        guard_around(m, operand, positions[i], positions[i] + 1);
+    }
+    guard_strays(m, operand);
+    const int source = stage->c.in_place && operand == sd_first_output(stage->c.op)
+                           ? stage->c.in_place - 1
+                           : operand;
+    if (count > 0)
+        add_run(&m->repro.buffer[operand],
+                (sd_repro_run){0, count, count, 0, 0, positions, m->contents.initial[source].low,
+                               m->contents.wanted[operand].low, m->contents.wanted[operand].high});
+}
+
+static void add_segments(maker *m, int operand) {
+    const sd_tensor *tensor = &m->stage.geometry.call.tensor[operand];
+    add_guard(m, operand, -MARGIN, 0);
+    add_guard(m, operand, tensor->numel, tensor->numel + MARGIN);
+    for (int i = 0; i < m->contents.initial[operand].count; i++) {
+        const sd_pattern *before = &m->contents.initial[operand].item[i];
+        const sd_pattern after = m->contents.wanted[operand].count
+                                     ? m->contents.wanted[operand].item[i]
+                                     : (sd_pattern){0};
+        add_run(&m->repro.buffer[operand],
+                (sd_repro_run){before->at / sd_itemsize(tensor->dtype), before->count,
+                               before->period, before->drift, after.drift, NULL, before->low,
+                               after.low, after.high});
+    }
+}
+
+static void add_buffers(maker *m, const sd_target *target) {
+    static const uint8_t least = 0, most = UINT8_MAX;
+    static const char *const plain_names[SD_MAX_SCRATCH] = {"scratch0", "scratch1", "scratch2",
+                                                            "scratch3"};
+    const sd_stage *stage = &m->stage;
+    const sd_op *op = stage->c.op;
+    for (int o = 0; o < sd_operand_count(op); o++) {
+        if (sd_stage_home(stage, o) != o) continue;
+        m->repro.buffer[o] = (sd_repro_buffer){op->operand[o].name, sd_region_dtype(stage, o)};
+        sd_stage_canaries(stage, o, 0, GUARD_PERIOD, (char *)m->guard[o]);
+        (sd_case_is_huge(&stage->c) ? add_segments : add_listed)(m, o);
+    }
+    for (int s = 0, region = SD_FIRST_SCRATCH; s < SD_MAX_SCRATCH && target->scratch_name[s];
+         s++, region++) {
+        const int64_t bytes = stage->plan.scratch[s];
+        m->repro.buffer[region] = (sd_repro_buffer){
+            sd_is_identifier(target->scratch_name[s]) ? target->scratch_name[s] : plain_names[s],
+            SD_U8};
+        sd_stage_canaries(stage, region, 0, GUARD_PERIOD, (char *)m->guard[region]);
+        add_guard(m, region, -MARGIN, 0);
+        add_guard(m, region, bytes, bytes + MARGIN);
+        add_run(&m->repro.buffer[region],
+                (sd_repro_run){0, bytes, 1, .initial = &most, &least, &most});
+    }
+}
+
+static void want_as_reported(const sd_eval *eval, void *finding) {
+    const sd_op *op = eval->call->op;
+    for (int o = sd_first_output(op); o < sd_operand_count(op); o++) {
+        sd_value *value = eval->value[o];
+        SD_JSON_EACH(cell, sd_json_get(sd_json_get(finding, "values"), op->operand[o].name)) {
+            const char *want = sd_json_text(cell, "want", "");
+            *value++ = sd_is_float(eval->call->tensor[o].dtype)
+                           ? (sd_value){.f = strtod(want, NULL)}
+                           : (sd_value){.i = strtoll(want, NULL, 10)};
+        }
+    }
+}
+
+static sd_status find_reference(const maker *m, const sd_target *target, bool may_compile,
+                                sd_error *err) {
+    const sd_call *model = &m->stage.geometry.model;
+    const sd_op *op = model->op;
+    if (may_compile) SD_TRY(sd_own_reference_load(model, target->origin, err));
+    if (!sd_op_is_own(op) || sd_own_op_has_function(op)) return SD_OK;
+    for (int o = sd_first_output(op); o < sd_operand_count(op); o++) {
+        const cJSON *values = sd_json_get(sd_json_get(m->finding, "values"), op->operand[o].name);
+        if (cJSON_IsArray(values) && cJSON_GetArraySize(values) == model->tensor[o].numel) continue;
+        const char *name = sd_own_op_reference_name(op);
+        return sd_fail(
+            err, SD_BAD_INPUT, "the report does not hold every value that this case should give%s",
+            name && !may_compile ? ": name the TARGET too, so that its reference may be run"
+                                 : "; `strideck replay` runs it again");
+    }
+    sd_own_op_set_reference(op, want_as_reported, (void *)m->finding);
+    return SD_OK;
+}
+
+static sd_status make(maker *m, const sd_target *target, bool may_compile, sd_error *err) {
+    static const sd_device any_device = {.info.pointer_align = 1};
+    if (!target->kind->repro)
+        return sd_fail(err, SD_BAD_INPUT,
+                       "%s cannot be written out as a program: use `strideck replay`",
+                       target->origin);
+    SD_TRY(find_reference(m, target, may_compile, err));
+    const sd_status planned =
+        target->kind->plan
+            ? target->kind->plan(target, &any_device, m->repro.call, &m->stage.plan, err)
+            : SD_OK;
+    if (planned == SD_FAILED)
+        return sd_fail(err, SD_BAD_INPUT, "there is no launch to reproduce: the fault is that %s",
+                       err->text);
+    SD_TRY(planned);
+    sd_stage_evaluate(&m->stage);
+    m->contents = sd_contents_of(&m->stage, target, NULL);
+    add_buffers(m, target);
+    return target->kind->repro(target, &m->repro, err);
+}
+
+sd_status sd_write_repro(const sd_target *target, const sd_case *c, const cJSON *finding,
+                         const char *folder, bool may_compile, sd_text *commands, sd_error *err) {
+    maker *m = sd_alloc(1, sizeof *m);
+    m->finding = finding;
+    sd_stage_begin(&m->stage, c, &target->contract.numerics);
+    m->repro = (sd_repro){folder,
+                          sd_json_text(finding, "message", ""),
+                          target->backend ? target->backend : sd_json_text(finding, "backend", ""),
+                          sd_json_text(finding, "device", ""),
+                          &m->stage.geometry.call,
+                          &m->stage.plan,
+                          c->in_place,
+                          c->unoptimised,
+                          .commands = commands};
+    const sd_status status = make(m, target, may_compile, err);
+    sd_contents_free(&m->contents);
+    for (int o = 0; o < SD_MAX_OPERANDS; o++) free(m->positions[o]);
+    for (int b = 0; b < SD_COUNT(m->repro.buffer); b++) free(m->repro.buffer[b].run);
+    sd_stage_free(&m->stage);
+    free(m);
+    return status;
+}

@@ -1,0 +1,50 @@
+/* Runs cases of one target on one device through a worker, and turns its deaths into verdicts. */
+#ifndef SD_EXECUTOR_H
+#define SD_EXECUTOR_H
+
+#include "backends/targets/target.h"
+#include "harness/supervisor/hang_check.h"
+#include "harness/supervisor/worker_process.h"
+
+enum { SD_BATCH_MARGIN = 256, SD_ALONE_MARGIN = 32 << 10, SD_WIDEST_MARGIN = 2 << 20 };
+
+typedef struct sd_limits {
+    double timeout;     /* for a small case */
+    int64_t max_memory; /* 0 leaves it to the device */
+    int threads;        /* of each worker */
+} sd_limits;
+
+typedef struct sd_executor {
+    sd_worker_process *worker;
+    const sd_target *target;
+    const sd_device_info *device;
+    sd_limits limits;
+    const sd_target *against; /* takes the reference's place, or NULL */
+    int64_t margin; /* the least to use; it grows once a target is seen to write far away */
+    /* Once a small case has hung for the whole timeout, others need not wait as long. */
+    bool impatient;
+    sd_case checked_case; /* the last huge case: `check` holds for it at any size */
+    sd_hang_check check;
+    double longest_huge; /* seconds */
+    /* Once this is not SD_OK nothing more runs, and every verdict is a skip. */
+    sd_status status;
+    sd_error error;
+} sd_executor;
+
+/* The first of `others` that has the target's op, or NULL. The check says why there is none. */
+const sd_target *sd_counterpart(const sd_targets *others, const sd_target *target);
+sd_status sd_check_counterpart(const sd_targets *others, const sd_target *target, sd_error *err);
+
+/* False once the run is being stopped, or the executor has failed. */
+bool sd_executor_is_alive(const sd_executor *executor);
+
+/* A batch is posted, and later collected: that gives how many cases, from the first on, have a
+ * verdict in the mailbox. If that is not all, `broke` says what happened to the worker. */
+void sd_executor_post(sd_executor *executor, const sd_case *cases, int count);
+int sd_executor_collect(sd_executor *executor, sd_verdict *broke);
+
+/* One case, with wide margins. `detail` may be NULL; else the caller owns what it gets, if any. */
+void sd_execute_alone(sd_executor *executor, const sd_case *c, sd_verdict *verdict, cJSON **detail);
+void sd_executor_release_memory(sd_executor *executor);
+
+#endif

@@ -1,0 +1,248 @@
+#include "harness/supervisor/sweep/job.h"
+
+#include <stdlib.h>
+
+enum { BATCH_WORK = 1 << 19, FLAKY_RERUNS = 3, MOST_REASONS = 16, FIRST_MARGIN = 1 << 20 };
+
+/* Among a case's features: another shard counts it. */
+enum { FOREIGN = 1 << SD_FEATURE_COUNT };
+
+static const int64_t weights[SD_SCALE_COUNT] = {1, 200, 4, 2000};
+
+typedef struct batch {
+    int count;
+    sd_case cases[SD_MOST_CASES];
+    unsigned features[SD_MOST_CASES];
+    sd_verdict verdicts[SD_MOST_CASES];
+} batch;
+
+typedef struct pass {
+    sd_job *job;
+    sd_scale scale;
+    int64_t end;  /* of the case numbers */
+    int64_t most; /* cases that are still wanted */
+    int64_t made;
+    int faults; /* known at its start */
+} pass;
+
+static bool goes_on(const sd_job *job) {
+    const double deadline = job->progress->deadline;
+    return sd_executor_is_alive(&job->executor) && (deadline == 0 || sd_now() < deadline);
+}
+
+static void count_case(const pass *p, const batch *b, int i) {
+    const sd_verdict *verdict = &b->verdicts[i];
+    sd_tally *tally = &p->job->tally[b->cases[i].dtype][p->scale];
+    if (b->features[i] & FOREIGN) return;
+    if (verdict->outcome == SD_SKIPPED && !sd_executor_is_alive(&p->job->executor)) return;
+    p->job->progress->cases++;
+    if (verdict->outcome == SD_SKIPPED) {
+        if (!tally->skipped) tally->skipped = cJSON_CreateObject();
+        const bool has_room = sd_json_get(tally->skipped, verdict->note) ||
+                              cJSON_GetArraySize(tally->skipped) < MOST_REASONS;
+        sd_json_add_to(tally->skipped, has_room ? verdict->note : "further reasons of these kinds",
+                       1);
+        return;
+    }
+    *(verdict->outcome == SD_PASS ? &tally->passed : &tally->failed) += 1;
+    tally->checked += verdict->checked;
+    if (verdict->outcome == SD_PASS)
+        tally->worst_ratio = SD_MAX(tally->worst_ratio, verdict->worst_ratio);
+    for (unsigned rest = b->features[i]; rest; rest &= rest - 1)
+        tally->layouts[__builtin_ctz(rest)]++;
+}
+
+static bool is_foreseen(const sd_job *job, const sd_case *c, sd_verdict *verdict) {
+    const sd_fault *fault = sd_faults_foresee(&job->faults, c);
+    if (!fault) return false;
+    char *reason = sd_format("it would repeat a known %s",
+                             fault->verdict.symptom == SD_HANG ? "hang" : "crash");
+    sd_verdict_skip(verdict, reason);
+    free(reason);
+    return true;
+}
+
+static void generate(pass *p, batch *b, int most) {
+    sd_job *job = p->job;
+    double work = 0;
+    sd_position *at = &job->at;
+    for (b->count = 0; b->count < most && work < BATCH_WORK && at->next[p->scale] < p->end &&
+                       p->made < p->most && job->faults.count == p->faults;) {
+        sd_call call;
+        job->progress->done += weights[p->scale];
+        at->misses[p->scale]++;
+        if (!sd_generate(&job->generator, p->scale, at->next[p->scale]++, &b->cases[b->count],
+                         &call))
+            continue;
+        const bool is_own = job->parts == 0 || at->made % job->parts == job->part;
+        at->misses[p->scale] = 0;
+        at->made++;
+        p->made++;
+        if (!is_own && !at->runs_all) continue;
+        b->features[b->count] =
+            sd_case_features(&b->cases[b->count], &call) | (is_own ? 0 : FOREIGN);
+        work += p->scale == SD_WIDE ? BATCH_WORK / 64.0 : sd_call_work(&call);
+        if (is_foreseen(job, &b->cases[b->count], &b->verdicts[b->count]))
+            count_case(p, b, b->count);
+        else
+            b->count++;
+    }
+}
+
+static void add_uncounted(sd_job *job, int sign) {
+    for (const sd_fault *f = job->faults.item; f < job->faults.item + job->faults.count; f++)
+        job->uncounted[f->cause][f->operand + 1][sd_verdict_is_decline(&f->verdict)] +=
+            sign * f->count;
+}
+
+void sd_job_explain(sd_job *job, const sd_case *c, const sd_verdict *verdict, bool counts) {
+    const int known = job->faults.count;
+    if (!counts && known) add_uncounted(job, -1);
+    sd_faults_explain(&job->faults, &job->executor, c, verdict);
+    if (!counts) add_uncounted(job, 1);
+    job->progress->faults += job->faults.count - known;
+}
+
+static void explain(sd_job *job, const batch *b, int i) {
+    sd_job_explain(job, &b->cases[i], &b->verdicts[i], !(b->features[i] & FOREIGN));
+}
+
+/* Gives the case its final verdict, and returns whether it failed. */
+static bool run_alone(sd_job *job, batch *b, int i) {
+    if (is_foreseen(job, &b->cases[i], &b->verdicts[i])) return false;
+    sd_execute_alone(&job->executor, &b->cases[i], &b->verdicts[i], NULL);
+    if (b->verdicts[i].outcome != SD_FAIL) return false;
+    explain(job, b, i);
+    return true;
+}
+
+/* Some case writes further than its margins reach: widens them until one is caught doing so. */
+static bool hunt(sd_job *job, batch *b) {
+    const int64_t before = job->executor.margin;
+    for (job->executor.margin = SD_ALONE_MARGIN; job->executor.margin <= SD_WIDEST_MARGIN;
+         job->executor.margin *= 8) {
+        bool caught = false;
+        for (int i = 0; i < b->count && job->executor.margin > before; i++)
+            if (b->verdicts[i].outcome == SD_PASS) caught |= run_alone(job, b, i);
+        if (caught) return true;
+    }
+    job->executor.margin = before;
+    return false;
+}
+
+/* `suspect` failed in its batch and passed alone, as did the rest. */
+static void settle_unrepeated(sd_job *job, batch *b, int suspect, const sd_verdict *seen) {
+    for (int rerun = 0; rerun < FLAKY_RERUNS; rerun++)
+        if (run_alone(job, b, suspect)) return;
+    /* With a fault known, its victims are no news. */
+    if (job->faults.count > 0 || hunt(job, b) || !sd_executor_is_alive(&job->executor)) return;
+    b->verdicts[suspect] = *seen;
+    sd_faults_add_flaky(&job->faults, &b->cases[suspect], seen);
+    job->progress->faults++;
+}
+
+/* A failure in a batch counts only once it has been seen alone, so that no neighbour is blamed. */
+static void settle(sd_job *job, batch *b, int judged, const sd_verdict *broke) {
+    int suspect = -1;
+    sd_verdict seen = *broke;
+    bool confirmed = false;
+    for (int i = 0; i < b->count; i++) {
+        if (i < judged && b->verdicts[i].outcome != SD_FAIL) continue;
+        const sd_verdict in_batch = i < judged ? b->verdicts[i] : *broke;
+        if (run_alone(job, b, i)) {
+            confirmed = true;
+        } else if (suspect < 0 && b->verdicts[i].outcome == SD_PASS &&
+                   in_batch.outcome == SD_FAIL && in_batch.symptom != SD_HANG) {
+            suspect = i;
+            seen = in_batch;
+        }
+    }
+    if (suspect >= 0 && !confirmed) settle_unrepeated(job, b, suspect, &seen);
+}
+
+/* The first case has margins wide enough for a write that always lands far away. */
+static void run_first(pass *p, batch *b) {
+    sd_executor *executor = &p->job->executor;
+    generate(p, b, 1);
+    if (b->count == 0) return;
+    sd_execute_alone(executor, b->cases, b->verdicts, NULL);
+    if (b->verdicts[0].outcome == SD_PASS) {
+        sd_verdict wide;
+        executor->margin = FIRST_MARGIN;
+        sd_execute_alone(executor, b->cases, &wide, NULL);
+        if (wide.outcome == SD_FAIL) b->verdicts[0] = wide;
+        if (wide.outcome != SD_FAIL || wide.symptom != SD_STRAY_WRITE) executor->margin = 0;
+    }
+    if (b->verdicts[0].outcome == SD_FAIL) explain(p->job, b, 0);
+    count_case(p, b, 0);
+}
+
+/* The next batch is made while the worker runs this one. */
+static void run_batches(pass *p, batch *now, batch *next) {
+    sd_job *job = p->job;
+    for (generate(p, now, SD_MOST_CASES / 8); now->count > 0 && goes_on(job);) {
+        sd_verdict broke;
+        sd_executor_post(&job->executor, now->cases, now->count);
+        generate(p, next, SD_MOST_CASES);
+        const int judged = sd_executor_collect(&job->executor, &broke);
+        if (judged)
+            memcpy(now->verdicts, job->executor.worker->mailbox->verdicts,
+                   (size_t)judged * sizeof broke);
+        settle(job, now, judged, &broke);
+        for (int i = 0; i < now->count; i++) count_case(p, now, i);
+        now->count = 0;
+        for (int i = 0; i < next->count; i++) {
+            if (is_foreseen(job, &next->cases[i], &next->verdicts[i])) {
+                count_case(p, next, i);
+                continue;
+            }
+            now->features[now->count] = next->features[i];
+            now->cases[now->count++] = next->cases[i];
+        }
+        if (now->count == 0) generate(p, now, SD_MOST_CASES);
+    }
+}
+
+static void run_one_by_one(pass *p, batch *b) {
+    for (generate(p, b, 1); b->count > 0 && goes_on(p->job); generate(p, b, 1)) {
+        run_alone(p->job, b, 0);
+        count_case(p, b, 0);
+    }
+}
+
+bool sd_job_claims_memory(const sd_job *job, sd_scale scale) {
+    return scale == SD_HUGE || (scale == SD_WIDE && !job->device->is_sparse);
+}
+
+void sd_job_run_cases(sd_job *job, sd_scale scale, int64_t numbers, int64_t most) {
+    pass p = {job, scale, job->at.next[scale] + numbers, most, .faults = job->faults.count};
+    batch *two = sd_resize(NULL, 2, sizeof *two);
+    const bool claims = sd_job_claims_memory(job, scale);
+    if (claims) pthread_mutex_lock(job->memory_lock);
+    if (scale == SD_SMALL && job->at.next[scale] == 0) run_first(&p, two);
+    if (scale == SD_HUGE)
+        run_one_by_one(&p, two);
+    else
+        run_batches(&p, two, two + 1);
+    if (claims) {
+        sd_executor_release_memory(&job->executor);
+        pthread_mutex_unlock(job->memory_lock);
+    }
+    free(two);
+}
+
+int64_t sd_weight_of(const int64_t numbers[SD_SCALE_COUNT]) {
+    int64_t weight = 0;
+    for (sd_scale scale = 0; scale < SD_SCALE_COUNT; scale++)
+        weight += numbers[scale] * weights[scale];
+    return weight;
+}
+
+void sd_job_free(sd_job *job) {
+    sd_faults_free(&job->faults);
+    cJSON_Delete(job->earlier);
+    cJSON_Delete(job->unseen);
+    for (sd_dtype dtype = 0; dtype < SD_DTYPE_COUNT; dtype++)
+        for (sd_scale scale = 0; scale < SD_SCALE_COUNT; scale++)
+            cJSON_Delete(job->tally[dtype][scale].skipped);
+}

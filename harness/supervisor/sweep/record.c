@@ -1,0 +1,165 @@
+/* A job as JSON, and back: the report and the journal are both made of these records. */
+#include "harness/diagnose/finding.h"
+#include "harness/supervisor/sweep/job.h"
+#include "reports/merge.h"
+
+#include <string.h>
+
+static void add_job_rows(cJSON *record, const sd_job *job) {
+    for (sd_dtype dtype = 0; dtype < SD_DTYPE_COUNT; dtype++) {
+        for (sd_scale scale = 0; scale < SD_SCALE_COUNT; scale++) {
+            const sd_tally *tally = &job->tally[dtype][scale];
+            if (!tally->passed && !tally->failed && !tally->skipped) continue;
+            cJSON *row = sd_json_append_object(sd_json_get(record, "coverage"));
+            sd_json_set_text(row, "target", job->target->contract.name);
+            sd_json_set_text(row, "backend", job->device->backend);
+            sd_json_set_int(row, "device", job->device->index);
+            sd_json_set_text(row, "op", job->target->contract.op->name);
+            sd_json_set_text(row, "dtype", sd_dtypes[dtype].name);
+            sd_json_set_text(row, "scale", sd_scale_names[scale]);
+            sd_json_set_int(row, "passed", tally->passed);
+            sd_json_set_int(row, "failed", tally->failed);
+            sd_json_set(row, "skipped",
+                        tally->skipped ? cJSON_Duplicate(tally->skipped, true)
+                                       : cJSON_CreateObject());
+            cJSON *layouts = cJSON_AddObjectToObject(row, "layouts");
+            for (sd_feature f = 0; f < SD_FEATURE_COUNT; f++)
+                if (tally->layouts[f])
+                    sd_json_set_int(layouts, sd_feature_names[f], tally->layouts[f]);
+            sd_json_set_int(row, "elements_checked", tally->checked);
+            if (tally->worst_ratio > 0)
+                cJSON_AddNumberToObject(row, "worst_ratio",
+                                        ceil(tally->worst_ratio * 1000.0) / 1000);
+        }
+    }
+}
+
+static bool is_same_fault(const cJSON *a, const cJSON *b) {
+    return strcmp(sd_json_text(a, "id", ""), sd_json_text(b, "id", "")) == 0 &&
+           strcmp(sd_json_text(sd_json_get(a, "case"), "id", ""),
+                  sd_json_text(sd_json_get(b, "case"), "id", "")) == 0;
+}
+
+/* A fault that came from the journal has no evidence of its own: its finding is kept as it was. */
+static cJSON *finding_of(const sd_job *job, const sd_fault *fault) {
+    cJSON *finding = sd_finding_json(fault, job->target, job->device);
+    SD_JSON_EACH(earlier, sd_json_get(job->earlier, "findings")) {
+        if (fault->evidence || !is_same_fault(earlier, finding)) continue;
+        cJSON_Delete(finding);
+        finding = cJSON_Duplicate(earlier, true);
+    }
+    const bool declined = sd_verdict_is_decline(&fault->verdict);
+    sd_json_set_int(finding, "count",
+                    fault->count - job->uncounted[fault->cause][fault->operand + 1][declined]);
+    return finding;
+}
+
+/* What a finding does not say of its fault. */
+static cJSON *fault_json(const sd_fault *fault) {
+    cJSON *json = cJSON_CreateObject();
+    sd_json_set_text(json, "trigger", sd_cause_names[fault->cause]);
+    sd_json_set_int(json, "restarts", fault->restarts);
+    return json;
+}
+
+cJSON *sd_job_record(const sd_job *job) {
+    const sd_position *at = &job->at;
+    cJSON *record = cJSON_CreateObject();
+    sd_json_set_list(record, "next", at->next, SD_SCALE_COUNT);
+    sd_json_set_list(record, "misses", at->misses, SD_SCALE_COUNT);
+    sd_json_set_list(record, "slice", at->slice, SD_SCALE_COUNT);
+    sd_json_set_list(record, "microseconds", at->microseconds, SD_SCALE_COUNT);
+    sd_json_set_int(record, "made", at->made);
+    sd_json_set_int(record, "recalled", at->replayed_baseline);
+    sd_json_set_int(record, "runs_all", at->runs_all);
+    sd_json_set_int(record, "repeats", job->faults.repeats);
+    sd_json_set_int(record, "margin", job->executor.margin);
+    sd_json_set_int(record, "impatient", job->executor.impatient);
+
+    const cJSON *rows = sd_json_get(job->earlier, "coverage");
+    sd_json_set(record, "coverage", rows ? cJSON_Duplicate(rows, true) : cJSON_CreateArray());
+    add_job_rows(record, job);
+    sd_report_fold(record);
+    cJSON *findings = cJSON_AddArrayToObject(record, "findings"),
+          *faults = cJSON_AddArrayToObject(record, "faults");
+    for (int i = 0; i < job->faults.count; i++) {
+        cJSON_AddItemToArray(findings, finding_of(job, &job->faults.item[i]));
+        cJSON_AddItemToArray(faults, fault_json(&job->faults.item[i]));
+    }
+    if (job->unseen) sd_json_set(record, "unseen", cJSON_Duplicate(job->unseen, true));
+    return record;
+}
+
+/* Whatever the file holds, the result is safe to count on from. */
+static int64_t bounded(const cJSON *number, int64_t most) {
+    return SD_MIN(SD_MAX(sd_json_as_int(number), 0), most);
+}
+
+static void read_list(const cJSON *record, const char *key, int64_t *numbers) {
+    for (sd_scale scale = 0; scale < SD_SCALE_COUNT; scale++)
+        numbers[scale] =
+            bounded(cJSON_GetArrayItem(sd_json_get(record, key), (int)scale), INT64_C(1) << 46);
+}
+
+static sd_status read_fault(const sd_job *job, const cJSON *finding, const cJSON *rest,
+                            sd_fault *fault, sd_error *err) {
+    const sd_op *op = job->target->contract.op;
+    const int cause =
+        sd_name_index(sd_json_text(rest, "trigger", ""), sd_cause_names, SD_CAUSE_COUNT);
+    const int symptom =
+        sd_name_index(sd_json_text(finding, "symptom", ""), sd_symptom_names, SD_SYMPTOM_COUNT);
+    if (cause < 0 || symptom < 0)
+        return sd_fail(err, SD_BAD_INPUT, "a finding has an unknown cause or symptom");
+    *fault = (sd_fault){(sd_cause)cause,
+                        SD_NO_OPERAND,
+                        .flaky = cJSON_IsTrue(sd_json_get(finding, "flaky")),
+                        .against = job->executor.against,
+                        .count = bounded(sd_json_get(finding, "count"), INT64_C(1) << 50),
+                        .restarts = (int)bounded(sd_json_get(rest, "restarts"), 1 << 20)};
+    for (int o = 0; o < sd_operand_count(op); o++)
+        if (strcmp(op->operand[o].name, sd_json_text(finding, "operand", "")) == 0)
+            fault->operand = o;
+    sd_verdict_fail(&fault->verdict, (sd_symptom)symptom, fault->operand);
+    const cJSON *threshold = sd_json_get(finding, "threshold");
+    fault->threshold =
+        (sd_threshold){"", sd_json_int(threshold, "passes"), sd_json_int(threshold, "fails")};
+    sd_copy_text(fault->threshold.what, sizeof fault->threshold.what,
+                 sd_json_text(threshold, "of", ""));
+    SD_TRY(sd_job_read_case(job, finding, &fault->smallest, err));
+    if (fault->cause != SD_CAUSE_ALIASING || fault->smallest.in_place) return SD_OK;
+    return sd_fail(err, SD_BAD_INPUT, "a finding of aliasing has a case that is not in place");
+}
+
+sd_status sd_job_restore(sd_job *job, const cJSON *record, sd_error *err) {
+    const cJSON *findings = sd_json_get(record, "findings"),
+                *unseen = sd_json_get(record, "unseen");
+    sd_position *at = &job->at;
+    SD_TRY(sd_report_check_list(record, "coverage", "op", err));
+    SD_TRY(sd_report_check_list(record, "findings", "id", err));
+    if (unseen) SD_TRY(sd_report_check_list(record, "unseen", "id", err));
+    if (cJSON_GetArraySize(findings) > SD_MOST_FAULTS)
+        return sd_fail(err, SD_BAD_INPUT, "findings: more than the limit of %d", SD_MOST_FAULTS);
+    read_list(record, "next", at->next);
+    read_list(record, "misses", at->misses);
+    read_list(record, "slice", at->slice);
+    read_list(record, "microseconds", at->microseconds);
+    at->made = bounded(sd_json_get(record, "made"), INT64_C(1) << 50);
+    at->replayed_baseline = sd_json_int(record, "recalled");
+    at->runs_all = sd_json_int(record, "runs_all");
+    job->faults.repeats = (int)bounded(sd_json_get(record, "repeats"), 1 << 20);
+    job->executor.margin = bounded(sd_json_get(record, "margin"), SD_WIDEST_MARGIN) / 256 * 256;
+    job->executor.impatient = sd_json_int(record, "impatient");
+    job->earlier = cJSON_Duplicate(record, true);
+    if (unseen) job->unseen = cJSON_Duplicate(unseen, true);
+
+    sd_faults *faults = &job->faults;
+    faults->item = sd_alloc((size_t)cJSON_GetArraySize(findings) + 1, sizeof *faults->item);
+    SD_JSON_EACH(finding, findings) {
+        const cJSON *rest = cJSON_GetArrayItem(sd_json_get(record, "faults"), faults->count);
+        SD_TRY(read_fault(job, finding, rest, &faults->item[faults->count], err));
+        faults->count++;
+    }
+    job->progress->done += sd_weight_of(at->next);
+    job->progress->faults += faults->count;
+    return SD_OK;
+}

@@ -1,0 +1,73 @@
+/* Runs the baseline's cases before any other. Only a case's id is taken from the baseline: the
+ * target is the one that the user named, whatever "origin" the finding has. */
+#include "cases/case_id.h"
+#include "harness/supervisor/sweep/job.h"
+#include "reports/baseline.h"
+
+#include <strings.h>
+
+enum { FLAKY_TRIES = 200, FLAKY_SECONDS = 5 };
+
+sd_status sd_job_read_case(const sd_job *job, const cJSON *finding, sd_case *c, sd_error *err) {
+    const sd_contract *contract = &job->target->contract;
+    const char *id = sd_json_text(sd_json_get(finding, "case"), "id", "");
+    if (strncmp(id, contract->op->name, strlen(contract->op->name)) != 0)
+        return sd_fail(err, SD_BAD_INPUT, "it has no case of this op");
+    SD_TRY(sd_case_parse(id, contract->op, c, err));
+    if (sd_contract_takes_dtypes(contract, c) && sd_contract_admits(contract, c)) return SD_OK;
+    return sd_fail(err, SD_BAD_INPUT, "the target no longer accepts its case");
+}
+
+static bool concerns(const sd_job *job, const cJSON *finding) {
+    const sd_contract *contract = &job->target->contract;
+    return sd_standing_of(finding) != SD_FIXED &&
+           strcmp(sd_json_text(finding, "target", ""), contract->name) == 0 &&
+           strcmp(sd_json_text(finding, "backend", ""), job->device->backend) == 0 &&
+           strcasecmp(sd_json_text(finding, "op", ""), contract->op->name) == 0;
+}
+
+/* One pass proves little if the fault comes and goes, or writes beyond the usual margins. */
+static void try_hard(sd_executor *executor, const sd_case *c, bool flaky, sd_verdict *verdict) {
+    const double until = sd_now() + FLAKY_SECONDS;
+    const int64_t margin = executor->margin;
+    int tries = flaky ? FLAKY_TRIES : 1;
+    do sd_execute_alone(executor, c, verdict, NULL);
+    while (verdict->outcome == SD_PASS && --tries > 0 && sd_now() < until);
+    if (verdict->outcome != SD_PASS || sd_case_is_huge(c)) return;
+    sd_verdict wide;
+    executor->margin = SD_WIDEST_MARGIN;
+    sd_execute_alone(executor, c, &wide, NULL);
+    if (wide.outcome == SD_FAIL) *verdict = wide;
+    if (wide.outcome != SD_FAIL || wide.symptom != SD_STRAY_WRITE) executor->margin = margin;
+}
+
+/* What the report is to say of it, unless a fault with its id is found. */
+static cJSON *replay_finding(sd_job *job, const cJSON *finding) {
+    sd_case c;
+    sd_error err;
+    sd_verdict verdict;
+    if (sd_job_read_case(job, finding, &c, &err) != SD_OK)
+        return sd_finding_unseen(finding, SD_NOT_RUN, err.text);
+    const bool claims = sd_case_is_huge(&c) || (sd_case_is_wide(&c) && !job->device->is_sparse);
+    if (claims) pthread_mutex_lock(job->memory_lock);
+    try_hard(&job->executor, &c, cJSON_IsTrue(sd_json_get(finding, "flaky")), &verdict);
+    if (verdict.outcome == SD_FAIL) sd_job_explain(job, &c, &verdict, false);
+    if (claims) {
+        sd_executor_release_memory(&job->executor);
+        pthread_mutex_unlock(job->memory_lock);
+    }
+    if (verdict.outcome == SD_PASS) return sd_finding_unseen(finding, SD_FIXED, NULL);
+    return sd_finding_unseen(finding, SD_NOT_RUN,
+                             verdict.outcome == SD_SKIPPED
+                                 ? verdict.note
+                                 : "its case fails for another cause, which hides this one");
+}
+
+void sd_job_replay_baseline(sd_job *job) {
+    if (!job->unseen) job->unseen = cJSON_CreateArray();
+    int room = SD_MOST_FAULTS; /* no run wrote more; the report lists any others as not run */
+    SD_JSON_EACH(finding, sd_json_get(job->baseline, "findings"))
+    if (concerns(job, finding) && room-- > 0)
+        cJSON_AddItemToArray(job->unseen, replay_finding(job, finding));
+    job->at.replayed_baseline = true;
+}

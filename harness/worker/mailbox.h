@@ -1,0 +1,53 @@
+/* What the supervisor and one worker share. Each wakes the other with a byte on a socket. The
+ * memory outlives a worker that dies, and says how far it had come. */
+#ifndef SD_MAILBOX_H
+#define SD_MAILBOX_H
+
+#include "backends/devices/device.h"
+#include "cases/case.h"
+#include "harness/judge/verdict.h"
+
+#include <limits.h>
+
+enum { SD_MOST_CASES = 1024, SD_MAILBOX_FD = 3, SD_DOORBELL_FD = 4 };
+/* The bytes on the socket. The last two are for a fork server, and from one. */
+enum { SD_RING = 0, SD_RING_FORK, SD_RING_DIED };
+
+typedef enum sd_request { SD_LIST_DEVICES, SD_RUN_CASES, SD_RELEASE_MEMORY } sd_request;
+typedef enum sd_phase { SD_PREPARING, SD_IN_REFERENCE, SD_IN_TARGET } sd_phase;
+
+typedef struct sd_mailbox {
+    /* From the supervisor. */
+    sd_request request;
+    sd_device_info device;                           /* only `backend`, for SD_LIST_DEVICES */
+    char origin[PATH_MAX], against_origin[PATH_MAX]; /* the second may be empty */
+    int ordinal, against_ordinal, threads, count;
+    int64_t max_memory;
+    int64_t margin;             /* guarded bytes on each side of every buffer */
+    bool detail;                /* describe the first case in `text`, as JSON */
+    char spare_cache[PATH_MAX]; /* for a new worker; see backends/compile/driver_cache.h */
+
+    /* From the worker. */
+    _Atomic sd_phase phase;
+    _Atomic double phase_start;
+    _Atomic int done;        /* cases with a verdict, or devices listed */
+    _Atomic bool target_ran; /* during this request */
+    _Atomic int cache_steps; /* unfinished ones, during this request */
+    sd_status status;
+    sd_error error;
+    /* From a fork server: see harness/worker/fork_server.h. */
+    _Atomic int forked_worker, forked_result; /* a process id, and its wait status */
+
+    sd_case cases[SD_MOST_CASES]; /* `op` is the supervisor's pointer, and is set again */
+    sd_verdict verdicts[SD_MOST_CASES];
+    sd_device_info devices[SD_MAX_DEVICES];
+    char text[1 << 18];
+} sd_mailbox;
+
+static inline void sd_mailbox_enter(sd_mailbox *mailbox, sd_phase phase) {
+    mailbox->phase_start = sd_now();
+    mailbox->phase = phase;
+    if (phase == SD_IN_TARGET) mailbox->target_ran = true;
+}
+
+#endif

@@ -1,0 +1,109 @@
+/* Scaled dot-product attention. */
+#include "ops/catalogue/family.h"
+
+#include <stdlib.h>
+
+enum { QUERY, KEY, VALUE, OUT };
+enum { BATCH = SD_SIZE0, HEADS, QUERIES, KEYS, D };
+
+/* One key's share of a query's attention, and that share's relative error. */
+typedef struct share {
+    double weight, error;
+} share;
+
+static bool attention_shape(sd_call *call) {
+    const int64_t *extent = call->problem.extent;
+    for (int o = QUERY; o <= OUT; o++)
+        SD_SHAPE(&call->tensor[o], extent[BATCH], extent[HEADS],
+                 extent[o == KEY || o == VALUE ? KEYS : QUERIES], extent[D]);
+    return extent[KEYS] > 0 && extent[D] > 0;
+}
+
+static unsigned attention_growth(const sd_problem *problem, int slot) {
+    const bool is_causal = problem->param[0] != 0;
+    return slot == BATCH || slot == HEADS || (slot == QUERIES && !is_causal) ? SD_CAN_TILE : 0;
+}
+
+static double attention_work(const sd_call *call) {
+    return (double)call->tensor[OUT].numel * (double)call->problem.extent[KEYS];
+}
+
+/* Returns the weighted mean of the shares' errors. */
+static double share_out(const sd_eval *eval, const sd_value *query, const sd_value *keys,
+                        int64_t count, share *shares) {
+    const sd_precision precision = sd_precision_of(eval);
+    const int64_t d = eval->call->problem.extent[D];
+    const double scale = 1 / sqrt((double)d);
+    /* The scale is inexact, and may be applied to either factor first. */
+    const double term_error = sd_product_error(eval, &precision) + 12 * precision.unit;
+    double top = -INFINITY, mean_error = 0;
+    for (int64_t j = 0; j < count; j++) {
+        sd_sum score = {.fractional = true};
+        for (int64_t i = 0; i < d; i++) sd_sum_add(&score, query[i].f * keys[j * d + i].f);
+        shares[j] = (share){(double)score.total * scale,
+                            sd_sum_bound(&score, &precision, term_error) * scale};
+        top = fmax(top, shares[j].weight);
+    }
+    long double total = 0;
+    for (share *s = shares; s < shares + count; s++) {
+        s->error = sd_compounded(s->error + sd_exp_error(&precision, s->weight, top));
+        total += s->weight = exp(s->weight - top);
+    }
+    for (share *s = shares; s < shares + count; s++) {
+        s->weight /= (double)total;
+        mean_error += s->weight * s->error;
+    }
+    return mean_error;
+}
+
+static void attend(const sd_eval *eval, int64_t row, share *shares) {
+    const int64_t *extent = eval->call->problem.extent;
+    const int64_t d = extent[D], head_start = row / extent[QUERIES] * extent[KEYS] * d;
+    const int64_t count = sd_int_param(eval->call, 0)
+                              ? SD_MIN(row % extent[QUERIES] + 1, extent[KEYS])
+                              : extent[KEYS];
+    const sd_precision precision = sd_precision_of(eval);
+    const sd_precision storage = sd_precision_in(eval, eval->call->dtype);
+    const double mean_error =
+        share_out(eval, eval->value[QUERY] + row * d, eval->value[KEY] + head_start, count, shares);
+    /* Both sums round, and fused kernels store the weights, and partial results, in the dtype. */
+    const double rounding = sd_compounded(3 * sd_exp_sum_error(&precision, count) +
+                                          sd_product_error(eval, &precision) + 2 * storage.unit);
+    for (int64_t i = 0; i < d; i++) {
+        const sd_value *value = eval->value[VALUE] + head_start + i;
+        long double total = 0;
+        for (int64_t j = 0; j < count; j++) total += shares[j].weight * value[j * d].f;
+        const double y = (double)total;
+        double shifted = 0, rounded = 0;
+        for (int64_t j = 0; j < count; j++) {
+            const share *s = &shares[j];
+            shifted += s->weight * s->error * fabs(value[j * d].f - y);
+            rounded +=
+                (s->weight * (1 + s->error) * rounding + storage.tiny) * fabs(value[j * d].f);
+        }
+        eval->value[OUT][row * d + i].f = y;
+        eval->bound[OUT][row * d + i] =
+            mean_error < 1 ? (shifted + rounded) / (1 - mean_error) : SD_UNSPECIFIED;
+    }
+}
+
+static void attention(const sd_eval *eval) {
+    const int64_t *extent = eval->call->problem.extent;
+    share *shares = sd_alloc((size_t)extent[KEYS], sizeof *shares);
+    for (int64_t row = 0; row < eval->call->tensor[OUT].numel / extent[D]; row++)
+        attend(eval, row, shares);
+    free(shares);
+}
+
+/* clang-format off */
+const sd_op sd_attention_ops[] = {
+    {"attention", "softmax(query keyT / sqrt(d)) value; each is [batch, heads, queries or keys, d]",
+     SD_FLOATS, SD_PLAIN_DATA, {{"query"}, {"key"}, {"value"}, SD_OUT}, {SD_FLAG("is_causal")},
+     {"batch", "heads", "queries", "keys", "d"}, .shape = attention_shape, attention_growth,
+     attention_work, attention,
+     .builtin = {"attention.cl", "", "{\"rows\": \"out.numel / d\"}",
+                 "rows * keys * max(out.itemsize, 4)", "[\"i64 rows\"]",
+                 {{"score", "rows * keys"}, {"weigh", "rows"}, {"mix_values", "out.numel"}}}},
+    {0},
+};
+/* clang-format on */

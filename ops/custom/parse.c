@@ -1,0 +1,220 @@
+/* Reads the definition of an own op. */
+#include "ops/custom/own_op.h"
+
+#include <ctype.h>
+#include <stdlib.h>
+
+static sd_status check_name(const sd_op *op, const char *name, sd_error *err) {
+    if (!sd_is_identifier(name) || strlen(name) > 40)
+        return sd_fail(err, SD_BAD_INPUT,
+                       "\"%.200s\" is not a name: use up to 40 letters, digits and _", name);
+    bool taken = op && (sd_operand_named(op, name) >= 0 || sd_param_named(op, name) >= 0);
+    for (int s = 0; op && s < SD_MAX_SIZES && op->size_name[s]; s++)
+        taken |= strcmp(op->size_name[s], name) == 0;
+    return taken ? sd_fail(err, SD_BAD_INPUT, "\"%s\" names two things", name) : SD_OK;
+}
+
+/* Every name in a shape that is not a parameter or a function is a size for the generator to
+ * choose. */
+static sd_status add_sizes(sd_op *op, const char *text, sd_error *err) {
+    for (const char *at = text; *at; at += SD_MAX(sd_name_length(at), 1)) {
+        const size_t length = sd_name_length(at);
+        if (length == 0 || isdigit((unsigned char)*at) ||
+            at[length + strspn(at + length, " ")] == '(')
+            continue;
+        char *name = sd_format("%.*s", (int)length, at);
+        int s = 0;
+        while (s < SD_MAX_SIZES && op->size_name[s] && strcmp(op->size_name[s], name) != 0) s++;
+        const bool is_new =
+            sd_param_named(op, name) < 0 && (s == SD_MAX_SIZES || !op->size_name[s]);
+        sd_status status = is_new ? check_name(op, name, err) : SD_OK;
+        if (is_new && s == SD_MAX_SIZES)
+            status = sd_fail(err, SD_BAD_INPUT, "more than the limit of %d sizes", s);
+        if (is_new && status == SD_OK)
+            op->size_name[s] = name;
+        else
+            free(name);
+        SD_TRY(status);
+    }
+    return SD_OK;
+}
+
+static sd_status parse_extent(sd_own_op *own, const cJSON *item, sd_expr **expr, sd_error *err) {
+    if (cJSON_IsString(item)) SD_TRY(add_sizes(&own->op, item->valuestring, err));
+    return sd_expr_from_json(item, &own->scope, expr, err);
+}
+
+static sd_status parse_range(sd_own_op *own, const cJSON *range, sd_own_operand *about,
+                             sd_error *err) {
+    if (!cJSON_IsArray(range)) return parse_extent(own, range, &about->most, err);
+    if (cJSON_GetArraySize(range) != 2)
+        return sd_fail(err, SD_BAD_INPUT, "expected [least, limit], or just the limit");
+    const cJSON *least = range->child;
+    const bool from_zero = cJSON_IsNumber(least)
+                               ? least->valuedouble == 0
+                               : cJSON_IsString(least) && !strcmp(least->valuestring, "0");
+    if (!from_zero) SD_TRY(parse_extent(own, least, &about->least, err));
+    return parse_extent(own, least->next, &about->most, err);
+}
+
+static sd_status parse_operand(sd_own_op *own, const cJSON *json, sd_role role, sd_error *err) {
+    static const char *const keys[] = {"shape", "dtype", "range", "updated"};
+    const int o = sd_operand_count(&own->op);
+    if (o == SD_MAX_OPERANDS)
+        return sd_fail(err, SD_BAD_INPUT, "more than the limit of %d operands", o);
+    SD_TRY(check_name(&own->op, json->string, err));
+    sd_operand *operand = &own->op.operand[o];
+    sd_own_operand *about = &own->operand[o];
+    *operand = (sd_operand){
+        json->string,
+        role == SD_OUTPUT && cJSON_IsTrue(sd_json_get(json, "updated")) ? SD_UPDATED : role};
+    if (cJSON_IsObject(json)) SD_TRY(sd_json_check_keys(json, keys, SD_COUNT(keys), err));
+    if (sd_json_get(json, "updated") && !cJSON_IsBool(sd_json_get(json, "updated")))
+        return sd_fail(err, SD_BAD_INPUT, "updated: expected true or false");
+    const cJSON *shape = cJSON_IsObject(json) ? sd_json_get(json, "shape") : json,
+                *range = sd_json_get(json, "range");
+    if (!shape) return sd_fail(err, SD_BAD_INPUT, "\"shape\" is missing");
+    SD_JSON_EACH(extent, shape) {
+        if (sd_json_as_int(extent) > INT64_C(1) << 40)
+            return sd_fail(err, SD_BAD_INPUT, "axis %d: longer than the limit of 2^40",
+                           about->rank);
+        if (about->rank == SD_MAX_RANK)
+            return sd_fail(err, SD_BAD_INPUT, "more than the limit of %d axes", SD_MAX_RANK);
+        if (parse_extent(own, extent, &about->extent[about->rank], err) != SD_OK)
+            return sd_fail_at(err, SD_BAD_INPUT, "axis %d", about->rank);
+        about->rank++;
+    }
+    if (sd_json_get(json, "dtype")) {
+        operand->typing = SD_FIXED_TYPED;
+        SD_TRY(sd_dtype_parse(sd_json_text(json, "dtype", ""), &operand->dtype, err));
+    }
+    if (range && operand->role == SD_OUTPUT)
+        return sd_fail(err, SD_BAD_INPUT, "only an operand that holds data has a range");
+    if (range && parse_range(own, range, about, err) != SD_OK)
+        return sd_fail_at(err, SD_BAD_INPUT, "range");
+    /* With no dtype given, a range up to one of the sizes can only be meant for indices. */
+    if (range && operand->typing == SD_CASE_TYPED && sd_expr_uses_of(about->most)->extents)
+        operand->typing = SD_INDEX_TYPED;
+    if (operand->typing == SD_INDEX_TYPED && about->least)
+        *operand = (sd_operand){operand->name, operand->role, SD_FIXED_TYPED, SD_I64};
+    return SD_OK;
+}
+
+static sd_status parse_operands(sd_own_op *own, const char *key, sd_role role, sd_error *err) {
+    const cJSON *json = sd_json_get(own->definition, key);
+    if (!json && role == SD_INPUT) return SD_OK;
+    if (!json || !cJSON_IsObject(json) || (role == SD_OUTPUT && !json->child))
+        return sd_fail(err, SD_BAD_INPUT,
+                       "%s: expected names with shapes, such as {\"x\": [\"rows\", \"n\"]}", key);
+    for (const cJSON *item = json->child; item; item = item->next)
+        if (parse_operand(own, item, role, err) != SD_OK)
+            return sd_fail_at(err, SD_BAD_INPUT, "%s: %s", key, item->string);
+    return SD_OK;
+}
+
+static sd_status parse_param(sd_op *op, const cJSON *json, sd_error *err) {
+    const int p = sd_param_count(op);
+    if (p == SD_MAX_PARAMS)
+        return sd_fail(err, SD_BAD_INPUT, "more than the limit of %d parameters", p);
+    SD_TRY(check_name(op, json->string, err));
+    sd_param *param = &op->param[p];
+    *param = (sd_param){json->string, SD_PARAM_INT};
+    SD_JSON_EACH(item, json) {
+        const double value = cJSON_IsBool(item) ? cJSON_IsTrue(item) : cJSON_GetNumberValue(item);
+        if (param->choice_count == SD_MAX_CHOICES || !(fabs(value) <= INT32_MAX))
+            return sd_fail(err, SD_BAD_INPUT, "expected up to %d numbers, each below 2^31",
+                           SD_MAX_CHOICES);
+        if (value != floor(value)) param->kind = SD_PARAM_FLOAT;
+        /* Exact in f32, so that a kernel may take it in either width. */
+        param->choices[param->choice_count++] = value != floor(value) ? (float)value : value;
+    }
+    return param->choice_count ? SD_OK : sd_fail(err, SD_BAD_INPUT, "it has no values");
+}
+
+static unsigned no_growth(const sd_problem *problem, int slot) {
+    (void)problem, (void)slot;
+    return 0;
+}
+
+/* Its value with the independent size at `size`, and the others at 64; -1 if it has none. */
+static int64_t sample(const sd_own_op *own, const sd_expr *expr, int64_t size) {
+    sd_call call = {&own->op};
+    int64_t value;
+    for (int slot = SD_SIZE0; slot < SD_SLOT_COUNT; slot++)
+        call.problem.extent[slot] = slot == SD_SIZE0 ? size : 64;
+    for (int p = 0; p < SD_MAX_PARAMS; p++) call.problem.param[p] = own->op.param[p].choices[0];
+    return expr && sd_expr_int(expr, &call, &value, NULL) == SD_OK ? value : -1;
+}
+
+static sd_status find_independent_axes(sd_own_op *own, sd_error *err) {
+    const char *name = own->op.size_name[0];
+    for (int o = 0; o < sd_operand_count(&own->op); o++) {
+        sd_own_operand *about = &own->operand[o];
+        const char *operand = own->op.operand[o].name;
+        for (int d = 0; d < about->rank; d++) {
+            const int64_t one = sample(own, about->extent[d], 1),
+                          many = sample(own, about->extent[d], 251);
+            if (one == many) continue;
+            if (about->independent_axis != SD_NO_AXIS || many % 251 != 0 || many / 251 != one)
+                return sd_fail(err, SD_BAD_INPUT,
+                               "%s must have %s, or a multiple of it, on at most one axis", operand,
+                               name);
+            about->independent_axis = d;
+        }
+        if (sample(own, about->most, 1) != sample(own, about->most, 251))
+            return sd_fail(err, SD_BAD_INPUT,
+                           "%s indexes along %s, so its slices are not independent", operand, name);
+        if (sd_is_output(&own->op, o) && about->independent_axis == SD_NO_AXIS)
+            return sd_fail(err, SD_BAD_INPUT, "the output %s has no axis of %s", operand, name);
+    }
+    return SD_OK;
+}
+
+static sd_status parse(sd_own_op *own, sd_error *err) {
+    static const char *const keys[] = {"name",   "inputs",      "outputs",
+                                       "params", "independent", "reference"};
+    const cJSON *json = own->definition, *params = sd_json_get(json, "params");
+    const char *independent =
+        sd_json_get(json, "independent") ? sd_json_text(json, "independent", "") : NULL;
+    SD_TRY(sd_json_check_keys(json, keys, SD_COUNT(keys), err));
+    if (check_name(NULL, own->op.name, err) != SD_OK) return sd_fail_at(err, SD_BAD_INPUT, "name");
+    if (sd_json_get(json, "reference") && !own->reference_name)
+        return sd_fail(err, SD_BAD_INPUT, "reference: expected a file's name");
+    if (params && !cJSON_IsObject(params))
+        return sd_fail(err, SD_BAD_INPUT,
+                       "params: expected names with values, such as {\"alpha\": [1, 0.5]}");
+    for (const cJSON *item = params ? params->child : NULL; item; item = item->next)
+        if (parse_param(&own->op, item, err) != SD_OK)
+            return sd_fail_at(err, SD_BAD_INPUT, "params: %s", item->string);
+    if (independent) {
+        if (check_name(&own->op, independent, err) != SD_OK)
+            return sd_fail_at(err, SD_BAD_INPUT, "independent");
+        own->op.size_name[0] = sd_strdup(independent);
+        own->op.growth = sd_tile_first_size;
+    }
+    SD_TRY(parse_operands(own, "inputs", SD_INPUT, err));
+    SD_TRY(parse_operands(own, "outputs", SD_OUTPUT, err));
+    return !independent || find_independent_axes(own, err) == SD_OK
+               ? SD_OK
+               : sd_fail_at(err, SD_BAD_INPUT, "independent");
+}
+
+sd_status sd_own_op_parse(const cJSON *json, const sd_op **op, sd_error *err) {
+    sd_own_op *own = sd_alloc(1, sizeof *own);
+    own->definition = cJSON_Duplicate(json, true);
+    own->op = (sd_op){sd_json_text(own->definition, "name", ""),
+                      "",
+                      SD_ALL_DTYPES,
+                      SD_PLAIN_DATA,
+                      .shape = sd_own_op_shape,
+                      .growth = no_growth,
+                      .reference = sd_own_op_evaluate,
+                      .detail = own};
+    own->scope = (sd_scope){&own->op, true};
+    own->reference_name = sd_json_text(own->definition, "reference", NULL);
+    for (int o = 0; o < SD_MAX_OPERANDS; o++) own->operand[o].independent_axis = SD_NO_AXIS;
+    const sd_status status = parse(own, err);
+    *op = status == SD_OK ? &own->op : NULL;
+    if (status != SD_OK) sd_own_op_free(&own->op);
+    return status;
+}
