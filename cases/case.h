@@ -2,31 +2,15 @@
 #ifndef SD_CASE_H
 #define SD_CASE_H
 
+#include "cases/data/content.h"
 #include "cases/layout.h"
-#include "ops/core/op.h"
 
 typedef enum sd_scale { SD_SMALL, SD_LONG, SD_WIDE, SD_HUGE, SD_SCALE_COUNT } sd_scale;
 extern const char *const sd_scale_names[SD_SCALE_COUNT];
+enum { SD_LONGEST_SMALL = 1025 /* extent */ };
 
-/* Case ids store the numbers of these three enums: only append. */
-typedef enum sd_flavour {
-    SD_PLAIN,   /* random, of moderate size */
-    SD_EXACT,   /* a few small integers: sums are exact, and ties are common */
-    SD_LARGE,   /* of very different sizes */
-    SD_SHIFTED, /* close around a large mean */
-    SD_FLAVOUR_COUNT
-} sd_flavour;
-
-typedef enum sd_special {
-    SD_NAN,
-    SD_MINUS_INFINITY,
-    SD_INFINITY,
-    SD_ZERO,
-    SD_SUBNORMAL,
-    SD_SPECIAL_COUNT
-} sd_special;
-
-/* How a giant extent is stood in for by a short one, on which the reference runs. */
+/* How a giant extent is stood in for by a short one, on which the reference runs. Case ids store
+ * these numbers: only append. */
 typedef enum sd_form {
     SD_WHOLE,     /* it is not */
     SD_INDEXED,   /* by its first and last few slices, the only ones that indices name */
@@ -34,21 +18,39 @@ typedef enum sd_form {
     SD_STRETCHED, /* by five planted slices, and one for each constant run between them */
     SD_FORM_COUNT
 } sd_form;
+enum { SD_STRETCH_SLICES = 9 };
+
+/* With more operands, sizes or parameters than this, cases are drawn and shrunk in ways made for
+ * many: chance alone would seldom leave most of them plain. */
+enum { SD_FEW = 8 };
+
+typedef struct sd_operand_case {
+    sd_layout layout;
+    sd_content content;
+    uint8_t dtype;
+    bool present;   /* false only of an optional input */
+    uint8_t alias;  /* if above 0, this input is also the output alias - 1 */
+    uint8_t unused; /* leaves no padding, so that operands compare as bytes */
+} sd_operand_case;
+_Static_assert(sizeof(sd_operand_case) == 56, "sd_operand_case must have no padding");
 
 typedef struct sd_case {
     const sd_op *op;
     sd_problem problem;
-    sd_layout layout[SD_MAX_OPERANDS];
     uint32_t seed;
-    uint8_t dtype, operand_dtype[SD_MAX_OPERANDS];
-    uint8_t flavour;
-    uint8_t special, special_operands; /* what is planted; the set of operands that get it */
-    uint8_t in_place;                  /* if above 0, input in_place - 1 is the first output too */
+    uint8_t dtype;
+    uint8_t scale; /* sd_case_call restates it if a change has taken the case to another */
     uint8_t form, giant_slot;
-    bool unique;      /* operands that can be free of equal elements are */
-    bool zeroed;      /* outputs start as zeros instead of poison */
     bool unoptimised; /* for compilers that hide signed overflow by widening it */
+    sd_operand_case operand[SD_MAX_OPERANDS]; /* only those that the op has mean anything */
 } sd_case;
+
+/* NOLINTBEGIN(bugprone-macro-parentheses): `each` is the name being declared */
+#define SD_EACH_OPERAND(each, c)                                                                   \
+    for (__typeof__(&(c)->operand[0]) each = (c)->operand,                                         \
+                                      each##_end = each + sd_operand_count((c)->op);               \
+         each < each##_end; each++)
+/* NOLINTEND(bugprone-macro-parentheses) */
 
 /* What follows from a case, short of its data. */
 typedef struct sd_geometry {
@@ -57,11 +59,22 @@ typedef struct sd_geometry {
     int giant_axis[SD_MAX_OPERANDS]; /* or SD_NO_AXIS */
 } sd_geometry;
 
+/* Every operand present, dense and plain; every number 0. */
+void sd_case_init(sd_case *c, const sd_op *op);
+
+/* Most ops have few operands, and this copies no more. */
+static inline void sd_case_copy(sd_case *to, const sd_case *from) {
+    memcpy(to, from,
+           offsetof(sd_case, operand) + (size_t)sd_operand_count(from->op) * sizeof *from->operand);
+}
+
 /* Tidies `c` so that equal cases compare equal, and builds its call. False if the op does not
  * define it, or if it is more than can be staged. */
 bool sd_case_call(sd_case *c, sd_call *call);
 /* `c` must have passed sd_case_call. */
 void sd_case_geometry(const sd_case *c, sd_geometry *geometry);
+/* False if the op does not define the model. */
+bool sd_case_model(const sd_case *c, const sd_call *call, sd_call *model, int *giant_axis);
 /* Shapes only, and cheaper. */
 bool sd_case_shapes(const sd_case *c, sd_call *call);
 bool sd_case_equal(const sd_case *a, const sd_case *b);
@@ -74,10 +87,32 @@ int64_t sd_giant_index(const sd_case *c, const sd_geometry *geometry, int operan
 int64_t sd_unique_capacity(const sd_tensor *tensor);
 
 bool sd_layout_is_far(const sd_layout *layout);
-bool sd_case_is_wide(const sd_case *c);
-static inline bool sd_case_is_huge(const sd_case *c) {
-    return c->form == SD_TILED || c->form == SD_STRETCHED;
+
+static inline bool sd_case_is_wide(const sd_case *c) {
+    return c->scale == SD_WIDE;
 }
+
+static inline bool sd_case_is_huge(const sd_case *c) {
+    return c->scale == SD_HUGE;
+}
+
+/* The operand whose buffer holds this one: itself, unless it is also an output. */
+static inline int sd_case_home(const sd_case *c, int operand) {
+    return c->operand[operand].alias ? c->operand[operand].alias - 1 : operand;
+}
+
+/* The input that is also this output, or SD_NO_OPERAND. */
+int sd_case_aliased_input(const sd_case *c, int output);
+bool sd_case_is_in_place(const sd_case *c);
+
+/* These change every operand. */
+void sd_case_make_dense(sd_case *c);
+void sd_case_separate_outputs(sd_case *c);
+void sd_case_set_flavour(sd_case *c, sd_flavour flavour);
+void sd_case_set_unique(sd_case *c, bool unique);
+void sd_case_clear_specials(sd_case *c);
+/* The first operand's content, with what is plain in it filled in from the others'. */
+sd_content sd_case_content(const sd_case *c);
 /* The slot that makes the case as large as it is. */
 static inline int sd_growing_slot(const sd_case *c) {
     return c->form == SD_WHOLE ? sd_longest_slot(&c->problem) : c->giant_slot;

@@ -4,7 +4,7 @@
 
 #include "cases/case.h"
 
-/* "gather-f32-1-<letters>": op, dtype, data version and the rest. The caller frees it. */
+/* "gather-f32-1-<letters>": op, dtype, version and the rest. The caller frees it. */
 char *sd_case_id(const sd_case *c);
 /* The op that an id or a name is for. The caller frees it. */
 char *sd_case_id_op(const char *id);

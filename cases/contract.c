@@ -184,15 +184,41 @@ bool sd_contract_takes_dtypes(const sd_contract *contract, const sd_case *c) {
     bool takes = contract->dtypes & SD_BIT(c->dtype);
     for (int o = 0; o < sd_operand_count(c->op); o++)
         takes &=
-            (sd_contract_operand_dtypes(contract, o, c->dtype) & SD_BIT(c->operand_dtype[o])) != 0;
+            (sd_contract_operand_dtypes(contract, o, c->dtype) & SD_BIT(c->operand[o].dtype)) != 0;
     return takes;
 }
 
+/* A clause such as "bias.stride[0] == 1" is about the calls that have a bias. So it also holds if
+ * it would with a dense tensor in the place of each that is left out. */
+static bool holds_for_stand_ins(const sd_expr *clause, const sd_call *call) {
+    const sd_expr_uses *uses = sd_expr_uses_of(clause);
+    unsigned absent = 0;
+    for (int o = sd_operand_count(call->op) - 1; o >= 0; o--)
+        absent |= call->tensor[o].absent ? SD_BIT(o) : 0;
+    if (!(absent &= uses->operands)) return false;
+    sd_call filled;
+    sd_call_copy(&filled, call);
+    for (; absent; absent &= absent - 1) {
+        sd_tensor *tensor = &filled.tensor[__builtin_ctz(absent)];
+        tensor->numel = 1;
+        for (int d = tensor->rank - 1; d >= 0; d--) {
+            tensor->stride[d] = tensor->numel;
+            tensor->numel *= tensor->shape[d];
+        }
+    }
+    bool truth;
+    return sd_expr_holds(clause, &filled, &truth, NULL) == SD_OK && truth;
+}
+
 int sd_contract_progress(const sd_contract *contract, sd_case *c, sd_call *call) {
-    if ((c->in_place && !contract->in_place) || !sd_case_call(c, call)) return SD_NOT_A_CALL;
+    SD_EACH_OPERAND(operand, c)
+        if (operand->alias && (!contract->in_place || operand->alias != sd_first_output(c->op) + 1))
+            return SD_NOT_A_CALL;
+    if (!sd_case_call(c, call)) return SD_NOT_A_CALL;
     for (int i = 0; i < contract->clause_count; i++) {
-        sd_expr_value truth;
-        if (sd_expr_eval(contract->clause[i], call, &truth, NULL) != SD_OK || truth.f == 0)
+        bool truth;
+        if ((sd_expr_holds(contract->clause[i], call, &truth, NULL) != SD_OK || !truth) &&
+            !holds_for_stand_ins(contract->clause[i], call))
             return i;
     }
     return contract->clause_count;

@@ -23,6 +23,7 @@ typedef struct sd_contract {
     sd_expr *clause[SD_MAX_REQUIRES];
     sd_numerics numerics;
     bool in_place;
+    unsigned inexpressible; /* the layout features that its framework has no tensors for */
 } sd_contract;
 
 /* Reads SD_CONTRACT_KEYS and ignores others. `contract` starts zeroed, and is to be freed even

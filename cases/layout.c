@@ -72,6 +72,10 @@ void sd_layout_trim(sd_layout *layout, const sd_tensor *tensor) {
 }
 
 bool sd_layout_apply(const sd_layout *layout, sd_tensor *tensor) {
+    if (tensor->absent) {
+        sd_tensor_make_dense(tensor);
+        return true;
+    }
     const int window = shared_window(layout);
     int64_t length[SD_MAX_RANK], *stride = tensor->stride, step = 1 + (int64_t)layout->gap;
     memcpy(length, tensor->shape, sizeof length);

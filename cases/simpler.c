@@ -17,25 +17,29 @@ static bool has_ties(const sd_case *c) {
 static void measure(const sd_case *c, int64_t *m) {
     sd_call call;
     int slots[SD_SLOT_COUNT];
+    int flavoured = 0;
     sd_case_shapes(c, &call);
     m[0] = c->form != SD_WHOLE;
-    m[1] = c->in_place ? weights[SD_IN_PLACE] : 0;
-    m[2] = INT64_C(4) * __builtin_popcount(c->special_operands) + (c->flavour != SD_PLAIN) +
-           (c->unique != has_ties(c));
+    m[1] = sd_case_is_in_place(c) ? weights[SD_IN_PLACE] : 0;
+    m[2] = sd_case_content(c).unique != has_ties(c);
     m[4] = c->problem.rank == 0 ? 2
                                 : c->problem.rank; /* a scalar is a special case, not a plain one */
     for (int o = 0; o < sd_operand_count(c->op); o++) {
-        const sd_layout *layout = &c->layout[o];
+        const sd_layout *layout = &c->operand[o].layout;
         const unsigned features = sd_layout_features(layout, &call.tensor[o]);
         for (int f = 0; f < SD_FEATURE_COUNT; f++) m[1] += features & SD_BIT(f) ? weights[f] : 0;
         m[0] += sd_layout_is_far(layout);
+        const sd_content *content = &c->operand[o].content;
+        flavoured += content->flavour != SD_PLAIN;
         m[2] += (layout->repeated != 0) + (layout->window != 0) +
-                INT64_C(8) * (call.tensor[o].numel == 0);
+                INT64_C(4) * (content->special != SD_NO_SPECIAL) +
+                INT64_C(8) * (call.tensor[o].numel == 0 && c->operand[o].present);
         m[3] += call.tensor[o].numel;
         m[6] += layout->gap + layout->pad + layout->pitch + layout->free_stride +
                 SD_MIN(layout->lead, 1 << 20) + __builtin_popcount(layout->padded) +
                 __builtin_popcount(layout->flipped) + __builtin_popcount(layout->repeated);
     }
+    m[2] += flavoured > 0;
     m[3] += c->problem.rank == 0 && c->op->max_rank > 0 && c->op->min_rank == 0;
     for (int s = sd_problem_slots(c->op, &c->problem, slots) - 1; s >= 0; s--)
         m[5] += c->problem.extent[slots[s]];
@@ -44,7 +48,8 @@ static void measure(const sd_case *c, int64_t *m) {
         const double plainest = param->kind == SD_PARAM_VALUE && !sd_is_float(c->dtype)
                                     ? (double)(int64_t)param->choices[0]
                                     : param->choices[0];
-        m[6] += c->problem.param[p] != plainest;
+        m[6] += sd_op_is_own(c->op) ? sd_param_choice(c->op, &c->problem, p) != 0
+                                    : c->problem.param[p] != plainest;
     }
 }
 
@@ -63,7 +68,7 @@ void sd_set_extent(sd_case *c, int slot, int64_t extent) {
     c->problem.extent[slot] = extent;
     if (!had_shapes || !sd_case_is_wide(c) || !sd_case_shapes(c, &after)) return;
     for (int o = 0; o < sd_operand_count(c->op); o++) {
-        sd_layout *layout = &c->layout[o];
+        sd_layout *layout = &c->operand[o].layout;
         const int64_t steps = after.tensor[o].shape[layout->far_axis] - 1;
         if (layout->far_stride && steps > 0)
             layout->far_stride =
@@ -82,8 +87,8 @@ typedef struct search {
 
 /* Offers `next`, and makes it a fresh copy again. */
 static void offer(search *s) {
-    s->taken = s->taken || s->visit(&s->next, s->context);
-    s->next = *s->from;
+    s->taken = s->taken || (!sd_case_equal(&s->next, s->from) && s->visit(&s->next, s->context));
+    sd_case_copy(&s->next, s->from);
 }
 
 static void drop_axis(sd_case *c, int axis) {
@@ -100,25 +105,53 @@ static void drop_axis(sd_case *c, int axis) {
     c->giant_slot -= c->giant_slot > axis && c->giant_slot < SD_SIZE0;
     for (int o = 0; o < sd_operand_count(c->op) && sd_case_shapes(c, &after); o++)
         if (after.tensor[o].rank < before.tensor[o].rank)
-            sd_layout_drop_axis(&c->layout[o], own_axis[o] < 0 ? axis : own_axis[o]);
+            sd_layout_drop_axis(&c->operand[o].layout, own_axis[o] < 0 ? axis : own_axis[o]);
 }
 
 static void offer_plainer_data(search *s) {
-    for (int o = 0; o < SD_MAX_OPERANDS; o++) {
-        s->next.special_operands &= (uint8_t)~SD_BIT(o);
+    SD_EACH_OPERAND(operand, &s->next) {
+        operand->content.special = SD_NO_SPECIAL;
         offer(s);
     }
-    s->next.flavour = SD_PLAIN;
+    sd_case_set_flavour(&s->next, SD_PLAIN);
     offer(s);
-    s->next.unique = has_ties(s->from);
+    sd_case_set_unique(&s->next, has_ties(s->from));
     offer(s);
-    s->next.in_place = 0;
+    sd_case_separate_outputs(&s->next);
     offer(s);
+}
+
+/* Each step that keeps a crash costs a worker, so many operands are not made dense one by one. */
+static void offer_dense_groups(search *s) {
+    const int count = sd_operand_count(s->from->op);
+    for (int kept = 0; kept < count; kept++) {
+        sd_case_make_dense(&s->next);
+        s->next.operand[kept].layout = s->from->operand[kept].layout;
+        offer(s);
+    }
+    for (int size = (count + 1) / 2; size > 1; size /= 2) {
+        for (int first = 0; first < count; first += size) {
+            for (int o = first; o < SD_MIN(first + size, count); o++)
+                s->next.operand[o].layout = (sd_layout){0};
+            offer(s);
+        }
+    }
+}
+
+static void offer_fewer_operands(search *s) {
+    const sd_op *op = s->from->op;
+    for (int o = 0; o < sd_operand_count(op); o++)
+        s->next.operand[o].present &= !op->operand[o].optional;
+    offer(s);
+    for (int o = 0; o < sd_operand_count(op); o++) {
+        s->next.operand[o].present &= !op->operand[o].optional;
+        offer(s);
+    }
 }
 
 static void offer_fewer_features(search *s, int operand) {
     const sd_tensor *tensor = &s->call.tensor[operand];
-    sd_layout *layout = &s->next.layout[operand];
+    sd_layout *layout = &s->next.operand[operand].layout;
     const sd_layout before = *layout;
     const unsigned features = sd_layout_features(layout, tensor);
     *layout = (sd_layout){0};
@@ -145,13 +178,14 @@ static void offer_stand_ins(search *s, int operand) {
         {.pad = 1, .padded = UINT8_MAX},
         {.depth = {7, 6, 5, 4, 3, 2, 1, 0}},
     };
-    for (int i = 0; i < SD_COUNT(stand_ins) && !sd_layout_is_far(&s->from->layout[operand]); i++) {
-        s->next.layout[operand] = stand_ins[i];
+    for (int i = 0; i < SD_COUNT(stand_ins) && !sd_layout_is_far(&s->from->operand[operand].layout);
+         i++) {
+        s->next.operand[operand].layout = stand_ins[i];
         offer(s);
         /* Gaps between rows, and another order, need a second long axis to exist. */
         for (int d = 0; d < s->from->problem.rank && i >= 2 && rank > 1; d++) {
             if (s->from->problem.extent[d] != 1) continue;
-            s->next.layout[operand] = stand_ins[i];
+            s->next.operand[operand].layout = stand_ins[i];
             s->next.problem.extent[d] = 2;
             offer(s);
         }
@@ -159,7 +193,7 @@ static void offer_stand_ins(search *s, int operand) {
 }
 
 static void offer_milder_features(search *s, int operand) {
-    sd_layout *layout = &s->next.layout[operand];
+    sd_layout *layout = &s->next.operand[operand].layout;
     const sd_layout before = *layout;
     const int64_t aligned = SD_BUFFER_ALIGN / sd_itemsize(s->call.tensor[operand].dtype);
     layout->gap = SD_MIN(before.gap, 1);
@@ -225,15 +259,21 @@ bool sd_each_simpler(const sd_case *c, sd_visit *visit, void *context) {
     const int operands = sd_operand_count(c->op);
     search s = {&from, .visit = visit, context, .next = from};
     sd_case_shapes(&from, &s.call);
-    memset(s.next.layout, 0, sizeof s.next.layout);
+    sd_case_make_dense(&s.next);
     offer(&s);
+    if (operands > SD_FEW) offer_dense_groups(&s);
+    offer_fewer_operands(&s);
     offer_plainer_data(&s);
     for (int o = 0; o < operands; o++) offer_fewer_features(&s, o);
     offer_smaller_shapes(&s);
     for (int o = 0; o < operands; o++) offer_stand_ins(&s, o);
     for (int o = 0; o < operands; o++) offer_milder_features(&s, o);
-    for (int p = 0; p < sd_param_count(c->op); p++) {
-        s.next.problem.param[p] = from.op->param[p].choices[0];
+    const int params = sd_param_count(c->op);
+    for (int p = 0; p < params && params > SD_FEW; p++)
+        sd_choose_param(from.op, &s.next.problem, p, 0);
+    offer(&s);
+    for (int p = 0; p < params; p++) {
+        sd_choose_param(from.op, &s.next.problem, p, 0);
         offer(&s);
     }
     return s.taken;

@@ -50,9 +50,9 @@ void sd_report_apply_baseline(cJSON *report, const cJSON *baseline) {
     }
     sd_index mentioned = sd_index_of(findings, sd_by_id);
     SD_JSON_EACH(finding, earlier)
-    if (sd_standing_of(finding) != SD_FIXED && !*sd_index_slot(&mentioned, finding) &&
-        *sd_index_slot(&index, finding) == finding)
-        cJSON_AddItemToArray(findings, sd_finding_unseen(finding, SD_NOT_RUN, NULL));
+        if (sd_standing_of(finding) != SD_FIXED && !*sd_index_slot(&mentioned, finding) &&
+            *sd_index_slot(&index, finding) == finding)
+            cJSON_AddItemToArray(findings, sd_finding_unseen(finding, SD_NOT_RUN, NULL));
     sd_index_free(&mentioned);
     sd_index_free(&index);
 }

@@ -12,7 +12,7 @@ static char *list_text(const cJSON *list) {
     sd_text text = {0};
     sd_text_add(&text, "[");
     SD_JSON_EACH(item, list)
-    sd_text_add(&text, "%s%" PRId64, text.length > 1 ? ", " : "", sd_json_as_int(item));
+        sd_text_add(&text, "%s%" PRId64, text.length > 1 ? ", " : "", sd_json_as_int(item));
     sd_text_add(&text, "]");
     return sd_text_take(&text);
 }
@@ -22,7 +22,9 @@ void sd_print_case(const sd_screen *screen, const cJSON *finding) {
     sd_say(screen, SD_NORMAL, "%s", sd_json_text(c, "dtype", ""));
     for (const cJSON *param = sd_json_members(sd_json_get(c, "params")); param;
          param = param->next) {
-        char *value = cJSON_IsArray(param) ? list_text(param) : sd_format("%g", param->valuedouble);
+        char *value = cJSON_IsArray(param)    ? list_text(param)
+                      : cJSON_IsNumber(param) ? sd_format("%g", param->valuedouble)
+                                              : cJSON_PrintUnformatted(param);
         sd_say(screen, SD_NORMAL, ", %s = %s", param->string, value);
         free(value);
     }
@@ -36,8 +38,11 @@ void sd_print_case(const sd_screen *screen, const cJSON *finding) {
         const char *shared = sd_json_text(t, "shared_with", NULL);
         sd_say(screen, SD_NORMAL, "    %-*s = %s", width, t->string,
                shared ? shared : sd_json_text(t, "view", ""));
-        sd_say(screen, SD_DIM, "   shape %s, stride %s, offset %" PRId64 "\n", shape, stride,
-               sd_json_int(t, "offset"));
+        if (cJSON_IsFalse(sd_json_get(t, "present")))
+            sd_say(screen, SD_DIM, "   left out\n");
+        else
+            sd_say(screen, SD_DIM, "   shape %s, stride %s, offset %" PRId64 "\n", shape, stride,
+                   sd_json_int(t, "offset"));
         free(stride);
         free(shape);
     }

@@ -4,7 +4,7 @@
 
 static void append_copies(cJSON *report, const cJSON *part, const char *key) {
     SD_JSON_EACH(item, sd_json_get(part, key))
-    cJSON_AddItemToArray(sd_json_get(report, key), cJSON_Duplicate(item, true));
+        cJSON_AddItemToArray(sd_json_get(report, key), cJSON_Duplicate(item, true));
 }
 
 void sd_report_append(cJSON *report, const cJSON *part) {
@@ -34,7 +34,7 @@ static double elements_of(const cJSON *finding) {
     const cJSON *tensors = sd_json_get(sd_json_get(finding, "case"), "tensors");
     double total = 0;
     for (const cJSON *tensor = sd_json_members(tensors); tensor; tensor = tensor->next) {
-        double numel = 1;
+        double numel = !cJSON_IsFalse(sd_json_get(tensor, "present"));
         SD_JSON_EACH(extent, sd_json_get(tensor, "shape")) numel *= extent->valuedouble;
         total += numel;
     }

@@ -82,8 +82,8 @@ static void add_coverage(suite *s, const cJSON *report) {
                  NULL);
     }
     SD_JSON_EACH(target, untested)
-    add_test(s, sd_json_text(target, "target", ""), sd_strdup(sd_json_text(target, "op", "")),
-             SKIPPED, sd_format("not run: %s", sd_json_text(target, "reason", "")), NULL);
+        add_test(s, sd_json_text(target, "target", ""), sd_strdup(sd_json_text(target, "op", "")),
+                 SKIPPED, sd_format("not run: %s", sd_json_text(target, "reason", "")), NULL);
     cJSON_Delete(untested);
     cJSON_Delete(jobs);
 }

@@ -80,7 +80,8 @@ static void add_findings(sd_text *out, const cJSON *findings) {
     sd_text_add(out,
                 "\n| Status | Id | Target | Op | Backend | Cause | Symptom | Finding | Note |\n"
                 "|---|---|---|---|---|---|---|---|---|\n");
-    SD_JSON_EACH(finding, findings) if (rows++ < MOST_ROWS) add_row(out, finding);
+    SD_JSON_EACH(finding, findings)
+        if (rows++ < MOST_ROWS) add_row(out, finding);
     if (rows > MOST_ROWS)
         sd_text_add(out, "\nAnd %s more, which `strideck triage` lists.\n",
                     sd_grouped(rows - MOST_ROWS).text);
@@ -106,9 +107,9 @@ static void add_gaps(sd_text *out, const cJSON *report) {
     cJSON *untested = sd_report_untested(report), *skips = sd_report_skips(report);
     int count = 0;
     SD_JSON_EACH(target, untested)
-    add_gap(out, &count,
-            sd_format("Not run: %s (%s): %s", sd_json_text(target, "target", ""),
-                      sd_json_text(target, "op", ""), sd_json_text(target, "reason", "")));
+        add_gap(out, &count,
+                sd_format("Not run: %s (%s): %s", sd_json_text(target, "target", ""),
+                          sd_json_text(target, "op", ""), sd_json_text(target, "reason", "")));
     for (const cJSON *skip = skips->child; skip; skip = skip->next)
         add_gap(out, &count,
                 sd_format("%s skipped: %s", sd_grouped(sd_json_as_int(skip)).text, skip->string));

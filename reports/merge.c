@@ -2,50 +2,6 @@
 
 #include <stdlib.h>
 
-enum { MOST_NAMED = 32 };
-
-static const cJSON *shards_of(const cJSON *report) {
-    return sd_json_get(sd_json_get(report, "run"), "shards");
-}
-
-static int shard_count(const cJSON *report) {
-    return (int)SD_MIN(SD_MAX(sd_json_int(shards_of(report), "count"), 1), SD_MOST_SHARDS);
-}
-
-/* Indexed from 1. A report without shards holds the only one. The caller frees it. */
-static bool *held_shards(const cJSON *report) {
-    const int count = shard_count(report);
-    bool *held = sd_alloc((size_t)count + 1, sizeof *held);
-    held[1] = !shards_of(report);
-    SD_JSON_EACH(item, sd_json_get(shards_of(report), "held"))
-    if (sd_json_as_int(item) >= 1 && sd_json_as_int(item) <= count)
-        held[sd_json_as_int(item)] = true;
-    return held;
-}
-
-char *sd_report_shards_text(const cJSON *report, bool held) {
-    bool *has = held_shards(report);
-    sd_text list = {0};
-    int found = 0;
-    for (int i = 1; i <= shard_count(report); i++)
-        if (has[i] == held && found++ < MOST_NAMED)
-            sd_text_add(&list, "%s%d", found > 1 ? ", " : "", i);
-    if (found > MOST_NAMED) sd_text_add(&list, " and %d more", found - MOST_NAMED);
-    char *text =
-        found ? sd_format("shard%s %s of %d", found > 1 ? "s" : "", list.chars, shard_count(report))
-              : NULL;
-    free(list.chars);
-    free(has);
-    return text;
-}
-
-bool sd_report_is_whole(const cJSON *report) {
-    char *missing = sd_report_shards_text(report, false);
-    const bool whole = !missing;
-    free(missing);
-    return whole;
-}
-
 static sd_status check_equal(const cJSON *a, const cJSON *b, const char *key, const char *what,
                              sd_error *err) {
     const cJSON *one = sd_json_get(a, key), *other = sd_json_get(b, key);
@@ -62,7 +18,8 @@ sd_status sd_report_check_same_run(const cJSON *report, const cJSON *other, sd_e
     static const char *const keys[] = {"version", "seed", "preset"};
     const cJSON *a = sd_json_get(report, "run"), *b = sd_json_get(other, "run");
     for (int i = 0; i < SD_COUNT(keys); i++) SD_TRY(check_equal(a, b, keys[i], keys[i], err));
-    SD_TRY(check_equal(shards_of(report), shards_of(other), "count", "the number of shards", err));
+    SD_TRY(check_equal(sd_report_shards(report), sd_report_shards(other), "count",
+                       "the number of shards", err));
     const cJSON *plans[] = {sd_json_get(a, "plan"), sd_json_get(b, "plan")};
     for (int side = 0; side < 2; side++)
         for (const cJSON *item = sd_json_members(plans[side]); item; item = item->next)
@@ -79,12 +36,12 @@ typedef struct merger {
 } merger;
 
 static sd_status claim_shards(merger *m, const cJSON *part, const char *path, sd_error *err) {
-    bool *held = held_shards(part);
+    bool *held = sd_report_held_shards(part);
     sd_status status = SD_OK;
-    for (int i = 1; i <= shard_count(part) && status == SD_OK; i++) {
+    for (int i = 1; i <= sd_report_shard_count(part) && status == SD_OK; i++) {
         if (held[i] && m->source[i])
             status = sd_fail(err, SD_BAD_INPUT, "shard %d of %d is repeated: it is in %s and in %s",
-                             i, shard_count(part), m->source[i], path);
+                             i, sd_report_shard_count(part), m->source[i], path);
         if (held[i]) m->source[i] = path;
     }
     free(held);
@@ -94,7 +51,7 @@ static sd_status claim_shards(merger *m, const cJSON *part, const char *path, sd
 static void append_run_list(cJSON *run, const cJSON *other, const char *key) {
     if (!cJSON_IsArray(sd_json_get(run, key))) sd_json_set(run, key, cJSON_CreateArray());
     SD_JSON_EACH(item, sd_json_get(other, key))
-    cJSON_AddItemToArray(sd_json_get(run, key), cJSON_Duplicate(item, true));
+        cJSON_AddItemToArray(sd_json_get(run, key), cJSON_Duplicate(item, true));
 }
 
 static sd_status add_part(merger *m, const cJSON *part, const char *path, sd_error *err) {
@@ -102,7 +59,7 @@ static sd_status add_part(merger *m, const cJSON *part, const char *path, sd_err
                 *seconds = sd_json_get(sd_json_get(part, "summary"), "seconds");
     if (!m->report) {
         m->report = cJSON_Duplicate(part, true);
-        m->source = sd_alloc((size_t)shard_count(part) + 1, sizeof *m->source);
+        m->source = sd_alloc((size_t)sd_report_shard_count(part) + 1, sizeof *m->source);
     } else if (sd_report_check_same_run(m->report, part, err) == SD_OK) {
         sd_report_append(m->report, part);
     } else {
@@ -113,12 +70,12 @@ static sd_status add_part(merger *m, const cJSON *part, const char *path, sd_err
     append_run_list(sd_json_get(m->report, "run"), run, "targets");
     if (seconds) m->seconds = SD_MAX(m->seconds, seconds->valuedouble);
     m->finished &= cJSON_IsTrue(sd_json_get(run, "complete")) ||
-                   cJSON_IsTrue(sd_json_get(shards_of(part), "finished"));
+                   cJSON_IsTrue(sd_json_get(sd_report_shards(part), "finished"));
     return claim_shards(m, part, path, err);
 }
 
 static void finish(const merger *m) {
-    const int count = shard_count(m->report);
+    const int count = sd_report_shard_count(m->report);
     cJSON *run = sd_json_get(m->report, "run"), *shards = cJSON_CreateObject();
     sd_json_set_int(shards, "count", count);
     cJSON *held = cJSON_AddArrayToObject(shards, "held");

@@ -2,9 +2,7 @@
 #ifndef SD_MERGE_H
 #define SD_MERGE_H
 
-#include "reports/report.h"
-
-enum { SD_MOST_SHARDS = 65536 };
+#include "reports/shards.h"
 
 /* Copies the coverage and findings of `part` to the end of those of `report`. */
 void sd_report_append(cJSON *report, const cJSON *part);
@@ -13,10 +11,6 @@ void sd_report_fold(cJSON *report);
 
 /* Fails, naming what differs, unless the two come from the same list of cases. */
 sd_status sd_report_check_same_run(const cJSON *report, const cJSON *other, sd_error *err);
-/* "shard 2 of 4", "shards 1, 3 of 4": those that the report holds, or those that it lacks. NULL
- * if there are none. The caller frees it. */
-char *sd_report_shards_text(const cJSON *report, bool held);
-bool sd_report_is_whole(const cJSON *report);
 
 /* Shards may be missing: the result then says so, and can be merged with them later. On SD_OK the
  * caller owns `*merged`. */

@@ -36,7 +36,7 @@ bool sd_was_seen(const cJSON *finding) {
 int sd_report_count(const cJSON *report, sd_standing standing) {
     int count = 0;
     SD_JSON_EACH(finding, sd_json_get(report, "findings"))
-    count += sd_standing_of(finding) == standing;
+        count += sd_standing_of(finding) == standing;
     return count;
 }
 

@@ -52,16 +52,16 @@ void sd_print_gaps(const sd_screen *screen, const cJSON *report) {
     int count = 0;
     print_skips(screen, report);
     SD_JSON_EACH(target, untested)
-    if (count++ < MOST_UNTESTED)
-        sd_say(screen, SD_WARN, "not run: %s: %s (%s)\n", sd_json_text(target, "target", ""),
-               sd_json_text(target, "reason", ""), sd_json_text(target, "op", ""));
+        if (count++ < MOST_UNTESTED)
+            sd_say(screen, SD_WARN, "not run: %s: %s (%s)\n", sd_json_text(target, "target", ""),
+                   sd_json_text(target, "reason", ""), sd_json_text(target, "op", ""));
     if (count > MOST_UNTESTED)
         sd_say(screen, SD_WARN, "not run: %d more, which --html lists\n", count - MOST_UNTESTED);
     cJSON_Delete(untested);
     SD_JSON_EACH(target, sd_json_get(sd_json_get(report, "run"), "targets"))
-    if (sd_json_get(target, "note"))
-        sd_say(screen, SD_WARN, "%s: %s\n", sd_json_text(target, "name", ""),
-               sd_json_text(target, "note", ""));
+        if (sd_json_get(target, "note"))
+            sd_say(screen, SD_WARN, "%s: %s\n", sd_json_text(target, "name", ""),
+                   sd_json_text(target, "note", ""));
 }
 
 static sd_style style_of(const cJSON *finding) {
@@ -139,8 +139,8 @@ void sd_print_totals(const sd_screen *screen, const cJSON *report) {
 void sd_print_report(const sd_screen *screen, const cJSON *report) {
     cJSON *jobs = sd_report_jobs(report);
     SD_JSON_EACH(device, sd_json_get(sd_json_get(report, "run"), "devices"))
-    sd_say(screen, SD_DIM, "%s:%d is %s\n", sd_json_text(device, "backend", ""),
-           (int)sd_json_int(device, "index"), sd_json_text(device, "name", ""));
+        sd_say(screen, SD_DIM, "%s:%d is %s\n", sd_json_text(device, "backend", ""),
+               (int)sd_json_int(device, "index"), sd_json_text(device, "name", ""));
     const int target_width = widest(jobs, "target"), op_width = widest(jobs, "op");
     if (jobs->child)
         sd_say(screen, SD_BOLD, "%-*s  %-*s  %-9s %10s %8s %8s  %s\n", target_width, "target",

@@ -11,7 +11,7 @@
 
 typedef void entry_point(void *const *arrays, const int64_t *sizes, const double *params);
 
-static bool has_c_reference(const sd_op *op) {
+bool sd_has_c_reference(const sd_op *op) {
     const char *name = sd_own_op_reference_name(op);
     return name && sd_path_ends_with(name, ".c");
 }
@@ -70,7 +70,7 @@ static sd_status write_call(const sd_op *op, const sd_call *call, const char *pa
 
 sd_status sd_c_reference_check(const sd_op *op, const char *owner, sd_error *err) {
     if (!sd_own_op_reference_name(op)) return SD_OK;
-    if (!has_c_reference(op))
+    if (!sd_has_c_reference(op))
         return sd_fail(err, SD_BAD_INPUT, "op: reference: expected a .c file");
     char *path = sd_path_beside(owner, sd_own_op_reference_name(op));
     sd_text text = {0};
@@ -80,11 +80,14 @@ sd_status sd_c_reference_check(const sd_op *op, const char *owner, sd_error *err
     return status == SD_OK ? SD_OK : sd_fail_at(err, status, "op: reference");
 }
 
-static void call_entry(const sd_eval *eval, void *context) {
+void sd_c_reference_call(void *loaded, const sd_eval *eval) {
+    const sd_call *call = eval->call;
+    void *arrays[SD_MAX_OPERANDS];
     entry_point *entry;
-    memcpy(&entry, &context, sizeof entry);
-    entry((void *const *)eval->value, &eval->call->problem.extent[SD_SIZE0],
-          eval->call->problem.param);
+    memcpy(&entry, &loaded, sizeof entry);
+    for (int o = 0; o < sd_operand_count(call->op); o++)
+        arrays[o] = call->tensor[o].absent ? NULL : eval->value[o];
+    entry(arrays, &call->problem.extent[SD_SIZE0], call->problem.param);
 }
 
 static sd_status compile(const char *folder, const char *path, const sd_text *caller, void **entry,
@@ -123,20 +126,21 @@ static sd_status compile(const char *folder, const char *path, const sd_text *ca
     return status;
 }
 
-sd_status sd_own_reference_load(const sd_call *call, const char *owner, sd_error *err) {
+sd_status sd_c_reference_load(const sd_call *call, const char *owner, void **loaded,
+                              sd_error *err) {
     const sd_op *op = call->op;
-    if (!has_c_reference(op) || sd_own_op_has_function(op)) return SD_OK;
+
     char *path = sd_path_beside(owner, sd_own_op_reference_name(op)), *folder = sd_scratch_folder();
     sd_text caller = {0};
-    void *entry = NULL;
+
     sd_text_add(&caller, "void strideck_call_reference(void *const *arrays, const int64_t *sizes, "
                          "const double *params) {\n    ");
     sd_status status = write_call(op, call, path, &caller, err);
     sd_text_add(&caller, ";\n}\n");
     if (status == SD_OK && !folder)
         status = sd_fail(err, SD_UNAVAILABLE, "a C reference needs a temporary folder: set TMPDIR");
-    if (status == SD_OK) status = compile(folder, path, &caller, &entry, err);
-    if (status == SD_OK) sd_own_op_set_reference(op, call_entry, entry);
+    if (status == SD_OK) status = compile(folder, path, &caller, loaded, err);
+
     sd_scratch_folder_remove(folder);
     free(caller.chars);
     free(path);

@@ -2,9 +2,9 @@
 #ifndef SD_DEVICE_H
 #define SD_DEVICE_H
 
-#include "ops/base/text.h"
+#include "backends/devices/answer.h"
 
-enum { SD_MAX_DEVICES = 32, SD_MAX_ARGUMENTS = 96, SD_MAX_ENTRIES = 16, SD_MAX_OPTIONS = 64 };
+enum { SD_MAX_DEVICES = 32, SD_MAX_ARGUMENTS = 256, SD_MAX_ENTRIES = 16, SD_MAX_OPTIONS = 64 };
 
 /* Plain data, so that a worker can hand it to the supervisor. */
 typedef struct sd_device_info {
@@ -114,9 +114,10 @@ struct sd_backend {
                        int64_t bytes, sd_error *err);
     sd_status (*read)(sd_device *device, const sd_buffer *from, int64_t at, void *to, int64_t bytes,
                       sd_error *err);
-    /* SD_FAILED if the driver refuses the launch. */
-    sd_status (*launch)(sd_device *device, const sd_launch *launch, sd_error *err);
-    /* SD_CRASHED if a kernel faulted: the device is then of no more use. */
+    /* If the driver refuses the launch, that is the answer. */
+    sd_status (*launch)(sd_device *device, const sd_launch *launch, sd_answer *answer,
+                        sd_error *err);
+    /* SD_DEVICE_LOST  if a kernel faulted. */
     sd_status (*finish)(sd_device *device, sd_error *err);
 
     /* One kernel for each entry. SD_BAD_INPUT carries the compiler's log. */

@@ -17,6 +17,7 @@ sd_status sd_build_helper(sd_device *device, sd_source source, sd_kernel *kernel
 }
 
 sd_status sd_launch_helper(sd_device *device, const sd_launch *launch, sd_error *err) {
-    const sd_status status = device->backend->launch(device, launch, err);
-    return status == SD_FAILED ? SD_UNAVAILABLE : status;
+    sd_answer answer = {0};
+    SD_TRY(device->backend->launch(device, launch, &answer, err));
+    return answer.kind == SD_ACCEPTED ? SD_OK : sd_fail(err, SD_UNAVAILABLE, "%s", answer.why);
 }

@@ -27,7 +27,8 @@ void sd_c_add_path(sd_text *text, const char *macro, const char *path) {
 }
 
 char *sd_c_operand_buffer(const sd_repro *repro, const sd_c_program *program, int operand) {
-    if (operand == repro->in_place - 1) operand = sd_first_output(repro->call->op);
+    if (operand < SD_MAX_OPERANDS) operand = repro->home[operand];
+    if (!repro->buffer[operand].name) return sd_strdup("NULL");
     return sd_format(program->takes_cl_mem ? "%s_memory" : "%s_buffer.start",
                      repro->buffer[operand].name);
 }
@@ -47,6 +48,10 @@ static void add_comment(const sd_repro *repro, sd_text *text) {
     sd_text_add(text, "\n *\n");
     for (int o = 0; o < sd_operand_count(call->op); o++) {
         const sd_tensor *tensor = &call->tensor[o];
+        if (tensor->absent) {
+            sd_text_add(text, " *   %s: left out\n", call->op->operand[o].name);
+            continue;
+        }
         sd_text_add(text, " *   %s: %s, shape ", call->op->operand[o].name,
                     sd_dtypes[tensor->dtype].name);
         sd_text_add_list(text, tensor->shape, tensor->rank);

@@ -28,10 +28,11 @@ struct sd_repro {
     const char *message, *backend, *device;
     const sd_call *call;
     const sd_plan *plan;
-    int in_place; /* as in sd_case */
+
     bool unoptimised;
     sd_repro_buffer buffer[SD_MAX_OPERANDS + SD_MAX_SCRATCH]; /* operands, then scratch */
-    sd_text *commands; /* for the target to say how to build and run it */
+    int home[SD_MAX_OPERANDS]; /* the operand whose buffer holds each */
+    sd_text *commands;         /* for the target to say how to build and run it */
 };
 
 static inline bool sd_repro_is_for(const sd_repro *repro, const char *backend) {

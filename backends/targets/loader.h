@@ -28,11 +28,7 @@ void sd_loader_answer(int answer, sd_status status, const cJSON *description, co
 void sd_loader_enter_worker(void (*clock)(bool running));
 void sd_loader_clock(bool running);
 
-/* What an origin names before any "::NAME". The caller frees it. */
-char *sd_origin_source(const char *origin);
 /* NULL for a spec, a folder, or anything unknown. */
 const sd_loader *sd_loader_of(const char *source);
-/* Takes `target`. */
-void sd_targets_add(sd_targets *targets, sd_target *target, const char *origin, int ordinal);
 
 #endif

@@ -6,15 +6,16 @@
 enum { MOST_ELEMENTS = 1 << 24 };
 
 static sd_status plan_reference(const sd_target *target, const sd_device *device,
-                                const sd_call *call, sd_plan *plan, sd_error *err) {
-    (void)target, (void)device, (void)plan;
+                                const sd_call *call, sd_plan *plan, sd_answer *answer,
+                                sd_error *err) {
+    (void)target, (void)device, (void)plan, (void)answer;
     if (sd_call_largest(call) <= MOST_ELEMENTS) return SD_OK;
     return sd_fail(err, SD_SKIP, "the reference holds whole tensors, and these are too large");
 }
 
 static sd_status run_reference(const sd_target *target, sd_device *device,
-                               const sd_invocation *invocation, sd_error *err) {
-    (void)device, (void)err;
+                               const sd_invocation *invocation, sd_answer *answer, sd_error *err) {
+    (void)device, (void)answer, (void)err;
     const sd_call *call = invocation->call;
     const int count = sd_operand_count(call->op);
     sd_eval eval = {call, &target->contract.numerics};
@@ -31,7 +32,8 @@ static sd_status run_reference(const sd_target *target, sd_device *device,
             eval.value[o][i] =
                 sd_decode(tensor->dtype, sd_load_bits(start[o] + places[o][i] * size, size));
     }
-    sd_evaluate(&eval);
+    eval.call->op->reference(&eval);
+    sd_apply_numerics(&eval);
     for (int o = 0; o < count; o++) {
         const sd_tensor *tensor = &call->tensor[o];
         const int size = sd_itemsize(tensor->dtype);

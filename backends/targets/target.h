@@ -14,9 +14,7 @@ typedef struct sd_plan {
     int64_t scratch[SD_MAX_SCRATCH]; /* in bytes */
     sd_text table; /* read-only bytes that it wants in device memory, such as shapes */
     sd_text steps; /* its own notes */
-    /* With SD_FAILED: a number did not fit the type that the host code passes it as. */
-    bool number_overflowed;
-    int overflowed_operand; /* or -1 */
+
 } sd_plan;
 
 typedef struct sd_binding {
@@ -33,17 +31,18 @@ typedef struct sd_invocation {
 typedef struct sd_target sd_target;
 typedef struct sd_repro sd_repro;
 
-/* Each function may give SD_SKIP or SD_FAILED, which concern this call alone. */
+/* The first three may give SD_SKIP, and say in `answer` if the target turns the call down. Both
+ * concern that call alone. */
 typedef struct sd_target_kind {
     /* Optional: compiles what this call needs, once. It is not timed. */
     sd_status (*prepare)(sd_target *target, sd_device *device, const sd_call *call,
-                         bool unoptimised, sd_plan *plan, sd_error *err);
+                         bool unoptimised, sd_plan *plan, sd_answer *answer, sd_error *err);
     /* Optional. Several threads may call it at once. */
     sd_status (*plan)(const sd_target *target, const sd_device *device, const sd_call *call,
-                      sd_plan *plan, sd_error *err);
+                      sd_plan *plan, sd_answer *answer, sd_error *err);
     /* Queues the call on the device. */
     sd_status (*run)(const sd_target *target, sd_device *device, const sd_invocation *invocation,
-                     sd_error *err);
+                     sd_answer *answer, sd_error *err);
     /* Optional: writes a program that shows a fault without strideck. It touches no driver. */
     sd_status (*repro)(const sd_target *target, const sd_repro *repro, sd_error *err);
     /* Optional: frees what follows the sd_target in its own struct. */
@@ -57,10 +56,13 @@ struct sd_target {
     int ordinal;         /* which of that origin's targets it is */
     const char *backend; /* where it runs; of a kernel, its language, or NULL for either */
     bool is_builtin;
+    bool is_kernel; /* source for a device to compile */
     uint64_t source_hash;
     const char *scratch_name[SD_MAX_SCRATCH];
     const char *second_backend; /* optional: one more that it can run on, if that is asked for */
-    bool is_host_code;          /* so it may copy or convert a whole operand before using it */
+    /* Optional: an own op's reference that came with it. It sets the values, and no bounds. */
+    void (*reference)(const sd_target *target, const sd_eval *eval);
+    bool is_host_code; /* so it may copy or convert a whole operand before using it */
 };
 
 typedef struct sd_targets {
@@ -74,10 +76,17 @@ typedef struct sd_targets {
 
 /* Adds the targets of a file, a folder or a bundled name. It touches no driver. */
 sd_status sd_targets_open(const char *origin, sd_targets *targets, sd_error *err);
+/* What an origin names before any "::NAME". The caller frees it. */
+char *sd_origin_source(const char *origin);
+/* Takes `target`. */
+void sd_targets_add(sd_targets *targets, sd_target *target, const char *origin, int ordinal);
 void sd_targets_free(sd_targets *targets);
 /* Whether it runs there without being asked to. */
 bool sd_target_is_meant_for(const sd_target *target, const sd_backend *backend);
 bool sd_target_runs_on(const sd_target *target, const sd_device_info *device);
+/* The first of `others` that has the target's op, or NULL. The check says why there is none. */
+const sd_target *sd_counterpart(const sd_targets *others, const sd_target *target);
+sd_status sd_check_counterpart(const sd_targets *others, const sd_target *target, sd_error *err);
 void sd_target_free(sd_target *target); /* accepts NULL */
 
 void sd_plan_reset(sd_plan *plan);

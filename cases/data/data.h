@@ -1,12 +1,9 @@
-/* The elements of a case: a function of its seed, the operand and each element's key. */
+/* The elements of a case: a function of its seed, the operand and each element's key. Case
+ * ids rest on these values: other data needs another flavour. */
 #ifndef SD_DATA_H
 #define SD_DATA_H
 
 #include "cases/case.h"
-
-/* Part of every case id. A change to any value that sd_data_fill makes needs a new version, with
- * the old one kept. */
-enum { SD_DATA_VERSION = 1 };
 
 /* Writes an input or updated operand of the model, dense and row-major. */
 void sd_data_fill(const sd_case *c, const sd_geometry *geometry, int operand, sd_value *values);

@@ -21,7 +21,7 @@ static void set_dtype(sd_draft *draft, sd_dtype dtype) {
             c->op->operand[o].typing == SD_FREE_TYPED && !contract->operand_dtypes[o];
         const int64_t n = is_free ? 5 * (int)dtype + 4 * sd_below(&draft->rng, 3)
                                   : sd_below(&draft->rng, 1 << 20);
-        c->operand_dtype[o] = (uint8_t)nth_of(plainest_first, open, n);
+        c->operand[o].dtype = (uint8_t)nth_of(plainest_first, open, n);
     }
 }
 
@@ -35,6 +35,17 @@ void sd_draft_dtype_by_size(sd_draft *draft, int64_t n) {
     set_dtype(draft, nth_of(order, draft->generator->dtypes, n));
 }
 
+/* Kernels have paths for all of their optional operands, and for none. */
+static void draw_presence(sd_draft *draft) {
+    sd_case *c = draft->c;
+    int thirds = -1; /* of them that are left out */
+    for (int o = sd_operand_count(c->op) - 1; o >= 0; o--) {
+        if (!c->op->operand[o].optional) continue;
+        if (thirds < 0) thirds = SD_MAX(sd_below(&draft->rng, 5) - 1, 0);
+        c->operand[o].present = sd_below(&draft->rng, 3) >= thirds;
+    }
+}
+
 void sd_draft_tiny_shape(sd_draft *draft, int rank, int least, int most) {
     sd_case *c = draft->c;
     int slots[SD_SLOT_COUNT];
@@ -46,28 +57,37 @@ void sd_draft_tiny_shape(sd_draft *draft, int rank, int least, int most) {
         if (limit) *extent = sd_below(&draft->rng, 2) ? 0 : sd_below(&draft->rng, (int)limit + 1);
     }
     for (int p = sd_param_count(c->op) - 1; p >= 0; p--) sd_draw_param(c, p, &draft->rng);
+    draw_presence(draft);
+}
+
+static sd_flavour draw_flavour(sd_rng *rng) {
+    int shares = 0;
+    for (sd_flavour flavour = 0; flavour < SD_FLAVOUR_COUNT; flavour++)
+        shares += sd_flavours[flavour]->share;
+    sd_flavour flavour = 0;
+    for (int left = sd_below(rng, shares); (left -= sd_flavours[flavour]->share) >= 0;) flavour++;
+    return flavour;
 }
 
 void sd_draft_data(sd_draft *draft) {
-    static const uint8_t usual[] = {SD_PLAIN, SD_PLAIN, SD_PLAIN, SD_PLAIN,
-                                    SD_PLAIN, SD_EXACT, SD_LARGE, SD_SHIFTED};
     const sd_numerics *numerics = &draft->generator->contract->numerics;
     sd_case *c = draft->c;
     sd_rng *rng = &draft->rng;
-    c->flavour = c->op->traits & SD_SUMS && sd_below(rng, 3) == 0 ? SD_EXACT : SD_PICK(rng, usual);
-    c->unique = sd_below(rng, 3) == 0 && (c->op->settle || c->op->traits & SD_COLLIDES);
-    if (c->op->traits & SD_PLAIN_DATA || numerics->has_tolerance) {
-        if (c->flavour != SD_EXACT) c->flavour = SD_PLAIN;
-        if (c->op->traits & SD_PLAIN_DATA) return;
-    }
+    const sd_flavour flavour =
+        c->op->traits & SD_SUMS && sd_below(rng, 3) == 0 ? SD_EXACT : draw_flavour(rng);
+    const bool must_be_moderate = c->op->traits & SD_PLAIN_DATA || numerics->has_tolerance;
+    sd_case_set_flavour(c, must_be_moderate && !sd_flavours[flavour]->is_moderate ? SD_PLAIN
+                                                                                  : flavour);
+    sd_case_set_unique(c, sd_below(rng, 3) == 0 && (c->op->settle || c->op->traits & SD_COLLIDES));
+    if (c->op->traits & SD_PLAIN_DATA) return;
+
     const int operand = sd_below(rng, sd_operand_count(c->op));
-    const sd_special special = (sd_special)sd_below(rng, SD_SPECIAL_COUNT);
+    const sd_special special = (sd_special)(1 + sd_below(rng, SD_SPECIAL_COUNT - 1));
     if (sd_below(rng, 3) != 0 || c->op->operand[operand].role == SD_OUTPUT) return;
     if (c->op->operand[operand].typing == SD_INDEX_TYPED) return;
     if (special == SD_SUBNORMAL ? numerics->ftz : special != SD_ZERO && numerics->finite_only)
         return;
-    c->special = (uint8_t)special;
-    c->special_operands = (uint8_t)SD_BIT(operand);
+    c->operand[operand].content.special = (uint8_t)special;
 }
 
 void sd_draft_feature(sd_draft *draft, int operand, sd_feature feature) {
@@ -77,28 +97,37 @@ void sd_draft_feature(sd_draft *draft, int operand, sd_feature feature) {
         return;
     if (feature == SD_IN_PLACE) {
         if (!draft->generator->contract->in_place) return;
-        sd_case shared = *c;
-        shared.in_place = (uint8_t)(operand + 1);
+        sd_case shared;
+        sd_case_copy(&shared, c);
+        sd_case_separate_outputs(&shared);
+        shared.operand[operand].alias = (uint8_t)(sd_first_output(c->op) + 1);
         if (sd_case_call(&shared, draft->call))
-            *c = shared;
+            sd_case_copy(c, &shared);
         else
             sd_case_shapes(c, draft->call);
         return;
     }
-    sd_layout_add(&c->layout[operand], feature, &draft->call->tensor[operand], &draft->rng);
+    sd_layout_add(&c->operand[operand].layout, feature, &draft->call->tensor[operand], &draft->rng);
 }
 
 void sd_draft_mixed_layouts(sd_draft *draft) {
     sd_case *c = draft->c;
     const int count = sd_operand_count(c->op);
-    for (int o = 0; o < count; o++)
-        for (int features = sd_below(&draft->rng, 5); features > 0; features--)
+    /* Of many operands, a few are not dense as often as most are: 1, 2, 4 and so on, or all. */
+    const int laid_out = count > SD_FEW ? 1 << sd_below(&draft->rng, 6) : count;
+    for (int o = 0, left = laid_out; o < count; o++) {
+        if (laid_out < count && sd_below(&draft->rng, count - o) >= left) continue;
+        left--;
+        for (int features = laid_out < count ? 1 + sd_below(&draft->rng, 3)
+                                             : sd_below(&draft->rng, 5);
+             features > 0; features--)
             sd_draft_feature(draft, o, (sd_feature)sd_below(&draft->rng, SD_DENSE));
+    }
     /* Many kernels have a path for operands that share one layout. */
     if (sd_below(&draft->rng, 8) == 0)
         for (int o = 0; o < count - 1; o++)
             if (sd_tensor_same_shape(&draft->call->tensor[o], &draft->call->tensor[count - 1]))
-                c->layout[o] = c->layout[count - 1];
+                c->operand[o].layout = c->operand[count - 1].layout;
 }
 
 bool sd_draft_fit(sd_draft *draft, sd_keeps *keeps, const void *context) {
@@ -115,7 +144,8 @@ void sd_draft_limit_work(sd_draft *draft, double limit, int kept_slot) {
     for (int tries = 8 * count; tries > 0 && sd_call_work(draft->call) > limit; tries--) {
         const int slot = slots[sd_below(&draft->rng, count)];
         if (slot == kept_slot || draft->c->problem.extent[slot] <= (slot < SD_SIZE0)) continue;
-        sd_case smaller = *draft->c;
+        sd_case smaller;
+        sd_case_copy(&smaller, draft->c);
         sd_call call;
         int64_t *extent = &smaller.problem.extent[slot];
         const bool may_vanish = sd_slot_limit(smaller.op, slot);
@@ -124,7 +154,7 @@ void sd_draft_limit_work(sd_draft *draft, double limit, int kept_slot) {
             may_vanish ? 0 : SD_MIN(*extent, sd_call_work(draft->call) < 1e5 ? 2 : 1);
         *extent = *extent > 6 ? 2 + sd_below(&draft->rng, 2) : SD_MAX(*extent / 2, least);
         if (sd_contract_progress(contract, &smaller, &call) != contract->clause_count) continue;
-        *draft->c = smaller;
-        *draft->call = call;
+        sd_case_copy(draft->c, &smaller);
+        sd_call_copy(draft->call, &call);
     }
 }

@@ -5,7 +5,7 @@
 #include "cases/generate/fit.h"
 #include "cases/generate/generate.h"
 
-enum { SD_QUICK_LONG = 39, SD_QUICK_WIDE = 256, SD_QUICK_HUGE = 8, SD_NO_SLOT = -1 };
+enum { SD_QUICK_LONG = 39, SD_QUICK_HUGE = 8, SD_NO_SLOT = -1 };
 
 typedef struct sd_draft {
     const sd_generator *generator;
@@ -22,12 +22,14 @@ bool sd_draft_small(sd_draft *draft);
 bool sd_draft_long(sd_draft *draft);
 bool sd_draft_wide(sd_draft *draft);
 bool sd_draft_huge(sd_draft *draft);
+int64_t sd_quick_small_count(const sd_generator *generator);
+int64_t sd_quick_wide_count(const sd_op *op);
 
 /* Sets the case's dtype to the n-th of the generator's, going round, and draws the operands'. */
 void sd_draft_dtype(sd_draft *draft, int64_t n);
 /* The same, with the dtypes in order of size. */
 void sd_draft_dtype_by_size(sd_draft *draft, int64_t n);
-/* Draws parameters, and extents from [least, most]. */
+/* Draws parameters, which optional operands are there, and extents from [least, most]. */
 void sd_draft_tiny_shape(sd_draft *draft, int rank, int least, int most);
 /* Draws a flavour and planted values. */
 void sd_draft_data(sd_draft *draft);

@@ -10,7 +10,7 @@ void sd_draw_param(sd_case *c, int param, sd_rng *rng) {
     if (about->kind == SD_PARAM_AXIS)
         c->problem.param[param] = sd_below(rng, SD_MAX(c->problem.rank, 1));
     else if (about->choice_count)
-        c->problem.param[param] = about->choices[sd_below(rng, about->choice_count)];
+        sd_choose_param(c->op, &c->problem, param, sd_below(rng, about->choice_count));
 }
 
 void sd_set_rank(sd_case *c, int rank, sd_rng *rng) {
@@ -78,8 +78,8 @@ static void change_layout(sd_case *c, const sd_expr_uses *uses, int attempt, sd_
     sd_call call;
     if (!sd_case_shapes(c, &call)) return;
     const sd_tensor *tensor = &call.tensor[operand];
-    const bool shared = c->in_place == operand + 1;
-    sd_layout *layout = &c->layout[shared ? sd_first_output(c->op) : operand];
+
+    sd_layout *layout = &c->operand[sd_case_home(c, operand)].layout;
     const sd_layout before = *layout;
     const int64_t hinted = hint(uses, rng), unit = SD_MAX(SD_MIN(hinted, 4096), 1);
     /* First the changes that keep most of what the case was drawn with. */
@@ -89,7 +89,7 @@ static void change_layout(sd_case *c, const sd_expr_uses *uses, int attempt, sd_
     case 0: *layout = (sd_layout){0}; break;
     case 1:
     case 2: *layout = (sd_layout){.lead = before.lead}; break;
-    case 3: *layout = c->layout[one_of(uses->laid_out, rng)]; break;
+    case 3: *layout = c->operand[one_of(uses->laid_out, rng)].layout; break;
     case ROUND_STRIDES:
         layout->pitch = (int32_t)unit;
         layout->pad = (int32_t)sd_round_up(layout->pad, unit);
@@ -107,6 +107,12 @@ static void change_layout(sd_case *c, const sd_expr_uses *uses, int attempt, sd_
 }
 
 static void change_something(sd_case *c, const sd_expr_uses *uses, int attempt, sd_rng *rng) {
+    if (uses->presence && sd_below(rng, 2)) {
+        const int operand = one_of(uses->presence, rng);
+        c->operand[operand].present =
+            !c->operand[operand].present || !c->op->operand[operand].optional;
+        return;
+    }
     /* A clause on layout is first met by the layout alone: an empty tensor is contiguous too. */
     if (uses->laid_out && (attempt < TRIES_PER_DEPTH || sd_below(rng, 2))) {
         change_layout(c, uses, attempt, rng);
@@ -123,6 +129,24 @@ static void change_something(sd_case *c, const sd_expr_uses *uses, int attempt, 
     }
 }
 
+/* A clause on many operands may need more changes at once than chance would make. So they all
+ * become dense, and then each gets its layout back if the clause can bear it. */
+static void keep_layouts_that_pass(const sd_contract *contract, sd_case *c, int clause,
+                                   sd_call *call) {
+    const unsigned operands = sd_expr_uses_of(contract->clause[clause])->laid_out;
+    const sd_case drawn = *c;
+    for (unsigned rest = operands; rest; rest &= rest - 1)
+        c->operand[sd_case_home(c, __builtin_ctz(rest))].layout = (sd_layout){0};
+    if (sd_contract_progress(contract, c, call) <= clause) return;
+    for (unsigned rest = operands; rest; rest &= rest - 1) {
+        const int o = sd_case_home(c, __builtin_ctz(rest));
+        if (!memcmp(&c->operand[o].layout, &drawn.operand[o].layout, sizeof(sd_layout))) continue;
+        c->operand[o].layout = drawn.operand[o].layout;
+        if (sd_contract_progress(contract, c, call) <= clause)
+            c->operand[o].layout = (sd_layout){0};
+    }
+}
+
 int sd_fit(const sd_contract *contract, sd_case *c, sd_call *call, sd_rng *rng, sd_keeps *keeps,
            const void *context) {
     const sd_expr_uses op_uses = {.params = SD_BIT(sd_param_count(c->op)) - 1, .extents = true};
@@ -130,12 +154,17 @@ int sd_fit(const sd_contract *contract, sd_case *c, sd_call *call, sd_rng *rng, 
     for (int attempt = 0; progress < contract->clause_count && attempt < TRIES; attempt++) {
         const sd_expr_uses *uses =
             progress == SD_NOT_A_CALL ? &op_uses : sd_expr_uses_of(contract->clause[progress]);
-        sd_case changed = *c;
-        for (int depth = 0; depth <= attempt / TRIES_PER_DEPTH; depth++)
-            change_something(&changed, uses, attempt, rng);
+        sd_case changed;
+        sd_case_copy(&changed, c);
+        if (attempt == 0 && sd_operand_count(c->op) > SD_FEW &&
+            __builtin_popcount(uses->laid_out) > 1)
+            keep_layouts_that_pass(contract, &changed, progress, call);
+        else
+            for (int depth = 0; depth <= attempt / TRIES_PER_DEPTH; depth++)
+                change_something(&changed, uses, attempt, rng);
         const int reached = sd_contract_progress(contract, &changed, call);
         if (reached <= progress || (keeps && !keeps(&changed, call, context))) continue;
-        *c = changed;
+        sd_case_copy(c, &changed);
         progress = reached;
         attempt = -1;
     }

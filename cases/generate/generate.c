@@ -11,9 +11,14 @@ static bool attempt_all(sd_draft *draft, sd_scale scale) {
     draft->rng = (sd_rng){sd_hash(stream, (uint64_t)draft->number), 0};
     /* A narrow choice of layouts is met by chance, and needs more chances. */
     const int attempts =
-        generator->features == SD_ALL_FEATURES || scale != SD_SMALL ? ATTEMPTS : 4 * ATTEMPTS;
+        (generator->features | generator->contract->inexpressible) == SD_ALL_FEATURES ||
+                scale != SD_SMALL
+            ? ATTEMPTS
+            : 4 * ATTEMPTS;
     for (draft->attempt = 0; draft->attempt < attempts; draft->attempt++) {
-        *draft->c = (sd_case){.op = op, .seed = (uint32_t)sd_below(&draft->rng, 1 << 14)};
+        sd_case_init(draft->c, op);
+        draft->c->seed = (uint32_t)sd_below(&draft->rng, 1 << 14);
+        draft->c->scale = (uint8_t)scale;
         if (recipes[scale](draft) &&
             !(sd_case_features(draft->c, draft->call) & ~generator->features))
             return true;
@@ -27,10 +32,13 @@ bool sd_generate(const sd_generator *generator, sd_scale scale, int64_t number, 
 }
 
 int64_t sd_quick_count(const sd_generator *generator, sd_scale scale) {
-    const int64_t choices = (int64_t)sd_operand_count(generator->contract->op) * SD_DENSE;
-    const int64_t counts[] = {2400 + 5 * choices * __builtin_popcount(generator->dtypes),
-                              SD_QUICK_LONG, SD_QUICK_WIDE, SD_QUICK_HUGE};
-    return counts[scale];
+    const sd_op *op = generator->contract->op;
+    switch (scale) {
+    case SD_SMALL: return sd_quick_small_count(generator);
+    case SD_LONG: return SD_QUICK_LONG * sd_cdiv(SD_MAX(sd_size_count(op), 1), SD_FEW);
+    case SD_WIDE: return sd_quick_wide_count(op);
+    default: return SD_QUICK_HUGE;
+    }
 }
 
 sd_status sd_check_satisfiable(const sd_contract *contract, sd_error *err) {

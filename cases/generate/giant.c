@@ -24,6 +24,7 @@ static bool reaches_far(const sd_case *c, const sd_call *call, const void *conte
     bool far = false;
     for (int o = 0; o < sd_operand_count(c->op); o++) {
         const sd_tensor *tensor = &call->tensor[o];
+        if (tensor->absent) continue;
         if (tensor->numel == 0) return false;
         far |= sd_tensor_end(tensor) * sd_itemsize(tensor->dtype) > TWO_TO(31) ||
                tensor->range > TWO_TO(31);
@@ -35,7 +36,7 @@ static bool reaches_far(const sd_case *c, const sd_call *call, const void *conte
 static bool spread_rows(sd_draft *draft, int operand, int64_t limit) {
     static const int64_t extras[] = {0, 64, 4096, 1, 1027, -1};
     const sd_tensor *tensor = &draft->call->tensor[operand];
-    sd_layout *layout = &draft->c->layout[operand];
+    sd_layout *layout = &draft->c->operand[operand].layout;
     const int first = draft->attempt % 2 ? 0 : sd_below(&draft->rng, SD_MAX(tensor->rank, 1));
     for (int i = 0; i < tensor->rank; i++) {
         const int axis = (first + i) % tensor->rank;
@@ -87,6 +88,11 @@ static bool index_into_giant(sd_draft *draft, int64_t limit) {
     return slot != SD_NO_SLOT;
 }
 
+/* Each operand needs 20 for every kind at every boundary. */
+int64_t sd_quick_wide_count(const sd_op *op) {
+    return 32 * SD_MAX(sd_operand_count(op), SD_FEW);
+}
+
 bool sd_draft_wide(sd_draft *draft) {
     enum { ONE_STRIDE, MANY_ROWS, INDEXED, ALL_OPERANDS, FAR_START, KINDS };
     static const int ranks[] = {2, 1, 2, 3};
@@ -98,24 +104,25 @@ bool sd_draft_wide(sd_draft *draft) {
     const int64_t n = draft->number / operands;
     const int kind = (int)((n + draft->attempt / 2) % KINDS);
     /* Each dtype costs another compile and only changes the item size, so `quick` takes two. */
-    if (draft->number >= SD_QUICK_WIDE)
+    if (draft->number >= sd_quick_wide_count(c->op))
         sd_draft_dtype(draft, sd_below(rng, 1 << 20));
     else if (sd_below(rng, 3))
         sd_draft_dtype(draft, 0);
     else
         sd_draft_dtype_by_size(draft, 0);
     c->unoptimised = true;
-    c->unique = c->op->traits & SD_COLLIDES && sd_below(rng, 2);
+    sd_case_set_unique(c, c->op->traits & SD_COLLIDES && sd_below(rng, 2));
     sd_draft_tiny_shape(draft, SD_PICK(rng, ranks), kind == MANY_ROWS ? 3 : 2,
                         kind == MANY_ROWS ? 5 : 3);
+    c->operand[operand].present = true;
     if (!sd_draft_fit(draft, NULL, NULL)) return false;
 
-    const int64_t limit = boundary(n / KINDS, c->operand_dtype[operand]);
+    const int64_t limit = boundary(n / KINDS, c->operand[operand].dtype);
     bool made = true;
     if (kind == INDEXED) {
         made = index_into_giant(draft, limit);
     } else if (kind == FAR_START) {
-        c->layout[operand].lead = limit + INT64_C(256) * sd_below(rng, 3);
+        c->operand[operand].layout.lead = limit + INT64_C(256) * sd_below(rng, 3);
     } else {
         made = spread_rows(draft, operand, limit);
         for (int o = 0; o < operands && kind == ALL_OPERANDS; o++)
@@ -176,8 +183,8 @@ bool sd_draft_huge(sd_draft *draft) {
     sd_draft_dtype_by_size(draft,
                            n / SD_QUICK_HUGE + (draft->attempt > 11 ? draft->attempt - 11 : 0));
     c->unoptimised = n % SD_QUICK_HUGE == 2;
-    c->unique = c->op->settle != NULL;
-    c->flavour = c->op->traits & SD_SUMS ? SD_EXACT : SD_PLAIN;
+    sd_case_set_unique(c, c->op->settle != NULL);
+    sd_case_set_flavour(c, c->op->traits & SD_SUMS ? SD_EXACT : SD_PLAIN);
     if (n % SD_QUICK_HUGE == 6 && take_named_shape(draft)) return true;
 
     /* Only with rows of one element do all operands pass 2^32 within a GPU's memory. */

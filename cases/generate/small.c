@@ -1,13 +1,14 @@
 /* The small and long scales. */
 #include "cases/generate/draft.h"
 
-enum { SINGLE_SHAPES = 4, SCANS = 640, MOST_PAIRS = 600 };
+enum { SINGLE_SHAPES = 4, LEAST_SCANS = 640, MOST_PAIRS = 600, PAIR_LAPS = 4, LEAST_QUICK = 2400 };
 
 /* 0, 1, primes, 2^k and its neighbours, and a few other multiples of common tiles. */
-static const int64_t extents[] = {0,   1,   2,   3,   4,   5,   6,   7,    8,    9,    11,
-                                  12,  13,  15,  16,  17,  23,  31,  32,   33,   37,   53,
-                                  63,  64,  65,  96,  101, 127, 128, 129,  192,  251,  255,
-                                  256, 257, 384, 509, 511, 512, 513, 1021, 1023, 1024, 1025};
+static const int64_t extents[] = {
+    0,   1,   2,   3,   4,   5,   6,   7,    8,    9,    11,
+    12,  13,  15,  16,  17,  23,  31,  32,   33,   37,   53,
+    63,  64,  65,  96,  101, 127, 128, 129,  192,  251,  255,
+    256, 257, 384, 509, 511, 512, 513, 1021, 1023, 1024, SD_LONGEST_SMALL};
 
 static int64_t draw_extent(sd_rng *rng, int64_t most) {
     int count = 2;
@@ -56,14 +57,15 @@ static bool tiny_shape(sd_draft *draft, int rank, bool with_unit_axis) {
 static bool plainest(sd_draft *draft) {
     sd_case *c = draft->c;
     sd_draft_tiny_shape(draft, 2, 3, 4);
-    for (int p = 0; p < sd_param_count(c->op); p++)
-        c->problem.param[p] = c->op->param[p].choices[0];
+    for (int p = 0; p < sd_param_count(c->op); p++) sd_choose_param(c->op, &c->problem, p, 0);
+    SD_EACH_OPERAND(operand, c) operand->present = true;
     return sd_draft_fit(draft, NULL, NULL);
 }
 
 /* `choice` numbers the (operand, feature) pairs. */
 static void add_choice(sd_draft *draft, int64_t choice) {
     const int operands = sd_operand_count(draft->c->op);
+    draft->c->operand[choice % operands].present = true;
     sd_draft_feature(draft, (int)(choice % operands), (sd_feature)(choice / operands));
 }
 
@@ -90,26 +92,73 @@ static bool scan(sd_draft *draft, int64_t n) {
     return true;
 }
 
+/* At least one lap of the extents for each size. */
+static int64_t scan_count(const sd_op *op) {
+    return SD_MAX(LEAST_SCANS, SD_COUNT(extents) * (int64_t)sd_size_count(op));
+}
+
+/* Pair number `n` of numbers that differ, of which `second` is the lower. */
+static void nth_pair(int64_t n, int64_t *first, int64_t *second) {
+    for (*first = 1, *second = n; *second >= *first; ++*first) *second -= *first;
+}
+
+/* Each operand is paired with itself too. */
+static int64_t operand_pairs(int64_t operands) {
+    return operands * (operands + 1) / 2;
+}
+
+/* Of the pairs of choices, how many come before any case is drawn. */
+static int64_t pair_count(int64_t operands) {
+    const int64_t choices = operands * SD_DENSE;
+    return operands > SD_FEW ? PAIR_LAPS * operand_pairs(operands)
+                             : SD_MIN(choices * (choices - 1) / 2, MOST_PAIRS);
+}
+
+/* Few operands get an even sample of all pairs of choices. Many get lap after lap of every pair of
+ * operands, each lap with its own two features, and alike ones first. */
+static bool with_pair(sd_draft *draft, int64_t n) {
+    const int64_t operands = sd_operand_count(draft->c->op), choices = operands * SD_DENSE;
+    int64_t first, second;
+    if (operands <= SD_FEW) {
+        nth_pair(n * (choices * (choices - 1) / 2) / pair_count(operands), &first, &second);
+    } else {
+        const int64_t lap = n / operand_pairs(operands);
+        nth_pair(n % operand_pairs(operands), &first, &second);
+        first += lap % SD_DENSE * operands - 1;
+        second += (lap + lap / SD_DENSE) % SD_DENSE * operands;
+    }
+    return with_choices(draft, 2 + sd_below(&draft->rng, 2), first, second);
+}
+
+int64_t sd_quick_small_count(const sd_generator *generator) {
+    const sd_op *op = generator->contract->op;
+    const int64_t operands = sd_operand_count(op), choices = operands * SD_DENSE;
+    return LEAST_QUICK + (SINGLE_SHAPES + 1) * choices * __builtin_popcount(generator->dtypes) +
+           scan_count(op) - LEAST_SCANS + SD_MAX(pair_count(operands) - MOST_PAIRS, 0);
+}
+
 bool sd_draft_small(sd_draft *draft) {
     static const int single_ranks[SINGLE_SHAPES] = {2, 1, 3, 4};
+    const sd_op *op = draft->c->op;
     const int64_t dtypes = __builtin_popcount(draft->generator->dtypes);
-    const int64_t choices = (int64_t)sd_operand_count(draft->c->op) * SD_DENSE;
-    const int64_t all_pairs = choices * (choices - 1) / 2, pairs = SD_MIN(all_pairs, MOST_PAIRS);
+    const int64_t operands = sd_operand_count(op), choices = operands * SD_DENSE;
     /* After a few failed attempts the number has no case of its own, and gets a drawn one. */
     int64_t n = draft->attempt < 3 ? draft->number : INT64_MAX / 2;
     sd_draft_dtype(draft, draft->number);
-
     if (n < dtypes) return plainest(draft);
     if ((n -= dtypes) < dtypes * choices * SINGLE_SHAPES) {
         const int64_t choice = n / dtypes % choices;
         return with_choices(draft, single_ranks[n / dtypes / choices], choice, choice);
     }
-    if ((n -= dtypes * choices * SINGLE_SHAPES) < SCANS) return scan(draft, n);
-    if ((n -= SCANS) < pairs) {
-        int64_t first = 1, second = n * all_pairs / pairs;
-        for (; second >= first; first++) second -= first;
-        return with_choices(draft, 2 + sd_below(&draft->rng, 2), first, second);
-    }
+    if ((n -= dtypes * choices * SINGLE_SHAPES) < scan_count(op)) return scan(draft, n);
+    if ((n -= scan_count(op)) < pair_count(operands)) return with_pair(draft, n);
+    /* The remaining laps take turns with drawn cases, a round of the dtypes at a time. */
+    n -= pair_count(operands);
+    const int64_t later = pair_count(operands) + n / (3 * dtypes) * dtypes + n % dtypes;
+    if (operands > SD_FEW && n / dtypes % 3 == 0 &&
+        later < SD_DENSE * SD_DENSE * operand_pairs(operands))
+        return with_pair(draft, later);
+
     if (!drawn_shape(draft)) return false;
     sd_draft_data(draft);
     sd_draft_mixed_layouts(draft);
@@ -120,8 +169,7 @@ static bool has_long_axis(const sd_case *c, const sd_call *call, const void *con
     (void)context;
     for (int o = 0; o < sd_operand_count(c->op); o++)
         for (int d = 0; d < call->tensor[o].rank; d++)
-            if (call->tensor[o].shape[d] > extents[SD_COUNT(extents) - 1] && call->tensor[o].numel)
-                return true;
+            if (call->tensor[o].shape[d] > SD_LONGEST_SMALL && call->tensor[o].numel) return true;
     return false;
 }
 
@@ -150,8 +198,8 @@ bool sd_draft_long(sd_draft *draft) {
     if (sd_below(rng, 2)) sd_draft_data(draft);
     /* A bound on rounding hides a dropped term in a long sum; exact data does not. */
     if (c->op->traits & SD_SUMS && (c->problem.extent[slot] > 1 << 17 || sd_below(rng, 3))) {
-        c->flavour = SD_EXACT;
-        c->special_operands = 0;
+        sd_case_set_flavour(c, SD_EXACT);
+        sd_case_clear_specials(c);
     }
     if (sd_below(rng, 2) || draft->attempt > 2) sd_draft_mixed_layouts(draft);
     return sd_draft_fit(draft, has_long_axis, NULL);

@@ -43,7 +43,7 @@ Test(cases, each_layout_comes_alone_on_each_operand_before_any_is_drawn) {
         const unsigned all = sd_case_features(&c, &call);
         cr_assert(number > 0 || all == SD_BIT(SD_DENSE));
         for (int o = 0; o < 3 && __builtin_popcount(all) == 1; o++)
-            seen[o] |= sd_layout_features(&c.layout[o], &call.tensor[o]);
+            seen[o] |= sd_layout_features(&c.operand[o].layout, &call.tensor[o]);
     }
     const unsigned for_inputs = SD_BIT(SD_IN_PLACE) - 1;
     cr_expect_eq(seen[0], for_inputs);
@@ -85,7 +85,7 @@ Test(cases, making_an_operand_dense_keeps_its_data) {
         sd_call call;
         cr_assert(sd_generate(&generator, SD_SMALL, number, &c, &call));
         sd_value *before = data_of(&c, 0);
-        sd_layout_make_strides_dense(&c.layout[0]);
+        sd_layout_make_strides_dense(&c.operand[0].layout);
         cr_assert(sd_case_call(&c, &call) && sd_tensor_contiguous(&call.tensor[0]));
         sd_value *after = data_of(&c, 0);
         cr_assert(memcmp(before, after, (size_t)call.tensor[0].numel * 8) == 0, "case %d", number);

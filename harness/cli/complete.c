@@ -48,7 +48,8 @@ static void offer_values(partial word, const char *flag) {
     }
     if (strcmp(flag, "--preset") == 0) offer_choices(word, "quick|nightly");
     if (strcmp(flag, "--scale") == 0) offer_all(word, sd_scale_names, SD_SCALE_COUNT);
-    if (strcmp(flag, "--cause") == 0) offer_all(word, sd_cause_names, SD_CAUSE_COUNT);
+    if (strcmp(flag, "--cause") == 0)
+        for (int i = 0; i < SD_CAUSE_COUNT; i++) offer(word, sd_causes[i]->name);
     if (strcmp(flag, "--symptom") == 0) offer_all(word, sd_symptom_names, SD_SYMPTOM_COUNT);
     if (strcmp(flag, "--status") == 0) offer_all(word, sd_standing_names, SD_OTHER_STATUS);
 }

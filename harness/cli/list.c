@@ -14,7 +14,7 @@ static cJSON *dtype_list(sd_dtype_set set) {
 
 static void print_dtypes(const sd_screen *screen, const cJSON *json) {
     SD_JSON_EACH(dtype, sd_json_get(json, "dtypes"))
-    sd_say(screen, SD_DIM, " %s", dtype->valuestring);
+        sd_say(screen, SD_DIM, " %s", dtype->valuestring);
     sd_say(screen, SD_NORMAL, "\n");
 }
 

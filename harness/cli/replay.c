@@ -1,6 +1,6 @@
 #include "cases/case_id.h"
 #include "harness/cli/cli.h"
-#include "harness/diagnose/finding.h"
+#include "harness/diagnose/case_json.h"
 #include "harness/supervisor/devices.h"
 #include "ops/base/parallel.h"
 #include "reports/terminal.h"
@@ -12,7 +12,7 @@ static void adopt_dtypes(const sd_contract *contract, sd_case *c) {
     if (!(contract->dtypes & SD_BIT(c->dtype)))
         c->dtype = (uint8_t)(31 - __builtin_clz(contract->dtypes));
     for (int o = 0; o < sd_operand_count(c->op); o++)
-        c->operand_dtype[o] =
+        c->operand[o].dtype =
             (uint8_t)__builtin_ctz(sd_contract_operand_dtypes(contract, o, c->dtype));
 }
 
@@ -66,11 +66,11 @@ static sd_status choose_device(const char *list, const sd_target *target, sd_dev
 }
 
 static void show(const sd_executor *executor, const sd_case *c, const sd_verdict *verdict,
-                 const cJSON *detail) {
+                 const sd_detail *detail) {
     const sd_screen screen = sd_screen_of(stdout);
     cJSON *json = cJSON_CreateObject();
     sd_json_set(json, "case", sd_case_json(c));
-    sd_add_detail(json, detail);
+    sd_add_detail(json, executor->target, c, detail);
     sd_json_set_text(json, "symptom", sd_symptom_names[verdict->symptom]);
     if (verdict->outcome == SD_FAIL && verdict->note[0])
         sd_json_set_text(json, "error", verdict->note);
@@ -118,17 +118,11 @@ static int repeat(sd_executor *executor, const sd_case *c, int count) {
 
 static int replay_on(sd_executor *executor, const sd_case *c, int repeats, sd_error *err) {
     sd_verdict verdict;
-    cJSON *detail;
+    sd_detail *detail;
     sd_execute_alone(executor, c, &verdict, &detail);
-    /* A write may land beyond the usual margins. */
-    if (verdict.outcome == SD_PASS && !sd_case_is_huge(c)) {
-        cJSON_Delete(detail);
-        executor->margin = SD_WIDEST_MARGIN;
-        sd_execute_alone(executor, c, &verdict, &detail);
-    }
+    sd_retry_wider(executor, c, SD_WIDEST_MARGIN, &verdict, &detail);
     if (sd_executor_is_alive(executor)) show(executor, c, &verdict, detail);
-    cJSON_Delete(detail);
-    if (verdict.outcome == SD_PASS) executor->margin = 0;
+    free(detail);
     if (verdict.outcome != SD_SKIPPED && repeat(executor, c, repeats) > 0)
         verdict.outcome = SD_FAIL;
     if (executor->status != SD_OK)

@@ -23,15 +23,15 @@ static void add_valid_names(const cJSON *report, const char *key, name_list *lis
     if (strcmp(key, "op") == 0)
         for (int i = 0; i < sd_op_count(); i++) add_name(list, sd_op_at(i)->name);
     if (strcmp(key, "cause") == 0)
-        for (int i = 0; i < SD_CAUSE_COUNT; i++) add_name(list, sd_cause_names[i]);
+        for (int i = 0; i < SD_CAUSE_COUNT; i++) add_name(list, sd_causes[i]->name);
     if (strcmp(key, "symptom") == 0)
         for (int i = 0; i < SD_SYMPTOM_COUNT; i++) add_name(list, sd_symptom_names[i]);
     if (strcmp(key, "status") == 0)
         for (int i = 0; i < SD_OTHER_STATUS; i++) add_name(list, sd_standing_names[i]);
     SD_JSON_EACH(row, sd_json_get(report, "coverage"))
-    if (sd_json_text(row, key, NULL)) add_name(list, sd_json_text(row, key, ""));
+        if (sd_json_text(row, key, NULL)) add_name(list, sd_json_text(row, key, ""));
     SD_JSON_EACH(finding, sd_json_get(report, "findings"))
-    add_name(list, sd_json_text(finding, key, ""));
+        add_name(list, sd_json_text(finding, key, ""));
 }
 
 /* `flag` is "--" and a finding's key. */

@@ -142,7 +142,7 @@ void sd_diagnose_dense(sd_experiment *experiment) {
     const bool slight = sd_is_float(fault->smallest.dtype) && broad->symptom == SD_WRONG_VALUE &&
                         broad->relative_error < SLIGHT_ERROR &&
                         fault->verdict.relative_error < SLIGHT_ERROR &&
-                        fault->smallest.flavour != SD_EXACT &&
+                        sd_case_content(&fault->smallest).flavour != SD_EXACT &&
                         !(fault->smallest.op->traits & (SD_MOVES_DATA | SD_SELECTS));
     fault->cause = SD_CAUSE_SIZE;
     if (!slight && blame_long_extent(experiment)) return;

@@ -1,25 +1,17 @@
 /* Shrinks a failing case, then removes what is left of it one feature at a time. */
 #include "harness/diagnose/experiment.h"
 
+#include <stdlib.h>
+
 enum { RERUNS = 6, BUDGET_SECONDS = 40, BUDGET_RUNS = 14, BUDGET_RESTARTS = 12 };
 
-/* Padding rows to align them may also take a kernel off its dense path. The same padding, still
- * misaligned, has to fail. */
-static bool alignment_is_what_cured(sd_experiment *experiment, int operand) {
-    sd_case control = experiment->fault->smallest, cured = control;
-    sd_remove_trigger(SD_CAUSE_ALIGNMENT, operand, &cured);
-    bool padded = false;
-    for (int o = 0; o < sd_operand_count(control.op); o++) {
-        sd_layout *layout = &control.layout[o];
-        if (cured.layout[o].pitch == layout->pitch || layout->padded) continue;
-        layout->padded = UINT8_MAX;
-        layout->pad = cured.layout[o].pitch;
-        padded = true;
-    }
-    return !padded || sd_experiment_try(experiment, &control) == SD_FAILS;
+static bool is_no_side_effect(sd_experiment *experiment, sd_cause cause, int operand) {
+    sd_case control = experiment->fault->smallest, removed = control;
+    sd_remove_trigger(cause, operand, &removed);
+    return !sd_causes[cause]->add_side_effects(&removed, &control) ||
+           sd_experiment_try(experiment, &control) == SD_FAILS;
 }
 
-/* On one or two elements a cure can work by accident, as zeros do for an argmax. */
 static bool holds_when_grown(sd_experiment *experiment, sd_cause cause, int operand) {
     sd_case grown = sd_experiment_grown(experiment);
     if (sd_case_equal(&grown, &experiment->fault->smallest) ||
@@ -29,35 +21,31 @@ static bool holds_when_grown(sd_experiment *experiment, sd_cause cause, int oper
            sd_experiment_try(experiment, &grown) != SD_FAILS;
 }
 
-static bool cures(sd_experiment *experiment, sd_cause cause, int operand) {
-    if (sd_experiment_without(experiment, cause, operand) != SD_PASSES) return false;
-    if (cause == SD_CAUSE_ALIGNMENT) return alignment_is_what_cured(experiment, operand);
-    return cause < SD_CAUSE_UNINITIALIZED || holds_when_grown(experiment, cause, operand);
-}
-
-static bool concerns_one_operand(sd_cause cause) {
-    return (cause >= SD_CAUSE_ALIGNMENT && cause <= SD_CAUSE_STRIDES) ||
-           cause == SD_CAUSE_SPECIAL_VALUE;
+static bool is_trigger(sd_experiment *experiment, sd_cause cause, int operand) {
+    const sd_cause_kind *kind = sd_causes[cause];
+    return sd_experiment_without(experiment, cause, operand) == SD_PASSES &&
+           (!kind->add_side_effects || is_no_side_effect(experiment, cause, operand)) &&
+           (!kind->may_work_by_accident || holds_when_grown(experiment, cause, operand));
 }
 
 static bool blame(sd_experiment *experiment, sd_cause cause) {
+    const sd_cause_kind *kind = sd_causes[cause];
     sd_fault *fault = experiment->fault;
     const sd_op *op = fault->smallest.op;
+    const bool of_each = kind->scope == SD_OF_AN_OPERAND || kind->scope == SD_OF_A_BUFFER;
+    if (!kind->remove || kind->scope == SD_OF_A_GIANT) return false;
     int found = 0;
-    for (int o = 0; o < sd_operand_count(op) && concerns_one_operand(cause); o++) {
-        if (fault->smallest.in_place == o + 1 && cause != SD_CAUSE_SPECIAL_VALUE) continue;
-        if (cures(experiment, cause, o)) fault->operand = found++ ? SD_NO_OPERAND : o;
+    for (int o = 0; o < sd_operand_count(op) && of_each; o++) {
+        if (fault->smallest.operand[o].alias && kind->scope == SD_OF_A_BUFFER) continue;
+        if (is_trigger(experiment, cause, o)) fault->operand = found++ ? SD_NO_OPERAND : o;
     }
-    if (cause == SD_CAUSE_UNINITIALIZED)
-        found = cures(experiment, cause, sd_first_output(op));
-    else if (!found && (!concerns_one_operand(cause) || sd_operand_count(op) > 1))
-        found = cures(experiment, cause, SD_NO_OPERAND);
-    if (found && (cause == SD_CAUSE_UNINITIALIZED || cause == SD_CAUSE_ALIASING))
-        fault->operand = cause == SD_CAUSE_ALIASING || fault->verdict.operand < 0
-                             ? sd_first_output(op)
-                             : fault->verdict.operand;
-    if (found) fault->cause = cause;
-    return found;
+    if (!found && (!of_each || sd_operand_count(op) > 1))
+        found = is_trigger(experiment, cause,
+                           kind->scope == SD_OF_THE_OUTPUTS ? sd_first_output(op) : SD_NO_OPERAND);
+    if (!found) return false;
+    if (kind->blamed_operand) fault->operand = kind->blamed_operand(fault);
+    fault->cause = cause;
+    return true;
 }
 
 /* The same case and seed, again and again. */
@@ -82,9 +70,10 @@ static bool is_not_about_size(sd_experiment *experiment) {
     if (sd_try_small_twin(experiment->executor, &near, &experiment->last) != SD_FAILS) return false;
     /* A stride that is no longer giant is ordinary padding, which shrinking can work on. */
     sd_case ordinary = near;
-    for (sd_layout *layout = ordinary.layout; layout < ordinary.layout + SD_MAX_OPERANDS; layout++)
-        if (layout->far_stride)
-            *layout = (sd_layout){.pad = 1, .padded = UINT8_MAX, .flipped = layout->flipped};
+    SD_EACH_OPERAND(operand, &ordinary)
+        if (operand->layout.far_stride)
+            operand->layout =
+                (sd_layout){.pad = 1, .padded = UINT8_MAX, .flipped = operand->layout.flipped};
     sd_experiment_adopt(experiment, &near);
     if (sd_experiment_try(experiment, &ordinary) == SD_FAILS)
         sd_experiment_adopt(experiment, &ordinary);
@@ -93,12 +82,12 @@ static bool is_not_about_size(sd_experiment *experiment) {
 
 /* A case shrunk around a flip or a broadcast may be too small for a plain step to go wrong in. */
 static bool a_step_fails_too(sd_experiment *experiment) {
-    for (int o = 0; o < SD_MAX_OPERANDS; o++) {
-        const sd_layout *layout = &experiment->fault->smallest.layout[o];
+    for (int o = 0; o < sd_operand_count(experiment->fault->smallest.op); o++) {
+        const sd_layout *layout = &experiment->fault->smallest.operand[o].layout;
         if (!layout->flipped && (!layout->repeated || layout->repeats_spelt_out)) continue;
         sd_case stepped = sd_experiment_grown(experiment), dense = stepped;
-        stepped.layout[o] = (sd_layout){.gap = 1};
-        dense.layout[o] = (sd_layout){0};
+        stepped.operand[o].layout = (sd_layout){.gap = 1};
+        dense.operand[o].layout = (sd_layout){0};
         if (sd_experiment_try(experiment, &dense) == SD_FAILS ||
             sd_experiment_try(experiment, &stepped) != SD_FAILS)
             continue;
@@ -130,7 +119,7 @@ static void find_cause(sd_experiment *experiment) {
     experiment->restarts_left = SD_MAX(experiment->restarts_left, BUDGET_RESTARTS);
     /* A read outside the buffers gives what happens to be there, so a fault of layout can be flaky
      * too; but a race passes under any change now and then, and must not be blamed on that. */
-    for (sd_cause cause = SD_CAUSE_ALIASING; cause <= SD_CAUSE_PRECISION && !fault->flaky; cause++)
+    for (sd_cause cause = 0; cause < SD_CAUSE_COUNT && !fault->flaky; cause++)
         if (blame(experiment, cause)) return;
     if (fault->flaky)
         fault->cause = SD_CAUSE_RACE;
@@ -140,8 +129,7 @@ static void find_cause(sd_experiment *experiment) {
 
 void sd_diagnose(sd_executor *executor, const sd_case *failing, const sd_verdict *verdict,
                  sd_fault *fault) {
-    *fault = (sd_fault){SD_CAUSE_UNKNOWN, SD_NO_OPERAND, *failing, *verdict,
-                        .evidence = cJSON_CreateArray()};
+    *fault = (sd_fault){SD_CAUSE_UNKNOWN, SD_NO_OPERAND, *failing, *verdict, .is_diagnosed = true};
     /* A huge case on a CPU takes seconds, and a crash leaves no time on record. */
     const double giant_run = sd_case_is_huge(failing) && executor->device->is_cpu ? 8 : 0;
     sd_experiment experiment = {executor, fault,
@@ -164,13 +152,14 @@ void sd_diagnose(sd_executor *executor, const sd_case *failing, const sd_verdict
             fault->verdict = again;
             return;
         }
-        cJSON_Delete(fault->detail);
+        free(fault->detail);
         fault->detail = NULL;
         fault->flaky |= again.outcome == SD_PASS;
     }
 }
 
 void sd_fault_release(sd_fault *fault) {
-    cJSON_Delete(fault->evidence);
-    cJSON_Delete(fault->detail);
+    for (int i = 0; i < fault->evidence_count; i++) free(fault->evidence[i].change);
+    free(fault->evidence);
+    free(fault->detail);
 }

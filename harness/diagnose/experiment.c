@@ -80,22 +80,26 @@ bool sd_experiment_has_time(const sd_experiment *experiment) {
 }
 
 void sd_experiment_record(sd_experiment *experiment, char *change, sd_trial trial) {
-    if (trial != SD_UNTRIED) {
-        cJSON *entry = sd_json_append_object(experiment->fault->evidence);
-        sd_json_set_text(entry, "change", change);
-        sd_json_set_text(entry, "result", trial == SD_PASSES ? "passes" : "fails");
+    sd_fault *fault = experiment->fault;
+    if (trial == SD_UNTRIED) {
+        free(change);
+        return;
     }
-    free(change);
+    fault->evidence =
+        sd_resize(fault->evidence, (size_t)fault->evidence_count + 1, sizeof *fault->evidence);
+    fault->evidence[fault->evidence_count++] = (sd_evidence){change, trial == SD_PASSES};
 }
 
 sd_trial sd_experiment_without(sd_experiment *experiment, sd_cause cause, int operand) {
-    sd_case cured = experiment->fault->smallest;
-    if (!sd_remove_trigger(cause, operand, &cured)) return SD_UNTRIED;
-    const sd_trial trial = sd_experiment_try(experiment, &cured);
-    sd_experiment_record(
-        experiment,
-        sd_removal_text(cause, operand == SD_NO_OPERAND ? NULL : cured.op->operand[operand].name),
-        trial);
+    const sd_cause_kind *kind = sd_causes[cause];
+    sd_case c = experiment->fault->smallest;
+    if (!sd_remove_trigger(cause, operand, &c)) return SD_UNTRIED;
+    const sd_trial trial = sd_experiment_try(experiment, &c);
+    const char *who = operand == SD_NO_OPERAND ? "every operand" : c.op->operand[operand].name;
+    sd_experiment_record(experiment,
+                         kind->scope == SD_OF_THE_CASE ? sd_strdup(kind->removal)
+                                                       : sd_format("%s %s", who, kind->removal),
+                         trial);
     return trial;
 }
 
@@ -126,7 +130,9 @@ sd_word sd_slot_name(const sd_case *c, int slot) {
         slot < SD_SIZE0 ? sd_format("axis %d", slot) : sd_strdup(c->op->size_name[slot - SD_SIZE0]);
     for (int o = sd_operand_count(c->op) - 1; o >= 0; o--) {
         const int axis = sd_slot_axis(c, slot, o);
-        if (axis == SD_NO_AXIS || call.tensor[o].shape[axis] != c->problem.extent[slot]) continue;
+        if (axis == SD_NO_AXIS || call.tensor[o].absent ||
+            call.tensor[o].shape[axis] != c->problem.extent[slot])
+            continue;
         free(text);
         text = sd_format("%s.shape[%d]", c->op->operand[o].name, axis);
     }

@@ -1,4 +1,4 @@
-/* The bench on which one fault is shrunk and experimented on. Private to this folder. */
+/* One fault, while it is shrunk and experimented on. Private to this folder. */
 #ifndef SD_EXPERIMENT_H
 #define SD_EXPERIMENT_H
 
@@ -30,7 +30,7 @@ void sd_experiment_adopt(sd_experiment *experiment, const sd_case *c);
 bool sd_experiment_has_time(const sd_experiment *experiment);
 /* Adds an experiment to the evidence. Takes `change`. */
 void sd_experiment_record(sd_experiment *experiment, char *change, sd_trial trial);
-/* Applies a cure to a copy of the fault's case, tries it, and records that. */
+/* Removes a trigger from a copy of the fault's case, tries it, and records that. */
 sd_trial sd_experiment_without(sd_experiment *experiment, sd_cause cause, int operand);
 
 /* Between a value that passes and one that fails, finds a failing one whose lower neighbour

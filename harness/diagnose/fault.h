@@ -2,31 +2,8 @@
 #ifndef SD_FAULT_H
 #define SD_FAULT_H
 
+#include "harness/diagnose/cause.h"
 #include "harness/supervisor/executor.h"
-
-/* Those up to SD_CAUSE_PRECISION have a cure that applies to any case; the narrower come first. */
-typedef enum sd_cause {
-    SD_CAUSE_OVERFLOW,
-    SD_CAUSE_ALIASING,
-    SD_CAUSE_ALIGNMENT,
-    SD_CAUSE_BROADCAST,
-    SD_CAUSE_NEGATIVE_STRIDE,
-    SD_CAUSE_OFFSET,
-    SD_CAUSE_STRIDES,
-    SD_CAUSE_EMPTY,
-    SD_CAUSE_SPECIAL_VALUE,
-    SD_CAUSE_UNINITIALIZED,
-    SD_CAUSE_RACE,
-    SD_CAUSE_PRECISION,
-    SD_CAUSE_GRID_LIMIT,
-    SD_CAUSE_SIZE,
-    SD_CAUSE_RANK,
-    SD_CAUSE_LOGIC,
-    SD_CAUSE_UNKNOWN,
-    SD_CAUSE_COUNT
-} sd_cause;
-
-extern const char *const sd_cause_names[SD_CAUSE_COUNT];
 
 /* The two values of one quantity between which cases start to fail. */
 typedef struct sd_threshold {
@@ -35,7 +12,13 @@ typedef struct sd_threshold {
     char limit[64]; /* what is reached there, if it is a known limit: "2^31 elements" */
 } sd_threshold;
 
-typedef struct sd_fault {
+/* One experiment, and how it ended. */
+typedef struct sd_evidence {
+    char *change;
+    bool passes;
+} sd_evidence;
+
+struct sd_fault {
     sd_cause cause;
     int operand; /* or SD_NO_OPERAND */
     sd_case smallest;
@@ -44,18 +27,13 @@ typedef struct sd_fault {
     bool flaky;
     const sd_target *against; /* what it was compared with, or NULL */
     int64_t count;
-    int restarts; /* what its cases have cost the sweep */
-    cJSON *evidence, *detail;
-    char said[2048]; /* as in sd_worker_process, during the smallest case */
-} sd_fault;
-
-/* Removes what triggers a fault of this cause from `operand`, or from all for SD_NO_OPERAND.
- * Returns whether that changed the case. */
-bool sd_remove_trigger(sd_cause cause, int operand, sd_case *c);
-/* "x has dense strides". The caller frees it. */
-char *sd_removal_text(sd_cause cause, const char *operand);
-/* Dense, of modest size, with ordinary data. */
-void sd_make_plain(sd_case *c);
+    int restarts;      /* what its cases have cost the sweep */
+    bool is_diagnosed; /* by this process, and so has what follows */
+    int evidence_count;
+    sd_evidence *evidence;
+    sd_detail *detail; /* or NULL */
+    char said[2048];   /* as in sd_worker_process, during the smallest case */
+};
 
 /* Shrinks a failing case and finds the cause. The caller releases the fault. */
 void sd_diagnose(sd_executor *executor, const sd_case *failing, const sd_verdict *verdict,

@@ -42,8 +42,7 @@ static bool passes(sd_executor *executor, const sd_case *c, sd_verdict *verdict)
 static void absorb_narrower(sd_faults *faults, sd_fault *fault) {
     int kept = 0;
     for (sd_fault *known = faults->item; known < faults->item + faults->count; known++) {
-        const bool narrower =
-            known->cause == SD_CAUSE_BROADCAST || known->cause == SD_CAUSE_NEGATIVE_STRIDE;
+        const bool narrower = sd_causes[known->cause]->is_cured_by_dense_strides;
         if (!narrower || known->operand != fault->operand ||
             !is_same_sort(known, &fault->verdict)) {
             faults->item[kept++] = *known;
@@ -66,7 +65,7 @@ static sd_fault *record(sd_faults *faults, sd_fault *fault) {
             continue;
         faults->repeats++;
         known->count += fault->count;
-        if (fault->evidence && sd_is_simpler(&fault->smallest, &known->smallest)) {
+        if (fault->is_diagnosed && sd_is_simpler(&fault->smallest, &known->smallest)) {
             fault->count = known->count;
             fault->restarts = known->restarts;
             const sd_fault replaced = *known;
@@ -94,7 +93,7 @@ static sd_fault *cured_by_known(sd_faults *faults, sd_executor *executor, sd_cas
     for (sd_fault *known = faults->item; known < faults->item + faults->count; known++) {
         const bool about_size =
             known->cause == SD_CAUSE_OVERFLOW || sd_case_is_huge(&known->smallest);
-        const bool about_data = known->cause > SD_CAUSE_STRIDES && !about_size;
+        const bool about_data = !sd_causes[known->cause]->is_about_addressing && !about_size;
         if ((about_size != overflows && !about_data) || !is_same_sort(known, verdict) ||
             !remove_trigger(known, contract, c))
             continue;

@@ -4,11 +4,8 @@
 
 #include "harness/diagnose/fault.h"
 
-/* The caller owns each result. */
+/* The caller owns the result. */
 cJSON *sd_finding_json(const sd_fault *fault, const sd_target *target,
                        const sd_device_info *device);
-cJSON *sd_case_json(const sd_case *c);
-/* Moves what a worker described (values, pictures, mismatches) into a finding or a replay. */
-void sd_add_detail(cJSON *finding, const cJSON *detail);
 
 #endif

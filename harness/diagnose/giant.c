@@ -22,27 +22,27 @@ static void set_extent(sd_case *c, int slot, int64_t value) {
 }
 
 static void set_stride(sd_case *c, int operand, int64_t value) {
-    c->layout[operand].far_stride = value;
+    c->operand[operand].layout.far_stride = value;
 }
 
 static void set_lead(sd_case *c, int operand, int64_t value) {
-    c->layout[operand].lead = value;
+    c->operand[operand].layout.lead = value;
 }
 
 static knob find_knob(const sd_case *c, sd_threshold *threshold) {
     sd_case near = *c;
     sd_remove_trigger(SD_CAUSE_OVERFLOW, SD_NO_OPERAND, &near);
     for (int o = sd_operand_count(c->op) - 1; o >= 0 && c->form == SD_WHOLE; o--) {
-        const sd_layout *layout = &c->layout[o];
+        const sd_layout *layout = &c->operand[o].layout;
         if (layout->far_stride > 1 << 20) {
             snprintf(threshold->what, sizeof threshold->what, "%.30s.stride[%d]",
                      c->op->operand[o].name, layout->far_axis);
-            return (knob){set_stride, o, near.layout[o].far_stride, layout->far_stride};
+            return (knob){set_stride, o, near.operand[o].layout.far_stride, layout->far_stride};
         }
         if (layout->lead > 1 << 20) {
             snprintf(threshold->what, sizeof threshold->what, "%.30s.offset",
                      c->op->operand[o].name);
-            return (knob){set_lead, o, near.layout[o].lead, layout->lead};
+            return (knob){set_lead, o, near.operand[o].layout.lead, layout->lead};
         }
     }
     const int slot = sd_growing_slot(c);
@@ -57,8 +57,8 @@ static int64_t reach(const sd_case *from, const knob *k, int64_t value, int oper
     sd_call call;
     k->set(&c, k->which, value);
     if (!sd_case_shapes(&c, &call)) return 0;
-    sd_layout_trim(&c.layout[operand], &call.tensor[operand]);
-    sd_layout_apply(&c.layout[operand], &call.tensor[operand]);
+    sd_layout_trim(&c.operand[operand].layout, &call.tensor[operand]);
+    sd_layout_apply(&c.operand[operand].layout, &call.tensor[operand]);
     const bool nothing_grows = c.form == SD_WHOLE && k->set == set_extent;
     return nothing_grows ? call.tensor[operand].range : sd_tensor_end(&call.tensor[operand]);
 }
@@ -66,7 +66,7 @@ static int64_t reach(const sd_case *from, const knob *k, int64_t value, int oper
 /* The least value at which the operand has an element at or past the limit; 0 if there is none. */
 static int64_t crossing(const sd_case *c, const knob *k, int operand, int limit) {
     const int64_t elements = (INT64_C(1) << limits[limit].power) /
-                             (limits[limit].in_bytes ? sd_itemsize(c->operand_dtype[operand]) : 1);
+                             (limits[limit].in_bytes ? sd_itemsize(c->operand[operand].dtype) : 1);
     int64_t below = k->near, above = k->far;
     if (reach(c, k, above, operand) <= elements || reach(c, k, below, operand) > elements) return 0;
     while (above - below > 1) {

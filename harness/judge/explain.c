@@ -1,5 +1,5 @@
 /* Tries to reproduce the wrong bytes, by addressing one operand under a faulty rule. */
-#include "harness/stage/stage.h"
+#include "harness/judge/judge.h"
 
 #include <stdlib.h>
 
@@ -42,11 +42,11 @@ static bool written_so(const trial *t) {
                            sd_encode(tensor->dtype, stage->eval.value[t->operand][i]) ==
                                sd_stage_initial_bits(stage, t->operand, i));
         if (kept) continue;
-        bool matched = sd_stage_element_is_right(stage, t->operand, i, bits);
+        bool matched = sd_element_is_right(stage, t->operand, i, bits);
         any_moved_write |= matched && changed && t->image[i] != stage->places[t->operand][i];
         for (int64_t j = 0; j < tensor->numel && !matched; j++)
             matched = t->image[j] == t->image[i] && bound[j] != SD_UNTOUCHED &&
-                      sd_stage_element_is_right(stage, t->operand, j, bits);
+                      sd_element_is_right(stage, t->operand, j, bits);
         if (!matched) return false;
     }
     return any_moved_write;
@@ -67,7 +67,7 @@ static bool outputs_match(const sd_stage *stage, const sd_eval *eval) {
     return true;
 }
 
-static bool read_so(const trial *t) {
+static bool read_so(const trial *t, sd_reference *reference) {
     const sd_stage *stage = t->stage;
     const sd_op *op = stage->c.op;
     const int count = sd_operand_count(op);
@@ -89,8 +89,8 @@ static bool read_so(const trial *t) {
             valid &= !tensor->range || (value->i >= -tensor->holes && value->i < tensor->range);
         }
     }
-    if (valid && differs) sd_evaluate(&eval);
-    const bool match = valid && differs && outputs_match(stage, &eval);
+    const bool match =
+        valid && differs && sd_reference_compute(reference, &eval) && outputs_match(stage, &eval);
     for (int o = 0; o < count; o++) {
         free(eval.value[o]);
         free(eval.bound[o]);
@@ -98,35 +98,22 @@ static bool read_so(const trial *t) {
     return match;
 }
 
-static cJSON *rule_json(const trial *t, sd_rule rule) {
-    const sd_op *op = t->stage->c.op;
-    int64_t coordinates[SD_MAX_RANK];
-    cJSON *json = cJSON_CreateObject();
-    char *text = sd_format("%s is %s %s", op->operand[t->operand].name,
-                           sd_is_output(op, t->operand) ? "written" : "read", sd_rule_text(rule));
-    sd_stage_coordinates(t->stage, t->operand, t->moved, coordinates);
-    sd_json_set_text(json, "operand", op->operand[t->operand].name);
-    sd_json_set_text(json, "text", text);
-    sd_json_set_list(json, "index", coordinates, t->stage->geometry.call.tensor[t->operand].rank);
-    sd_json_set_int(json, "should", t->should);
-    sd_json_set_int(json, "went", t->went);
-    free(text);
-    return json;
-}
-
-cJSON *sd_stage_explain(const sd_stage *stage) {
+sd_explanation sd_explain(const sd_stage *stage, sd_reference *reference) {
     const sd_op *op = stage->c.op;
-    if (sd_call_largest(&stage->geometry.model) > MOST_ELEMENTS) return NULL;
+    if (sd_call_largest(&stage->geometry.model) > MOST_ELEMENTS) return (sd_explanation){0};
     const bool outputs_are_wrong = !outputs_match(stage, &stage->eval);
     /* In a wide case several rules may fit, and a wrap is what it was made to find. */
     const int first = sd_case_is_wide(&stage->c) ? SD_FIRST_WRAP : SD_RULE_TRUE + 1;
     trial t = {stage, .image = sd_alloc(MOST_ELEMENTS, sizeof(int64_t))};
-    cJSON *json = NULL;
-    for (int rule = first; rule < SD_RULE_COUNT && !json; rule++)
-        for (t.operand = sd_operand_count(op) - 1; t.operand >= 0 && !json; t.operand--)
+    sd_explanation found = {0};
+    for (int rule = first; rule < SD_RULE_COUNT && !found.rule; rule++)
+        for (t.operand = sd_operand_count(op) - 1; t.operand >= 0 && !found.rule; t.operand--)
             if (apply_rule(&t, (sd_rule)rule) &&
-                (sd_is_output(op, t.operand) ? written_so(&t) : outputs_are_wrong && read_so(&t)))
-                json = rule_json(&t, (sd_rule)rule);
+                (sd_is_output(op, t.operand) ? written_so(&t)
+                                             : outputs_are_wrong && read_so(&t, reference)))
+                found = (sd_explanation){(sd_rule)rule, t.operand,
+                                         sd_stage_real_element(stage, t.operand, t.moved), t.should,
+                                         t.went};
     free(t.image);
-    return json;
+    return found;
 }

@@ -1,9 +1,10 @@
 /* Accounts for every byte that came back. */
-#include "harness/stage/stage.h"
+#include "harness/judge/judge.h"
+#include "harness/judge/classify.h"
 
 #include <stdlib.h>
 
-bool sd_stage_element_is_right(const sd_stage *stage, int operand, int64_t element, uint64_t bits) {
+bool sd_element_is_right(const sd_stage *stage, int operand, int64_t element, uint64_t bits) {
     const sd_dtype dtype = stage->geometry.model.tensor[operand].dtype;
     const double bound = stage->eval.bound[operand][element];
     if (bound == SD_UNTOUCHED)
@@ -27,7 +28,7 @@ SD_SPECIALISED bool check_as(sd_dtype dtype, const sd_stage *stage, int operand,
         const uint64_t bits = sd_load_bits(got + places[i], size);
         unchecked += bound[i] == SD_UNSPECIFIED;
         if (bits == sd_encode(dtype, want[i]) && bound[i] != SD_UNTOUCHED) continue;
-        if (!sd_stage_element_is_right(stage, operand, i, bits)) return false;
+        if (!sd_element_is_right(stage, operand, i, bits)) return false;
         /* In a narrower dtype the last rounding swamps the error that the bound is about. */
         if (dtype > SD_F32 || !(bound[i] > 0)) continue;
         const double ratio = fabs(sd_decode(dtype, bits).f - want[i].f) /
@@ -55,24 +56,20 @@ static void settle(const sd_stage *stage, int operand) {
 static void name_the_symptom(const sd_stage *stage, int operand, sd_verdict *verdict) {
     const sd_tensor *tensor = &stage->geometry.model.tensor[operand];
     const int size = sd_itemsize(tensor->dtype);
-    const bool poisoned = stage->c.op->operand[operand].role == SD_OUTPUT && !stage->c.zeroed;
+
     double largest = 0, worst = 0;
     for (int64_t i = 0; i < tensor->numel; i++) {
         const int64_t place = stage->places[operand][i];
         const uint64_t bits = sd_load_bits(stage->got + place, size);
         const double want = sd_number_of(tensor->dtype, stage->eval.value[operand][i]);
         if (isfinite(want)) largest = fmax(largest, fabs(want));
-        if (sd_stage_element_is_right(stage, operand, i, bits)) continue;
+        if (sd_element_is_right(stage, operand, i, bits)) continue;
         const double error =
             fabs(sd_number_of(tensor->dtype, sd_decode(tensor->dtype, bits)) - want);
         worst = isnan(error) ? INFINITY : fmax(worst, error);
-        const bool unwritten = poisoned && bits == sd_load_bits(stage->sent + place, size);
-        const bool stray = stage->eval.bound[operand][i] == SD_UNTOUCHED;
-        sd_verdict_fail(verdict,
-                        stray       ? SD_STRAY_WRITE
-                        : unwritten ? SD_UNWRITTEN
-                                    : SD_WRONG_VALUE,
-                        operand);
+        sd_verdict_add_miss(verdict, &stage->c,
+                            (sd_miss){operand, stage->eval.bound[operand][i] != SD_UNTOUCHED,
+                                      bits == sd_load_bits(stage->sent + place, size)});
     }
     verdict->relative_error = fmaxf(verdict->relative_error, (float)fmin(worst / largest, 1e30));
 }
@@ -119,13 +116,12 @@ static bool margins_match(const sd_stage *stage, const sd_region *region) {
                   (size_t)(window->image + window->bytes - after)) == 0;
 }
 
-void sd_stage_judge(sd_stage *stage, sd_verdict *verdict) {
+void sd_judge(sd_stage *stage, sd_verdict *verdict) {
     const sd_op *op = stage->c.op;
     for (int o = sd_operand_count(op) - 1; o >= 0; o--) {
         if (!sd_is_output(op, o)) {
             if (!windows_match(stage, &stage->region[o]))
-                sd_verdict_fail(
-                    verdict, surroundings_match(stage, o) ? SD_INPUT_CHANGED : SD_STRAY_WRITE, o);
+                sd_verdict_add_miss(verdict, &stage->c, (sd_miss){o, surroundings_match(stage, o)});
             continue;
         }
         bool right = check_quickly(stage, o, verdict);
@@ -139,12 +135,12 @@ void sd_stage_judge(sd_stage *stage, sd_verdict *verdict) {
             !region->is_far && region->bytes == stage->geometry.model.tensor[o].numel *
                                                     sd_itemsize(sd_region_dtype(stage, o));
         if (!(gapless ? margins_match(stage, region) : surroundings_match(stage, o)))
-            sd_verdict_fail(verdict, SD_STRAY_WRITE, o);
+            sd_verdict_add_miss(verdict, &stage->c, (sd_miss){o});
     }
     for (int r = SD_FIRST_SCRATCH; r < SD_REGION_COUNT; r++) {
         const sd_region *region = &stage->region[r];
         if (region->window_count &&
             !(r == SD_TABLE ? windows_match(stage, region) : margins_match(stage, region)))
-            sd_verdict_fail(verdict, SD_STRAY_WRITE, SD_NO_OPERAND);
+            sd_verdict_add_miss(verdict, &stage->c, (sd_miss){r});
     }
 }

@@ -2,7 +2,7 @@
 #ifndef SD_VERDICT_H
 #define SD_VERDICT_H
 
-#include "ops/base/text.h"
+#include "ops/core/op.h"
 
 typedef enum sd_outcome { SD_PASS, SD_SKIPPED, SD_FAIL } sd_outcome;
 
@@ -23,8 +23,6 @@ static const char *const sd_symptom_names[SD_SYMPTOM_COUNT] = {
     "wrong_value", "unwritten", "input_changed", "stray_write",
     "declined",    "error",     "crash",         "hang"};
 
-enum { SD_NO_OPERAND = -1 };
-
 /* Plain data, since it crosses between processes. Zeroed, it is a pass. */
 typedef struct sd_verdict {
     sd_outcome outcome;
@@ -41,6 +39,14 @@ typedef struct sd_verdict {
 static inline void sd_verdict_skip(sd_verdict *verdict, const char *reason) {
     *verdict = (sd_verdict){SD_SKIPPED, .operand = SD_NO_OPERAND};
     sd_copy_text(verdict->note, sizeof verdict->note, reason);
+}
+
+/* Makes SD_SKIP the verdict, and passes any other status on. */
+static inline sd_status sd_verdict_take_skip(sd_verdict *verdict, sd_status status,
+                                             const sd_error *err) {
+    if (status != SD_SKIP) return status;
+    sd_verdict_skip(verdict, err->text);
+    return SD_OK;
 }
 
 static inline void sd_verdict_fail(sd_verdict *verdict, sd_symptom symptom, int operand) {

@@ -6,33 +6,31 @@ static sd_case model_of(const sd_stage *stage) {
     return model;
 }
 
-sd_contents sd_contents_of(const sd_stage *stage, const sd_target *target,
-                           const sd_target *against) {
-    sd_contents contents = {target, against, model_of(stage)};
+sd_giant sd_giant_of(const sd_stage *stage, const sd_reference *reference) {
+    sd_giant giant = {reference, model_of(stage)};
     for (int o = 0; o < sd_operand_count(stage->c.op); o++) {
-        contents.initial[o] = sd_segments_of(stage, o, false);
-        if (sd_is_output(stage->c.op, o)) contents.wanted[o] = sd_segments_of(stage, o, true);
+        giant.initial[o] = sd_segments_of(stage, o, false);
+        if (sd_is_output(stage->c.op, o)) giant.wanted[o] = sd_segments_of(stage, o, true);
     }
-    return contents;
+    return giant;
 }
 
-bool sd_contents_reuse(sd_contents *contents, const sd_stage *stage, const sd_target *target,
-                       const sd_target *against) {
+bool sd_giant_reuse(sd_giant *giant, const sd_stage *stage, const sd_reference *reference) {
     const sd_case model = model_of(stage);
-    if (model.form != SD_TILED || contents->target != target || contents->against != against ||
-        !sd_case_equal(&contents->model, &model))
+    if (model.form != SD_TILED || giant->reference != reference ||
+        !sd_case_equal(&giant->model, &model))
         return false;
     for (int o = 0; o < sd_operand_count(model.op); o++) {
-        sd_segments_retile(&contents->initial[o], stage, o);
-        if (sd_is_output(model.op, o)) sd_segments_retile(&contents->wanted[o], stage, o);
+        sd_segments_retile(&giant->initial[o], stage, o);
+        if (sd_is_output(model.op, o)) sd_segments_retile(&giant->wanted[o], stage, o);
     }
     return true;
 }
 
-void sd_contents_free(sd_contents *contents) {
+void sd_giant_free(sd_giant *giant) {
     for (int o = 0; o < SD_MAX_OPERANDS; o++) {
-        sd_segments_free(&contents->initial[o]);
-        sd_segments_free(&contents->wanted[o]);
+        sd_segments_free(&giant->initial[o]);
+        sd_segments_free(&giant->wanted[o]);
     }
-    contents->target = NULL;
+    giant->reference = NULL;
 }

@@ -14,7 +14,7 @@ typedef struct sd_segments {
 } sd_segments;
 
 /* What the operand starts as, or with `wanted` what an output must end as. Follows
- * sd_stage_evaluate. */
+ * sd_reference_evaluate. */
 sd_segments sd_segments_of(const sd_stage *stage, int operand, bool wanted);
 /* Fits them to a tiled case with the same model as theirs, which need not be evaluated. */
 void sd_segments_retile(sd_segments *segments, const sd_stage *stage, int operand);

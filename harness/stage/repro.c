@@ -1,7 +1,7 @@
 #include "harness/stage/repro.h"
 
-#include "backends/compile/c_reference.h"
 #include "harness/reference/giant.h"
+#include "ops/custom/own.h"
 
 #include <stdlib.h>
 
@@ -11,7 +11,8 @@ typedef struct maker {
     sd_stage stage;
     sd_repro repro;
     const cJSON *finding;
-    sd_contents contents;
+    sd_reference reference;
+    sd_giant giant;
     int64_t *positions[SD_MAX_OPERANDS];
     sd_value guard[SD_TABLE][GUARD_PERIOD];
 } maker;
@@ -73,24 +74,22 @@ static void add_listed(maker *m, int operand) {
         guard_around(m, operand, positions[i], positions[i] + 1);
     }
     guard_strays(m, operand);
-    const int source = stage->c.in_place && operand == sd_first_output(stage->c.op)
-                           ? stage->c.in_place - 1
-                           : operand;
+    const int input = sd_case_aliased_input(&stage->c, operand),
+              source = input == SD_NO_OPERAND ? operand : input;
     if (count > 0)
         add_run(&m->repro.buffer[operand],
-                (sd_repro_run){0, count, count, 0, 0, positions, m->contents.initial[source].low,
-                               m->contents.wanted[operand].low, m->contents.wanted[operand].high});
+                (sd_repro_run){0, count, count, 0, 0, positions, m->giant.initial[source].low,
+                               m->giant.wanted[operand].low, m->giant.wanted[operand].high});
 }
 
 static void add_segments(maker *m, int operand) {
     const sd_tensor *tensor = &m->stage.geometry.call.tensor[operand];
     add_guard(m, operand, -MARGIN, 0);
     add_guard(m, operand, tensor->numel, tensor->numel + MARGIN);
-    for (int i = 0; i < m->contents.initial[operand].count; i++) {
-        const sd_pattern *before = &m->contents.initial[operand].item[i];
-        const sd_pattern after = m->contents.wanted[operand].count
-                                     ? m->contents.wanted[operand].item[i]
-                                     : (sd_pattern){0};
+    for (int i = 0; i < m->giant.initial[operand].count; i++) {
+        const sd_pattern *before = &m->giant.initial[operand].item[i];
+        const sd_pattern after =
+            m->giant.wanted[operand].count ? m->giant.wanted[operand].item[i] : (sd_pattern){0};
         add_run(&m->repro.buffer[operand],
                 (sd_repro_run){before->at / sd_itemsize(tensor->dtype), before->count,
                                before->period, before->drift, after.drift, NULL, before->low,
@@ -105,7 +104,8 @@ static void add_buffers(maker *m, const sd_target *target) {
     const sd_stage *stage = &m->stage;
     const sd_op *op = stage->c.op;
     for (int o = 0; o < sd_operand_count(op); o++) {
-        if (sd_stage_home(stage, o) != o) continue;
+        m->repro.home[o] = sd_case_home(&stage->c, o);
+        if (m->repro.home[o] != o || !stage->c.operand[o].present) continue;
         m->repro.buffer[o] = (sd_repro_buffer){op->operand[o].name, sd_region_dtype(stage, o)};
         sd_stage_canaries(stage, o, 0, GUARD_PERIOD, (char *)m->guard[o]);
         (sd_case_is_huge(&stage->c) ? add_segments : add_listed)(m, o);
@@ -124,7 +124,8 @@ static void add_buffers(maker *m, const sd_target *target) {
     }
 }
 
-static void want_as_reported(const sd_eval *eval, void *finding) {
+static void want_as_reported(const sd_reference *reference, const sd_eval *eval) {
+    const cJSON *finding = reference->state;
     const sd_op *op = eval->call->op;
     for (int o = sd_first_output(op); o < sd_operand_count(op); o++) {
         sd_value *value = eval->value[o];
@@ -135,14 +136,18 @@ static void want_as_reported(const sd_eval *eval, void *finding) {
                            : (sd_value){.i = strtoll(want, NULL, 10)};
         }
     }
+    sd_own_op_bounds(eval);
 }
 
-static sd_status find_reference(const maker *m, const sd_target *target, bool may_compile,
+static sd_status find_reference(maker *m, const sd_target *target, bool may_compile,
                                 sd_error *err) {
     const sd_call *model = &m->stage.geometry.model;
     const sd_op *op = model->op;
-    if (may_compile) SD_TRY(sd_own_reference_load(model, target->origin, err));
-    if (!sd_op_is_own(op) || sd_own_op_has_function(op)) return SD_OK;
+    static const sd_reference_kind reported = {.compute = want_as_reported};
+    const sd_reference_kind *kind = sd_reference_kind_for(target, NULL);
+    m->reference = (sd_reference){kind, (sd_target *)target};
+    if (kind && kind->compute && (may_compile || !kind->computes_with_users_code))
+        return sd_reference_prepare(&m->reference, model, err);
     for (int o = sd_first_output(op); o < sd_operand_count(op); o++) {
         const cJSON *values = sd_json_get(sd_json_get(m->finding, "values"), op->operand[o].name);
         if (cJSON_IsArray(values) && cJSON_GetArraySize(values) == model->tensor[o].numel) continue;
@@ -152,7 +157,7 @@ static sd_status find_reference(const maker *m, const sd_target *target, bool ma
             name && !may_compile ? ": name the TARGET too, so that its reference may be run"
                                  : "; `strideck replay` runs it again");
     }
-    sd_own_op_set_reference(op, want_as_reported, (void *)m->finding);
+    m->reference = (sd_reference){&reported, .state = (void *)m->finding};
     return SD_OK;
 }
 
@@ -163,16 +168,15 @@ static sd_status make(maker *m, const sd_target *target, bool may_compile, sd_er
                        "%s cannot be written out as a program: use `strideck replay`",
                        target->origin);
     SD_TRY(find_reference(m, target, may_compile, err));
-    const sd_status planned =
-        target->kind->plan
-            ? target->kind->plan(target, &any_device, m->repro.call, &m->stage.plan, err)
-            : SD_OK;
-    if (planned == SD_FAILED)
+    sd_answer answer = {0};
+    if (target->kind->plan)
+        SD_TRY(
+            target->kind->plan(target, &any_device, m->repro.call, &m->stage.plan, &answer, err));
+    if (answer.kind != SD_ACCEPTED)
         return sd_fail(err, SD_BAD_INPUT, "there is no launch to reproduce: the fault is that %s",
-                       err->text);
-    SD_TRY(planned);
-    sd_stage_evaluate(&m->stage);
-    m->contents = sd_contents_of(&m->stage, target, NULL);
+                       answer.why);
+    SD_TRY(sd_reference_evaluate(&m->reference, &m->stage, NULL, err));
+    m->giant = sd_giant_of(&m->stage, &m->reference);
     add_buffers(m, target);
     return target->kind->repro(target, &m->repro, err);
 }
@@ -188,11 +192,11 @@ sd_status sd_write_repro(const sd_target *target, const sd_case *c, const cJSON 
                           sd_json_text(finding, "device", ""),
                           &m->stage.geometry.call,
                           &m->stage.plan,
-                          c->in_place,
+
                           c->unoptimised,
                           .commands = commands};
     const sd_status status = make(m, target, may_compile, err);
-    sd_contents_free(&m->contents);
+    sd_giant_free(&m->giant);
     for (int o = 0; o < SD_MAX_OPERANDS; o++) free(m->positions[o]);
     for (int b = 0; b < SD_COUNT(m->repro.buffer); b++) free(m->repro.buffer[b].run);
     sd_stage_free(&m->stage);

@@ -4,7 +4,7 @@
 
 #include "backends/devices/window_copy.h"
 #include "backends/targets/target.h"
-#include "harness/judge/verdict.h"
+
 #include "harness/stage/rules.h"
 
 /* The operands, then the scratch buffers, then the plan's table. */
@@ -30,6 +30,7 @@ typedef struct sd_region {
 
 /* Starts zeroed; its memory is reused from case to case. */
 typedef struct sd_stage {
+    int operand_count;
     sd_case c;
     sd_geometry geometry;
     sd_plan plan;
@@ -37,7 +38,7 @@ typedef struct sd_stage {
     sd_region region[SD_REGION_COUNT];
     int64_t *places[SD_MAX_OPERANDS]; /* of each model element in the images, in bytes */
     char *sent, *got;                 /* the images, borrowed */
-    bool oracle_declined;             /* so nothing is wanted but that the target decline too */
+    bool reference_declined;          /* so nothing is wanted but that the target decline too */
     bool plan_is_bad;
     void *memory;
     size_t capacity;
@@ -45,8 +46,7 @@ typedef struct sd_stage {
 
 void sd_stage_begin(sd_stage *stage, const sd_case *c, const sd_numerics *numerics);
 void sd_stage_free(sd_stage *stage);
-/* Makes the model's inputs, and has the reference say what is wanted. */
-void sd_stage_evaluate(sd_stage *stage);
+/* Makes the model's inputs, and zeroes what is wanted of its outputs. */
 void sd_stage_make_inputs(sd_stage *stage);
 /* The data that an input or updated operand starts with. */
 sd_value *sd_stage_first_values(const sd_stage *stage, int operand);
@@ -55,29 +55,39 @@ int64_t sd_stage_place_near(sd_stage *stage, const sd_target *target, int64_t at
                             int64_t align);
 /* The same for the far ones. Without `beyond`, no decoy lies outside its operand's buffer. */
 int64_t sd_stage_place_far(sd_stage *stage, int64_t at, int64_t margin, bool beyond);
-/* Fills `sent`: canaries, inputs and poison. Follows sd_stage_evaluate. */
+/* Fills `sent`: canaries, inputs and poison. Follows sd_reference_evaluate. */
 void sd_stage_write(sd_stage *stage);
 
-/* The operand whose buffer holds this one: itself, unless the output overwrites it. */
-int sd_stage_home(const sd_stage *stage, int operand);
 /* The real coordinates of a model element. */
 void sd_stage_coordinates(const sd_stage *stage, int operand, int64_t element,
                           int64_t *coordinates);
+/* Its row-major number in the real tensor. */
+int64_t sd_stage_real_element(const sd_stage *stage, int operand, int64_t element);
 /* Where a place in an operand's buffer lies in the images; -1 if no window holds it. */
 int64_t sd_stage_image_of(const sd_stage *stage, int operand, int64_t place);
 /* The bits that a model element of an operand starts as on the device. */
 uint64_t sd_stage_initial_bits(const sd_stage *stage, int operand, int64_t element);
 /* What the elements around an operand hold, from element `first` of its buffer on. */
 void sd_stage_canaries(const sd_stage *stage, int region, int64_t first, int64_t count, char *to);
-sd_dtype sd_region_dtype(const sd_stage *stage, int region);
 
-/* Compares `got` with what is wanted. */
-void sd_stage_judge(sd_stage *stage, sd_verdict *verdict);
-/* Whether an output element is right, or untouched if it has to be. Follows sd_stage_judge. */
-bool sd_stage_element_is_right(const sd_stage *stage, int operand, int64_t element, uint64_t bits);
-/* Mismatches, pictures and any faulty rule that explains them. Follows sd_stage_judge. */
-cJSON *sd_stage_describe(const sd_stage *stage, const sd_target *target);
-/* NULL if no rule reproduces the wrong bytes. */
-cJSON *sd_stage_explain(const sd_stage *stage);
+static inline sd_dtype sd_region_dtype(const sd_stage *stage, int region) {
+    return region < SD_FIRST_SCRATCH ? stage->geometry.call.tensor[region].dtype : SD_U8;
+}
+
+/* Steps over the operands that the op lacks. */
+static inline int sd_next_region(const sd_stage *stage, int region) {
+    return region + 1 == stage->operand_count ? SD_FIRST_SCRATCH : region + 1;
+}
+
+static inline sd_binding *sd_region_binding(sd_invocation *invocation, int region) {
+    if (region < SD_FIRST_SCRATCH) return &invocation->operand[region];
+    return region < SD_TABLE ? &invocation->scratch[region - SD_FIRST_SCRATCH] : &invocation->table;
+}
+
+/* NULL for a scratch buffer that the target lacks. */
+static inline const char *sd_region_name(const sd_target *target, int region) {
+    if (region < SD_FIRST_SCRATCH) return target->contract.op->operand[region].name;
+    return region < SD_TABLE ? target->scratch_name[region - SD_FIRST_SCRATCH] : "(list arguments)";
+}
 
 #endif

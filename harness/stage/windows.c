@@ -7,14 +7,14 @@ enum { MOST_FAR_MARGIN = 4096 };
 
 int64_t sd_stage_place_near(sd_stage *stage, const sd_target *target, int64_t at, int64_t margin,
                             int64_t align) {
-    const int operands = sd_operand_count(stage->c.op);
-    for (int r = 0; r < SD_REGION_COUNT; r++) {
+
+    for (int r = 0; r < SD_REGION_COUNT; r = sd_next_region(stage, r)) {
         sd_region *region = &stage->region[r];
         if (r < SD_FIRST_SCRATCH) {
-            if (r >= operands || sd_stage_home(stage, r) != r) continue;
+            if (!stage->c.operand[r].present || stage->c.operand[r].alias) continue;
             const sd_tensor *tensor = &stage->geometry.call.tensor[r];
             region->bytes = sd_tensor_end(tensor) * sd_itemsize(tensor->dtype);
-            region->is_far = sd_layout_is_far(&stage->c.layout[r]) ||
+            region->is_far = sd_layout_is_far(&stage->c.operand[r].layout) ||
                              stage->geometry.giant_axis[r] != SD_NO_AXIS;
             if (region->is_far) continue;
         } else if (r < SD_TABLE) {
@@ -83,7 +83,7 @@ static void find_windows(sd_stage *stage, int operand, int64_t margin, bool beyo
 }
 
 int64_t sd_stage_place_far(sd_stage *stage, int64_t at, int64_t margin, bool beyond) {
-    for (int o = 0; o < SD_MAX_OPERANDS; o++) {
+    for (int o = 0; o < stage->operand_count; o++) {
         sd_region *region = &stage->region[o];
         if (!region->is_far) continue;
         find_windows(stage, o, SD_MIN(margin, MOST_FAR_MARGIN), beyond);

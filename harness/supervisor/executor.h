@@ -31,10 +31,6 @@ typedef struct sd_executor {
     sd_error error;
 } sd_executor;
 
-/* The first of `others` that has the target's op, or NULL. The check says why there is none. */
-const sd_target *sd_counterpart(const sd_targets *others, const sd_target *target);
-sd_status sd_check_counterpart(const sd_targets *others, const sd_target *target, sd_error *err);
-
 /* False once the run is being stopped, or the executor has failed. */
 bool sd_executor_is_alive(const sd_executor *executor);
 
@@ -44,7 +40,13 @@ void sd_executor_post(sd_executor *executor, const sd_case *cases, int count);
 int sd_executor_collect(sd_executor *executor, sd_verdict *broke);
 
 /* One case, with wide margins. `detail` may be NULL; else the caller owns what it gets, if any. */
-void sd_execute_alone(sd_executor *executor, const sd_case *c, sd_verdict *verdict, cJSON **detail);
+void sd_execute_alone(sd_executor *executor, const sd_case *c, sd_verdict *verdict,
+                      sd_detail **detail);
+/* An access may land beyond the usual margins. Runs a case that has passed again with wider ones,
+ * and returns whether it fails there. The verdict and detail are then those of that run, and the
+ * executor keeps the margins if they are what it takes. */
+bool sd_retry_wider(sd_executor *executor, const sd_case *c, int64_t margin, sd_verdict *verdict,
+                    sd_detail **detail);
 void sd_executor_release_memory(sd_executor *executor);
 
 #endif

@@ -193,9 +193,10 @@ sd_status sd_worker_process_post(sd_worker_process *worker, sd_request request, 
     if (!worker->pid) SD_TRY(start_worker(worker, err));
     worker->mailbox->request = request;
     worker->mailbox->done = worker->mailbox->cache_steps = 0;
-    worker->mailbox->target_ran = false;
-    worker->mailbox->text[0] = worker->said[0] = '\0';
-    sd_mailbox_enter(worker->mailbox, SD_PREPARING);
+    worker->mailbox->clock.target_ran = false;
+    worker->mailbox->detail.is_given = false;
+    worker->said[0] = '\0';
+    sd_phase_enter(&worker->mailbox->clock, SD_PREPARING);
     ring(worker, SD_RING);
     return SD_OK;
 }
@@ -216,8 +217,8 @@ static sd_reply post_mortem(int result, sd_error *err) {
 }
 
 static bool is_overdue(const sd_mailbox *mailbox, double timeout) {
-    const sd_phase phase = mailbox->phase;
-    const double spent = sd_now() - mailbox->phase_start;
+    const sd_phase phase = mailbox->clock.phase;
+    const double spent = sd_now() - mailbox->clock.start;
     return spent > (phase == SD_IN_TARGET      ? timeout
                     : phase == SD_IN_REFERENCE ? REFERENCE_SECONDS
                                                : PREPARING_SECONDS);
@@ -239,7 +240,7 @@ static sd_reply wait_for_reply(sd_worker_process *worker, double timeout, sd_err
         if (has_ended(worker)) return post_mortem(reap(worker), err);
         if (!sd_stop_signal && !is_overdue(worker->mailbox, timeout)) continue;
         retire(worker);
-        sd_error_set(err, "no answer in %.3g s", sd_now() - worker->mailbox->phase_start);
+        sd_error_set(err, "no answer in %.3g s", sd_now() - worker->mailbox->clock.start);
         return sd_stop_signal ? SD_STOPPED : SD_TIMED_OUT;
     }
     char byte;
@@ -248,7 +249,7 @@ static sd_reply wait_for_reply(sd_worker_process *worker, double timeout, sd_err
     keep_output(worker);
     if (worker->mailbox->status != SD_OK)
         sd_copy_text(err->text, sizeof err->text, worker->mailbox->error.text);
-    if (worker->mailbox->status != SD_CRASHED) return SD_ANSWERED;
+    if (worker->mailbox->status != SD_DEVICE_LOST) return SD_ANSWERED;
     retire(worker);
     return SD_DIED;
 }

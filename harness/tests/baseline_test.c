@@ -9,7 +9,7 @@ static void expect_statuses(const char *path, const char *wanted) {
     cJSON *report = load_report(path);
     sd_text text = {0};
     SD_JSON_EACH(finding, json_at(report, "findings"))
-    sd_text_add(&text, "%s %s,", text_at(finding, "op"), text_at(finding, "status"));
+        sd_text_add(&text, "%s %s,", text_at(finding, "op"), text_at(finding, "status"));
     char *statuses = sd_text_take(&text);
     cr_assert_str_eq(statuses, wanted, "%s: %s", path, statuses);
     free(statuses);

@@ -34,8 +34,8 @@ ParameterizedTest(pair *each, corpus, the_bug_is_explained_and_the_fix_is_clean)
     const outcome bug = strideck("run \"$ROOT/%s/bug.json\" %s", each->folder, options);
     const char *cause = text_at(expected, "causes.0");
     SD_JSON_EACH(allowed, json_at(expected, "causes"))
-    if (strcmp(allowed->valuestring, text_at(bug.report, "findings.0.cause")) == 0)
-        cause = allowed->valuestring;
+        if (strcmp(allowed->valuestring, text_at(bug.report, "findings.0.cause")) == 0)
+            cause = allowed->valuestring;
     const cJSON *finding = expect_one_finding(bug, cause, text_at(expected, "operand"));
     for (const cJSON *tensor = json_at(finding, "case.tensors")->child;
          tensor && !strcmp(scale, "small"); tensor = tensor->next) {

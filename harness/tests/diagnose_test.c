@@ -4,8 +4,9 @@ TestSuite(diagnose, .init = enter_test_folder, .fini = leave_test_folder);
 
 static bool has_finding(outcome result, const char *cause, const char *operand) {
     SD_JSON_EACH(finding, json_at(result.report, "findings"))
-    if (!strcmp(text_at(finding, "cause"), cause) && !strcmp(text_at(finding, "operand"), operand))
-        return true;
+        if (!strcmp(text_at(finding, "cause"), cause) &&
+            !strcmp(text_at(finding, "operand"), operand))
+            return true;
     return false;
 }
 
@@ -32,8 +33,8 @@ Test(diagnose, a_threshold_and_the_experiments_are_in_the_report) {
     expect_output(result, "x.shape[0] passes at 65,535, fails at 65,536");
     const char *result_at_limit = "";
     SD_JSON_EACH(experiment, json_at(finding, "evidence"))
-    if (!strcmp(text_at(experiment, "change"), "x.shape[0] is 65,535"))
-        result_at_limit = text_at(experiment, "result");
+        if (!strcmp(text_at(experiment, "change"), "x.shape[0] is 65,535"))
+            result_at_limit = text_at(experiment, "result");
     cr_expect_str_eq(result_at_limit, "passes");
 }
 

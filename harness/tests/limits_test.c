@@ -55,8 +55,8 @@ Test(limits, a_spec_past_a_limit_is_refused_with_the_limit) {
          "b+", 200, "1\"}}", "too much to evaluate"},
         {NEG "\"let\": {", "\"a%d\": 1,", 50000, "}}", "let: more than the limit of 64 names"},
         {NEG "\"requires\": [", "1,", 400000, "]}", "more than the limit of 128 clauses"},
-        {NEG "\"args\": [", "null,", 97, "]}", "args: more than the limit of 96"},
-        {NEG "\"args\": \"i8[] ", "1,", 96, "1\"}", "the limit of 96 expressions in a list"},
+        {NEG "\"args\": [", "null,", 257, "]}", "args: more than the limit of 256"},
+        {NEG "\"args\": \"i8[] ", "1,", 256, "1\"}", "the limit of 256 expressions in a list"},
         {OWN, "\"n\",", 9, "]}}}", "out: more than the limit of 8 axes"},
         {OWN "1", "0", 13, "]}}}", "out: axis 0: longer than the limit of 2^40"},
     };
@@ -121,11 +121,15 @@ Test(limits, deep_values_are_compared_once_and_vast_counts_do_not_wrap) {
 }
 
 static sd_case f32_case(const char *name, int rank, int64_t rows, int64_t columns) {
-    sd_case c = {.problem = {rank, {rows, columns}}, .dtype = SD_F32};
+    const sd_op *op;
+    sd_case c = {0};
     sd_error err;
-    cr_assert_eq(sd_op_find(name, &c.op, &err), SD_OK);
+    cr_assert_eq(sd_op_find(name, &op, &err), SD_OK);
+    sd_case_init(&c, op);
+    c.problem = (sd_problem){rank, {rows, columns}};
+    c.dtype = SD_F32;
     for (int o = 0; o < sd_operand_count(c.op); o++)
-        c.operand_dtype[o] = c.op->operand[o].typing == SD_INDEX_TYPED ? SD_I64 : SD_F32;
+        c.operand[o].dtype = c.op->operand[o].typing == SD_INDEX_TYPED ? SD_I64 : SD_F32;
     return c;
 }
 
@@ -148,29 +152,29 @@ Test(limits, a_case_id_cannot_ask_for_gigabytes_on_the_host_or_endless_work) {
     expect_id_refused(&c, NULL, &c.problem.extent[1], INT64_C(1) << 39);
 
     c = f32_case("neg", 1, 1 << 18, 0); /* every element in a window of its own */
-    c.layout[0].lead = 1 << 21;
-    expect_id_refused(&c, &c.layout[0].gap, NULL, 1 << 16);
+    c.operand[0].layout.lead = 1 << 21;
+    expect_id_refused(&c, &c.operand[0].layout.gap, NULL, 1 << 16);
 
     c = f32_case("index_select", 2, 1 << 30, 2); /* a giant x, beside an index with vast gaps */
     c.problem.extent[SD_SIZE0] = 1 << 12;
     c.form = SD_INDEXED;
-    expect_id_refused(&c, &c.layout[1].gap, NULL, 1 << 20);
+    expect_id_refused(&c, &c.operand[1].layout.gap, NULL, 1 << 20);
 }
 
 Test(limits, a_case_id_cannot_give_one_buffer_two_layouts) {
     sd_case c = f32_case("neg", 1, 3, 0), read;
     sd_error err;
-    c.in_place = 1;
-    c.layout[1].repeated = 1;
+    c.operand[0].alias = 2;
+    c.operand[1].layout.repeated = 1;
     char *id = sd_case_id(&c);
     cr_assert_eq(sd_case_parse(id, c.op, &read, &err), SD_OK, "%s", err.text);
-    cr_expect_arr_eq(&read.layout[0], &read.layout[1], sizeof(sd_layout));
+    cr_expect_arr_eq(&read.operand[0].layout, &read.operand[1].layout, sizeof(sd_layout));
     free(id);
 }
 
 Test(limits, a_case_id_cannot_hold_a_value_that_its_dtype_cannot) {
     sd_case c = f32_case("fill", 1, 3, 0);
-    c.dtype = c.operand_dtype[0] = SD_F16;
+    c.dtype = c.operand[0].dtype = SD_F16;
     c.problem.param[0] = 1e6;
     char *id = sd_case_id(&c);
     expect_refusal(capped("replay %s --backend cpu", id), "is not a call that fill defines");
@@ -201,7 +205,7 @@ Test(limits, fitting_cases_to_a_clause_keeps_their_extents_in_range) {
 
 Test(limits, the_repro_of_scattered_elements_takes_linear_time) {
     sd_case c = f32_case("fill", 1, 1 << 17, 0);
-    c.layout[0].gap = 250;
+    c.operand[0].layout.gap = 250;
     char *id = sd_case_id(&c);
     write_file("r.json",
                REPORT "{\"id\": \"a\", \"origin\": \"builtin\", \"case\": {\"id\": \"%s\"}}]}", id);

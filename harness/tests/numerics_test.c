@@ -317,7 +317,7 @@ static void convert_on_device(conversions *table) {
                      opencl->build(device, &source, &kernel, &err) == SD_OK &&
                      opencl->allocate(device, sizeof *table, &buffer, &err) == SD_OK &&
                      opencl->write(device, &buffer, 0, table, sizeof *table, &err) == SD_OK &&
-                     opencl->launch(device, &launch, &err) == SD_OK &&
+                     opencl->launch(device, &launch, &(sd_answer){0}, &err) == SD_OK &&
                      opencl->read(device, &buffer, 0, table, sizeof *table, &err) == SD_OK &&
                      opencl->finish(device, &err) == SD_OK;
     cr_assert(ran, "%s", err.text);

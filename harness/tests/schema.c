@@ -54,8 +54,8 @@ static sd_status check(const cJSON *root, const cJSON *schema, const cJSON *valu
         (pattern && !matches(value->valuestring, pattern)))
         return sd_fail(err, SD_BAD_INPUT, "wrong value");
     SD_JSON_EACH(key, sd_json_get(schema, "required"))
-    if (!sd_json_get(value, key->valuestring))
-        return sd_fail(err, SD_BAD_INPUT, "%s is missing", key->valuestring);
+        if (!sd_json_get(value, key->valuestring))
+            return sd_fail(err, SD_BAD_INPUT, "%s is missing", key->valuestring);
     for (const cJSON *item = value->child; item; item = item->next) {
         const cJSON *inner = item->string
                                  ? sd_json_get(sd_json_get(schema, "properties"), item->string)

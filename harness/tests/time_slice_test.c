@@ -6,8 +6,8 @@ TestSuite(time_slice, .init = enter_test_folder, .fini = leave_test_folder);
 static int64_t cases_where(const cJSON *report, const char *op, const char *scale) {
     int64_t cases = 0;
     SD_JSON_EACH(row, json_at(report, "coverage"))
-    if (strcmp(text_at(row, "op"), op) == 0 && strcmp(text_at(row, "scale"), scale) == 0)
-        cases += int_at(row, "passed");
+        if (strcmp(text_at(row, "op"), op) == 0 && strcmp(text_at(row, "scale"), scale) == 0)
+            cases += int_at(row, "passed");
     return cases;
 }
 

@@ -4,14 +4,6 @@
 
 #include "harness/worker/runner.h"
 
-/* In bytes. The arena has a guard on each side of the room for a shared batch, so that a stray read
- * need not cost a worker, and a stray write that misses every case is still seen. */
-enum {
-    SD_ARENA_GUARD = 1 << 20,
-    SD_SHARED_ROOM = 1 << 20,
-    SD_GUARDED_ROOM = 2 * SD_ARENA_GUARD + SD_SHARED_ROOM
-};
-
 /* Bytes of the arena, counted from the start of the batch. */
 typedef struct sd_span {
     int64_t low, high;
@@ -62,7 +54,7 @@ void sd_batch_judge(const sd_batch *b, int64_t item);
 /* Checks what came back of the guard, and counts the cases as done. */
 void sd_batch_retire(const sd_batch *b);
 
-/* Turns a status that concerns only these cases into their verdicts, and passes any other on. */
-sd_status sd_batch_absorb(const sd_batch *b, sd_status status, const sd_error *err);
+/* Makes SD_SKIP the verdict of each pending case, and passes any other on. */
+sd_status sd_batch_take_skip(const sd_batch *b, sd_status status, const sd_error *err);
 
 #endif

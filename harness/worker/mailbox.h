@@ -5,7 +5,8 @@
 
 #include "backends/devices/device.h"
 #include "cases/case.h"
-#include "harness/judge/verdict.h"
+#include "harness/judge/detail.h"
+#include "harness/worker/phase.h"
 
 #include <limits.h>
 
@@ -14,7 +15,6 @@ enum { SD_MOST_CASES = 1024, SD_MAILBOX_FD = 3, SD_DOORBELL_FD = 4 };
 enum { SD_RING = 0, SD_RING_FORK, SD_RING_DIED };
 
 typedef enum sd_request { SD_LIST_DEVICES, SD_RUN_CASES, SD_RELEASE_MEMORY } sd_request;
-typedef enum sd_phase { SD_PREPARING, SD_IN_REFERENCE, SD_IN_TARGET } sd_phase;
 
 typedef struct sd_mailbox {
     /* From the supervisor. */
@@ -24,14 +24,12 @@ typedef struct sd_mailbox {
     int ordinal, against_ordinal, threads, count;
     int64_t max_memory;
     int64_t margin;             /* guarded bytes on each side of every buffer */
-    bool detail;                /* describe the first case in `text`, as JSON */
+    bool wants_detail;          /* of the first case */
     char spare_cache[PATH_MAX]; /* for a new worker; see backends/compile/driver_cache.h */
 
     /* From the worker. */
-    _Atomic sd_phase phase;
-    _Atomic double phase_start;
+    sd_phase_clock clock;
     _Atomic int done;        /* cases with a verdict, or devices listed */
-    _Atomic bool target_ran; /* during this request */
     _Atomic int cache_steps; /* unfinished ones, during this request */
     sd_status status;
     sd_error error;
@@ -41,13 +39,7 @@ typedef struct sd_mailbox {
     sd_case cases[SD_MOST_CASES]; /* `op` is the supervisor's pointer, and is set again */
     sd_verdict verdicts[SD_MOST_CASES];
     sd_device_info devices[SD_MAX_DEVICES];
-    char text[1 << 18];
+    sd_detail detail;
 } sd_mailbox;
-
-static inline void sd_mailbox_enter(sd_mailbox *mailbox, sd_phase phase) {
-    mailbox->phase_start = sd_now();
-    mailbox->phase = phase;
-    if (phase == SD_IN_TARGET) mailbox->target_ran = true;
-}
 
 #endif

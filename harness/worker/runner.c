@@ -3,10 +3,6 @@
 #include "harness/worker/batch.h"
 #include "ops/base/parallel.h"
 
-#include <stdlib.h>
-
-enum { IMAGES = 3, LARGEST_NEAR = 1 << 30 /* bytes of one case, scratch and all */ };
-
 typedef struct relay {
     sd_batch last, now, next, ahead;
 } relay;
@@ -51,50 +47,27 @@ static sd_status gather(sd_runner *runner, int first, sd_batch *b, sd_error *err
     return SD_OK;
 }
 
-static sd_status make_room(sd_runner *runner, int64_t near_bytes, int64_t image_bytes,
-                           sd_error *err) {
-    enum { ARENA_STEP = 16 << 20, IMAGE_STEP = IMAGES * SD_GUARDED_ROOM };
-    sd_device *device = runner->device;
-    if (runner->arena.bytes < near_bytes + INT64_C(2) * SD_ARENA_GUARD) {
-        const int64_t bytes = sd_round_up(near_bytes + 1, ARENA_STEP) + INT64_C(2) * SD_ARENA_GUARD;
-        sd_buffer_release(device, &runner->arena);
-        if (runner->mailbox->max_memory && near_bytes > runner->mailbox->max_memory)
-            SD_TRY(sd_runner_check_room(runner, near_bytes, err));
-        SD_TRY(device->backend->allocate(device, bytes, &runner->arena, err));
-    }
-    if (runner->image_bytes > image_bytes) return SD_OK;
-    if (runner->sent && device->backend->pin) device->backend->pin(device, runner->sent, 0);
-    free(runner->sent);
-    runner->image_bytes = sd_round_up(image_bytes + 1, IMAGE_STEP);
-    runner->sent = sd_alloc(2, (size_t)runner->image_bytes);
-    runner->got = runner->sent + runner->image_bytes;
-    if (device->backend->pin) device->backend->pin(device, runner->sent, 2 * runner->image_bytes);
-    return SD_OK;
-}
-
-static sd_mailbox *watched(const sd_runner *runner) {
-    return runner->reports_to ? runner->reports_to : runner->mailbox;
-}
-
 static bool prepare_window_copy(const sd_batch *b, int64_t image_bytes) {
     sd_window_copy_begin(b->bytes, image_bytes);
     for (int i = 0; i < b->count; i++)
-        for (int o = 0; o < SD_MAX_OPERANDS; o++) {
+        for (int o = 0; o < sd_batch_stage(b, i)->operand_count; o++) {
             sd_region *region = &sd_batch_stage(b, i)->region[o];
             if (region->is_far)
                 region->first_listed = sd_window_copy_list(region->windows, region->window_count);
         }
-    return sd_window_copy_prepare(b->runner->device);
+    return sd_window_copy_prepare(b->runner->memory.device);
 }
 
 /* Cuts the batch short where its cases can no longer share the far buffers. */
 static sd_status place_wide(sd_batch *b, int64_t *image_bytes, sd_error *err) {
     enum { ENOUGH_IMAGE = 4 << 20 };
+    sd_memory *memory = &b->runner->memory;
+    const int64_t margin = b->runner->mailbox->margin;
     const int gathered = b->count;
     b->count = 1;
-    SD_TRY(sd_runner_place_far(b->runner, sd_batch_stage(b, 0), image_bytes, err));
+    SD_TRY(sd_memory_place_far(memory, sd_batch_stage(b, 0), margin, image_bytes, err));
     while (b->count < gathered && *image_bytes < ENOUGH_IMAGE &&
-           sd_runner_join_far(b->runner, sd_batch_stage(b, b->count), image_bytes))
+           sd_memory_join_far(memory, sd_batch_stage(b, b->count), margin, image_bytes))
         b->count++;
     b->copies_by_kernel = b->count > 1 && prepare_window_copy(b, *image_bytes);
     return SD_OK;
@@ -104,20 +77,16 @@ static sd_status place_wide(sd_batch *b, int64_t *image_bytes, sd_error *err) {
 static sd_status lead_off(sd_batch *b, sd_error *err) {
     sd_runner *runner = b->runner;
     int64_t image_bytes = b->bytes;
-    if (b->bytes > LARGEST_NEAR)
-        return sd_fail(err, SD_SKIP, "needs %s of scratch and guards for a small case",
-                       sd_bytes(b->bytes).text);
     if (sd_batch_is_wide(b, 0)) SD_TRY(place_wide(b, &image_bytes, err));
-    SD_TRY(make_room(runner, b->bytes, image_bytes, err));
-    sd_mailbox_enter(watched(runner), SD_IN_REFERENCE);
-    for (int i = 0; i < b->count && sd_runner_has_oracle(runner); i++) {
-        if (!sd_batch_is_pending(b, i)) continue;
-        sd_stage_evaluate(sd_batch_stage(b, i));
-        SD_TRY(sd_runner_consult_oracle(runner, sd_batch_stage(b, i), sd_batch_verdict(b, i), err));
-    }
+    SD_TRY(sd_memory_make_room(&runner->memory, b->bytes, image_bytes, err));
+    sd_phase_enter(&runner->mailbox->clock, SD_IN_REFERENCE);
+    for (int i = 0; i < b->count && sd_reference_runs_kernels(runner->reference); i++)
+        if (sd_batch_is_pending(b, i))
+            SD_TRY(sd_reference_evaluate(runner->reference, sd_batch_stage(b, i),
+                                         sd_batch_verdict(b, i), err));
     if (sd_batch_is_ordinary(b)) b->image_at = SD_ARENA_GUARD;
     do_host_work((relay){.next = *b});
-    sd_mailbox_enter(watched(runner), SD_PREPARING);
+    sd_phase_enter(&runner->mailbox->clock, SD_PREPARING);
     return SD_OK;
 }
 
@@ -129,21 +98,22 @@ static void choose_spans(relay *r) {
     if (r->last.count == 0 && r->next.count == 0) return;
     now->up = r->last.count ? (sd_span){0, SD_MAX(now->bytes, r->last.bytes)} : whole;
     now->down = r->next.count ? (sd_span){0, SD_MAX(now->bytes, r->next.bytes)} : whole;
-    r->next.image_at = (now->image_at + SD_GUARDED_ROOM) % ((int64_t)IMAGES * SD_GUARDED_ROOM);
+    r->next.image_at = (now->image_at + SD_GUARDED_ROOM) % ((int64_t)SD_IMAGES * SD_GUARDED_ROOM);
 }
 
 static sd_status run_leg(relay *r, sd_error *err) {
     sd_runner *runner = r->now.runner;
-    sd_mailbox_enter(watched(runner), runner->reports_to ? runner->running_phase : SD_IN_TARGET);
+    sd_phase_enter(&runner->mailbox->clock, SD_IN_TARGET);
     start_host_work(r);
     sd_status status = sd_batch_send(&r->now, err);
     sd_parallel_finish();
     sd_batch_retire(&r->last);
-    if (status == SD_OK) status = runner->device->backend->finish(runner->device, err);
+    if (status == SD_OK)
+        status = runner->memory.device->backend->finish(runner->memory.device, err);
     if (status != SD_OK) return status;
-    const float seconds = (float)(sd_now() - watched(runner)->phase_start);
+    const float seconds = (float)(sd_now() - runner->mailbox->clock.start);
     for (int i = 0; i < r->now.count; i++) sd_batch_verdict(&r->now, i)->seconds = seconds;
-    sd_mailbox_enter(watched(runner), SD_PREPARING);
+    sd_phase_enter(&runner->mailbox->clock, SD_PREPARING);
     return SD_OK;
 }
 
@@ -165,7 +135,8 @@ static sd_status run_relay(relay *r, sd_error *err) {
 
 sd_status sd_runner_run(sd_runner *runner, sd_error *err) {
     /* A GPU's transfers have a higher fixed cost. */
-    runner->stages_in_use = runner->device->info.is_cpu ? SD_MOST_STAGES / 2 : SD_MOST_STAGES;
+    runner->stages_in_use =
+        runner->memory.device->info.is_cpu ? SD_MOST_STAGES / 2 : SD_MOST_STAGES;
     runner->planned = runner->prepared = 0;
     for (int first = 0; first < runner->mailbox->count;) {
         relay r = {{runner}};
@@ -173,23 +144,12 @@ sd_status sd_runner_run(sd_runner *runner, sd_error *err) {
         sd_stage *stage = sd_batch_stage(&r.now, 0);
         sd_verdict *verdict = sd_batch_verdict(&r.now, 0);
         const sd_status status = sd_batch_is_huge(&r.now, 0)
-                                     ? sd_runner_run_huge(runner, stage, verdict, err)
+                                     ? sd_run_huge(runner, stage, verdict, err)
                                      : run_relay(&r, err);
-        SD_TRY(sd_batch_absorb(&r.now, status, err));
+        SD_TRY(sd_batch_take_skip(&r.now, status, err));
         if (status != SD_OK) r.now.down = (sd_span){0, r.now.bytes};
         sd_batch_retire(&r.now);
         first = sd_batch_end(&r.now);
     }
     return SD_OK;
-}
-
-sd_binding *sd_region_binding(sd_invocation *invocation, int region) {
-    if (region < SD_FIRST_SCRATCH) return &invocation->operand[region];
-    return region < SD_TABLE ? &invocation->scratch[region - SD_FIRST_SCRATCH] : &invocation->table;
-}
-
-void sd_runner_post_detail(sd_runner *runner, cJSON *json) {
-    if (!cJSON_PrintPreallocated(json, runner->mailbox->text, sizeof runner->mailbox->text, false))
-        runner->mailbox->text[0] = '\0';
-    cJSON_Delete(json);
 }

@@ -16,6 +16,22 @@
 
 static sd_runner runner;
 static sd_targets targets;
+static sd_reference_device lent;
+
+/* Like targets, they last as long as the worker. NULL if no kind serves. */
+static sd_reference *reference_for(sd_target *target, sd_target *against) {
+    static sd_reference **known;
+    static int count;
+    for (int i = 0; i < count; i++)
+        if (known[i]->target == target && known[i]->against == against) return known[i];
+    const sd_reference_kind *kind = sd_reference_kind_for(target, against);
+    if (!kind) return NULL;
+    sd_reference *made = sd_alloc(1, sizeof *made);
+    *made =
+        (sd_reference){kind, target, against, against ? reference_for(target, NULL) : NULL, &lent};
+    known = sd_resize(known, (size_t)count + 1, sizeof(sd_reference *));
+    return known[count++] = made;
+}
 
 static sd_status find_target(const char *origin, int ordinal, sd_target **target, sd_error *err) {
     for (int opened = 0; opened < 2; opened++) {
@@ -43,9 +59,10 @@ static bool needs_an_interpreter(const sd_mailbox *mailbox) {
 
 /* Host code builds its OpenCL kernels out of sight, so any error of its may be the cache's. */
 static sd_status run_cases(const sd_mailbox *mailbox, sd_error *err) {
-    const bool builds_its_own =
-        strcmp(mailbox->device.backend, "opencl") == 0 && mailbox->device.is_cpu &&
-        (runner.target->is_host_code || (runner.against && runner.against->is_host_code));
+    const sd_target *against = runner.reference->against;
+    const bool builds_its_own = strcmp(mailbox->device.backend, "opencl") == 0 &&
+                                mailbox->device.is_cpu &&
+                                (runner.target->is_host_code || (against && against->is_host_code));
     if (!builds_its_own) return sd_runner_run(&runner, err);
     sd_driver_cache_begin();
     const sd_status status = sd_runner_run(&runner, err);
@@ -65,16 +82,22 @@ static sd_status serve(sd_mailbox *mailbox, sd_error *err) {
         mailbox->done = count;
         return SD_OK;
     }
-    if (!runner.device) SD_TRY(backend->open(mailbox->device.index, &runner.device, err));
+    if (!runner.memory.device)
+        SD_TRY(backend->open(mailbox->device.index, &runner.memory.device, err));
     if (mailbox->request == SD_RELEASE_MEMORY) {
-        sd_runner_release(&runner);
+        sd_memory_release(&runner.memory);
         return SD_OK;
     }
     SD_TRY(find_target(mailbox->origin, mailbox->ordinal, &runner.target, err));
-    runner.against = NULL;
+    sd_target *against = NULL;
     if (mailbox->against_origin[0])
-        SD_TRY(
-            find_target(mailbox->against_origin, mailbox->against_ordinal, &runner.against, err));
+        SD_TRY(find_target(mailbox->against_origin, mailbox->against_ordinal, &against, err));
+    runner.reference = reference_for(runner.target, against);
+    if (!runner.reference)
+        return sd_fail(err, SD_BAD_INPUT, "%s: its reference is of no known kind", mailbox->origin);
+    runner.memory.limit = mailbox->max_memory;
+    lent.device = runner.memory.device;
+    lent.clock = &mailbox->clock;
     sd_parallel_set_threads(mailbox->threads);
     return run_cases(mailbox, err);
 }
@@ -82,9 +105,9 @@ static sd_status serve(sd_mailbox *mailbox, sd_error *err) {
 static void set_clock(bool running) {
     static bool suspended;
     /* Imports and compiles also happen while a target loads, when no clock runs anyway. */
-    if (runner.mailbox->phase != SD_IN_TARGET && !(suspended && running)) return;
+    if (runner.mailbox->clock.phase != SD_IN_TARGET && !(suspended && running)) return;
     suspended = !running;
-    sd_mailbox_enter(runner.mailbox, running ? SD_IN_TARGET : SD_PREPARING);
+    sd_phase_enter(&runner.mailbox->clock, running ? SD_IN_TARGET : SD_PREPARING);
 }
 
 static bool attach(void) {

@@ -66,6 +66,11 @@ void sd_json_set_text(cJSON *object, const char *key, const char *text) {
     sd_json_set(object, key, text ? cJSON_CreateString(text) : cJSON_CreateNull());
 }
 
+void sd_json_take_text(cJSON *object, const char *key, char *text) {
+    sd_json_set_text(object, key, text);
+    free(text);
+}
+
 /* cJSON prints 15 digits exactly; counts, extents and strides stay far below that. */
 void sd_json_set_int(cJSON *object, const char *key, int64_t number) {
     sd_json_set(object, key, cJSON_CreateNumber((double)number));

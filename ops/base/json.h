@@ -29,6 +29,7 @@ bool sd_json_equal(const cJSON *a, const cJSON *b);
 /* Adds or replaces; `object` takes `item`. */
 void sd_json_set(cJSON *object, const char *key, cJSON *item);
 void sd_json_set_text(cJSON *object, const char *key, const char *text); /* NULL gives null */
+void sd_json_take_text(cJSON *object, const char *key, char *text);      /* and frees it */
 void sd_json_set_int(cJSON *object, const char *key, int64_t number);
 void sd_json_add_to(cJSON *object, const char *key, int64_t more);
 void sd_json_set_list(cJSON *object, const char *key, const int64_t *items, int count);

@@ -1,4 +1,4 @@
-/* How every function in strideck says what went wrong. */
+/* How every function in strideck says that it could not do its own job. */
 #ifndef SD_STATUS_H
 #define SD_STATUS_H
 
@@ -9,9 +9,7 @@ typedef enum sd_status {
     SD_BAD_INPUT,   /* the user's command or file is wrong: exit 2 */
     SD_UNAVAILABLE, /* the machine cannot do it: exit 3 */
     SD_SKIP,        /* this one case cannot run here */
-    SD_FAILED,      /* the code under test reported an error */
-    SD_CRASHED,     /* the code under test spoilt the device's context */
-    SD_DECLINED,    /* the code under test says that it does not support this call */
+    SD_DEVICE_LOST, /* something faulted on it, and it is of no more use to this process */
 } sd_status;
 
 typedef struct sd_error {

@@ -55,7 +55,9 @@ char *sd_op_signature(const sd_op *op) {
     const int inputs = sd_first_output(op);
     sd_text text = {0};
     sd_text_add(&text, "%s(", op->name);
-    for (int o = 0; o < inputs; o++) sd_text_add(&text, "%s%s", o ? ", " : "", op->operand[o].name);
+    for (int o = 0; o < inputs; o++)
+        sd_text_add(&text, "%s%s%s", o ? ", " : "", op->operand[o].name,
+                    op->operand[o].optional ? " (optional)" : "");
     for (int p = 0; p < sd_param_count(op); p++)
         sd_text_add(&text, "%s%s", p ? ", " : inputs ? "; " : "", op->param[p].name);
     for (int o = inputs; o < sd_operand_count(op); o++)

@@ -92,8 +92,3 @@ void sd_apply_numerics(const sd_eval *eval) {
                 declared_bound(numerics, tensor->dtype, eval->value[o][i].f, eval->bound[o][i]);
     }
 }
-
-void sd_evaluate(const sd_eval *eval) {
-    eval->call->op->reference(eval);
-    sd_apply_numerics(eval);
-}

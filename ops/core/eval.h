@@ -115,8 +115,7 @@ static inline bool sd_accepts(sd_dtype dtype, sd_value want, double bound, bool 
     return exact ? isnan(want.f) && isnan(got) : sd_accepts_float(dtype, want.f, bound, got);
 }
 
-/* Runs the op's reference, and then applies what the target declares of its results. */
-void sd_evaluate(const sd_eval *eval);
+/* Changes the bounds that a reference gave by what the target declares of its results. */
 void sd_apply_numerics(const sd_eval *eval);
 
 #endif

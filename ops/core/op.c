@@ -3,6 +3,33 @@
 /* Keeps every product of an extent, a stride and an item size inside 63 bits. */
 #define MAX_ELEMENTS 0x1p40
 
+int sd_param_choice(const sd_op *op, const sd_problem *problem, int param) {
+    const sd_param *about = &op->param[param];
+    const sd_param_type type = problem->param_type[param];
+    for (int i = 0; i < about->choice_count; i++)
+        if (about->types[i] == type &&
+            (type == SD_NULL || about->choices[i] == problem->param[param]))
+            return i;
+    return -1;
+}
+
+const char *sd_choice_text(const sd_param *param, int choice) {
+    const cJSON *item = param->listed;
+    for (; item && choice > 0; choice--) item = item->next;
+    return cJSON_GetStringValue(item);
+}
+
+int sd_choice_named(const sd_param *param, const char *text) {
+    for (int i = 0; i < param->choice_count; i++)
+        if (param->types[i] == SD_STRING && strcmp(sd_choice_text(param, i), text) == 0) return i;
+    return -1;
+}
+
+const char *sd_param_text(const sd_op *op, const sd_problem *problem, int param) {
+    if (problem->param_type[param] != SD_STRING) return NULL;
+    return sd_choice_text(&op->param[param], (int)problem->param[param]);
+}
+
 int sd_operand_named(const sd_op *op, const char *name) {
     for (int o = 0; o < sd_operand_count(op); o++)
         if (strcmp(op->operand[o].name, name) == 0) return o;
@@ -56,18 +83,22 @@ static bool problem_is_sound(const sd_op *op, const sd_problem *problem) {
         if (op->size_limit[s] && problem->extent[SD_SIZE0 + s] > op->size_limit[s]) return false;
         sizes *= (double)SD_MAX(problem->extent[SD_SIZE0 + s], 1);
     }
-    return sizes < 0x1p60 && extents_are_sound(problem->extent, problem->rank);
+    /* The catalogue multiplies sizes unchecked, as the expressions of an own op never do. */
+    return (sd_op_is_own(op) || sizes < 0x1p60) &&
+           extents_are_sound(problem->extent, problem->rank);
 }
 
 bool sd_call_shape(sd_call *call) {
     const int count = sd_operand_count(call->op);
     for (int o = 0; o < count; o++)
-        call->tensor[o] = (sd_tensor){.dtype = call->tensor[o].dtype, .unique_axis = SD_NO_AXIS};
+        call->tensor[o] = (sd_tensor){.dtype = call->tensor[o].dtype,
+                                      .unique_axis = SD_NO_AXIS,
+                                      .absent = call->tensor[o].absent};
     if (!problem_is_sound(call->op, &call->problem) || !call->op->shape(call)) return false;
     for (int o = 0; o < count; o++) {
         sd_tensor *tensor = &call->tensor[o];
         if (!extents_are_sound(tensor->shape, tensor->rank)) return false;
-        tensor->numel = 1;
+        tensor->numel = !tensor->absent;
         for (int d = 0; d < tensor->rank; d++) tensor->numel *= tensor->shape[d];
         const sd_dtype_info *info = &sd_dtypes[tensor->dtype];
         if (!sd_is_float(tensor->dtype) && (double)tensor->range - 1 > info->largest) return false;

@@ -2,17 +2,26 @@
 #ifndef SD_OP_H
 #define SD_OP_H
 
+#include "ops/base/json.h"
 #include "ops/core/tensor.h"
 
-enum { SD_MAX_OPERANDS = 8, SD_MAX_PARAMS = 8, SD_MAX_CHOICES = 8, SD_MAX_SIZES = 8 };
+enum { SD_MAX_OPERANDS = 24, SD_MAX_PARAMS = 24, SD_MAX_CHOICES = 8, SD_MAX_SIZES = 24 };
+_Static_assert(SD_MAX_OPERANDS < 32 && SD_MAX_PARAMS < 32, "a set of either is an unsigned");
+enum { SD_NO_OPERAND = -1 };
+
 /* A slot holds one extent that the generator may choose: first the axes, then the named sizes. */
 enum { SD_SIZE0 = SD_MAX_RANK, SD_SLOT_COUNT = SD_MAX_RANK + SD_MAX_SIZES };
+
+/* Case ids store these numbers: only append. */
+typedef enum sd_param_type { SD_NUMBER, SD_BOOLEAN, SD_STRING, SD_NULL } sd_param_type;
 
 /* The free choices from which every operand's shape follows. */
 typedef struct sd_problem {
     int rank; /* how many of the axis slots are in use */
     int64_t extent[SD_SLOT_COUNT];
+    /* As a kernel gets them: a string as its place among the choices, and null as NaN. */
     double param[SD_MAX_PARAMS];
+    uint8_t param_type[SD_MAX_PARAMS];
 } sd_problem;
 
 typedef struct sd_op sd_op;
@@ -22,7 +31,7 @@ typedef struct sd_call {
     const sd_op *op;
     sd_dtype dtype;
     sd_problem problem;
-    sd_tensor tensor[SD_MAX_OPERANDS];
+    sd_tensor tensor[SD_MAX_OPERANDS]; /* only those that the op has mean anything */
 } sd_call;
 
 typedef enum sd_role {
@@ -48,6 +57,7 @@ typedef struct sd_operand {
     sd_dtype dtype;
     sd_domain domain;
     bool always_unique; /* so it is never broadcast or overlapping */
+    bool optional;      /* an input that some calls leave out */
 } sd_operand;
 
 typedef enum sd_param_kind {
@@ -63,6 +73,9 @@ typedef struct sd_param {
     sd_param_kind kind;
     int choice_count;
     double choices[SD_MAX_CHOICES]; /* the plainest first */
+    uint8_t types[SD_MAX_CHOICES];
+    const cJSON
+        *listed; /* of an own op: its first choice as it was written, followed by the rest */
 } sd_param;
 
 /* The ways in which a slot can be made giant at little cost: see cases/README.md. */
@@ -119,6 +132,7 @@ struct sd_op {
     unsigned (*growth)(const sd_problem *problem, int slot);
     /* Optional: steps of work, if far more than the largest operand has elements. */
     double (*work)(const sd_call *call);
+    /* NULL for an own op: see harness/reference. */
     void (*reference)(const sd_eval *eval);
     /* Optional, for ops with several right answers: changes what `eval` wants of the output to
      * agree with `got` wherever `got` is valid too. */
@@ -142,6 +156,17 @@ static inline int sd_param_count(const sd_op *op) {
     return count;
 }
 
+static inline int sd_size_count(const sd_op *op) {
+    int count = 0;
+    while (count < SD_MAX_SIZES && op->size_name[count]) count++;
+    return count;
+}
+
+/* Whether a target defined it, in place of naming one from the catalogue. */
+static inline bool sd_op_is_own(const sd_op *op) {
+    return !op->reference;
+}
+
 static inline bool sd_is_output(const sd_op *op, int operand) {
     return op->operand[operand].role != SD_INPUT;
 }
@@ -154,6 +179,25 @@ static inline bool sd_starts_poisoned(const sd_op *op, const sd_problem *problem
 
 static inline int sd_int_param(const sd_call *call, int param) {
     return (int)call->problem.param[param];
+}
+
+static inline void sd_choose_param(const sd_op *op, sd_problem *problem, int param, int choice) {
+    problem->param[param] = op->param[param].choices[choice];
+    problem->param_type[param] = op->param[param].types[choice];
+}
+
+/* Which of its listed choices a parameter has; -1 if none. */
+int sd_param_choice(const sd_op *op, const sd_problem *problem, int param);
+/* The choice that is this string; -1 if none. */
+int sd_choice_named(const sd_param *param, const char *text);
+/* Each is NULL unless the value is a string. */
+const char *sd_choice_text(const sd_param *param, int choice);
+const char *sd_param_text(const sd_op *op, const sd_problem *problem, int param);
+
+/* Most ops have few operands, and this copies no more. */
+static inline void sd_call_copy(sd_call *to, const sd_call *from) {
+    memcpy(to, from,
+           offsetof(sd_call, tensor) + (size_t)sd_operand_count(from->op) * sizeof(sd_tensor));
 }
 
 /* Each is -1 if there is none. */
@@ -170,8 +214,8 @@ static inline int64_t sd_slot_limit(const sd_op *op, int slot) {
     return slot >= SD_SIZE0 ? op->size_limit[slot - SD_SIZE0] : 0;
 }
 
-/* Fills in shapes and counts from the call's op, problem and dtypes. False if the op does not
- * define this problem, or if it is beyond the limits on extents. */
+/* Fills in shapes and counts from the call's op and problem, and its tensors' `dtype` and `absent`.
+ * False if the op does not define this problem, or if it is beyond the limits on extents. */
 bool sd_call_shape(sd_call *call);
 int64_t sd_call_largest(const sd_call *call);
 double sd_call_work(const sd_call *call);

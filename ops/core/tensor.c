@@ -12,7 +12,7 @@ bool sd_tensor_same_shape(const sd_tensor *a, const sd_tensor *b) {
 }
 
 void sd_tensor_make_dense(sd_tensor *tensor) {
-    int64_t step = 1;
+    int64_t step = !tensor->absent;
     for (int d = tensor->rank - 1; d >= 0; d--) {
         tensor->stride[d] = step;
         step *= SD_MAX(tensor->shape[d], 1);

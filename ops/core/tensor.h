@@ -15,6 +15,7 @@ typedef struct sd_tensor {
     double least, most; /* if they differ, its data lies in [least, most) */
     int unique_axis;    /* elements can be made to differ along it; may be SD_ALL_AXES */
     bool holes;         /* a position may be -1 */
+    bool absent;        /* the call leaves it out: it has a shape, no elements, and strides of 0 */
     int64_t shape[SD_MAX_RANK], stride[SD_MAX_RANK];
 } sd_tensor;
 

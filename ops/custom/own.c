@@ -1,7 +1,6 @@
-/* How an own op is shaped, computed and bounded. */
+/* How an own op is shaped and bounded. */
 #include "ops/custom/own_op.h"
 
-#include <pthread.h>
 #include <stdlib.h>
 
 enum { FEW_OUTPUTS = 8 };
@@ -10,25 +9,12 @@ static sd_own_op *own_of(const sd_op *op) {
     return sd_op_is_own(op) ? (sd_own_op *)op->detail : NULL;
 }
 
-bool sd_op_is_own(const sd_op *op) {
-    return op->reference == sd_own_op_evaluate;
-}
-
-const char *sd_own_op_reference_name(const sd_op *op) {
-    return sd_op_is_own(op) ? own_of(op)->reference_name : NULL;
-}
-
 bool sd_op_lacks_reference(const sd_op *op) {
     return sd_op_is_own(op) && !own_of(op)->reference_name;
 }
 
-bool sd_own_op_has_function(const sd_op *op) {
-    return sd_op_is_own(op) && own_of(op)->reference;
-}
-
-void sd_own_op_set_reference(const sd_op *op, sd_own_reference *reference, void *context) {
-    own_of(op)->reference = reference;
-    own_of(op)->context = context;
+const char *sd_own_op_reference_name(const sd_op *op) {
+    return sd_op_is_own(op) ? own_of(op)->reference_name : NULL;
 }
 
 static bool set_range(const sd_own_operand *about, const sd_call *call, bool is_index,
@@ -116,17 +102,6 @@ void sd_own_op_bounds(const sd_eval *eval) {
                              approximate,
                          storage.tiny);
     }
-}
-
-void sd_own_op_evaluate(const sd_eval *eval) {
-    /* A user's reference may keep static buffers. */
-    static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
-    const sd_own_op *own = own_of(eval->call->op);
-    if (!own->reference) return;
-    pthread_mutex_lock(&lock);
-    own->reference(eval, own->context);
-    pthread_mutex_unlock(&lock);
-    sd_own_op_bounds(eval);
 }
 
 void sd_own_op_free(const sd_op *op) {

@@ -5,22 +5,15 @@
 #include "ops/base/json.h"
 #include "ops/core/eval.h"
 
-/* Reads the inputs in `eval->value`, and writes the outputs there: dense arrays of double for the
- * float dtypes, and of int64_t for the others. Calls never overlap. */
-typedef void sd_own_reference(const sd_eval *eval, void *context);
-
 /* On SD_OK the caller releases `*op` with sd_own_op_free. */
 sd_status sd_own_op_parse(const cJSON *json, const sd_op **op, sd_error *err);
 /* These accept any op, and treat one from the catalogue as having nothing of its own. */
 void sd_own_op_free(const sd_op *op);
-bool sd_op_is_own(const sd_op *op);
-/* The definition's "reference", or NULL. Whoever reads the definition supplies the function. */
+/* The definition's "reference", or NULL. */
 const char *sd_own_op_reference_name(const sd_op *op);
 /* An own op with no "reference": its kernel is held to its own results. */
 bool sd_op_lacks_reference(const sd_op *op);
 
-void sd_own_op_set_reference(const sd_op *op, sd_own_reference *reference, void *context);
-bool sd_own_op_has_function(const sd_op *op);
 /* Sets the default bound of each output element from the values in `eval`. */
 void sd_own_op_bounds(const sd_eval *eval);
 

@@ -1,4 +1,4 @@
-/* What own.c and own_parse.c share. */
+/* What own.c and parse.c share. */
 #ifndef SD_OWN_OP_H
 #define SD_OWN_OP_H
 
@@ -19,11 +19,8 @@ typedef struct sd_own_op {
     sd_scope scope;
     sd_own_operand operand[SD_MAX_OPERANDS];
     const char *reference_name;
-    sd_own_reference *reference;
-    void *context;
 } sd_own_op;
 
 bool sd_own_op_shape(sd_call *call);
-void sd_own_op_evaluate(const sd_eval *eval);
 
 #endif

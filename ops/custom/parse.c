@@ -4,6 +4,8 @@
 #include <ctype.h>
 #include <stdlib.h>
 
+enum { LONGEST_STRING = 200 };
+
 static sd_status check_name(const sd_op *op, const char *name, sd_error *err) {
     if (!sd_is_identifier(name) || strlen(name) > 40)
         return sd_fail(err, SD_BAD_INPUT,
@@ -14,22 +16,37 @@ static sd_status check_name(const sd_op *op, const char *name, sd_error *err) {
     return taken ? sd_fail(err, SD_BAD_INPUT, "\"%s\" names two things", name) : SD_OK;
 }
 
+/* To the end of a name or a string, or else by one character. */
+static size_t token_length(const char *at) {
+    const char *closing = *at == '"' || *at == '\'' ? strchr(at + 1, *at) : NULL;
+    return closing ? (size_t)(closing + 1 - at) : SD_MAX(sd_name_length(at), 1);
+}
+
+/* A size may be called null or true, unless some parameter can be compared with that. */
+static bool is_literal(const sd_op *op, const char *name) {
+    const bool is_boolean = !strcmp(name, "true") || !strcmp(name, "false");
+    if (!is_boolean && strcmp(name, "null") != 0) return false;
+    for (int p = 0; p < sd_param_count(op); p++)
+        if (memchr(op->param[p].types, is_boolean ? SD_BOOLEAN : SD_NULL, SD_MAX_CHOICES))
+            return true;
+    return false;
+}
+
 /* Every name in a shape that is not a parameter or a function is a size for the generator to
  * choose. */
 static sd_status add_sizes(sd_op *op, const char *text, sd_error *err) {
-    for (const char *at = text; *at; at += SD_MAX(sd_name_length(at), 1)) {
+    for (const char *at = text; *at; at += token_length(at)) {
         const size_t length = sd_name_length(at);
         if (length == 0 || isdigit((unsigned char)*at) ||
             at[length + strspn(at + length, " ")] == '(')
             continue;
         char *name = sd_format("%.*s", (int)length, at);
-        int s = 0;
-        while (s < SD_MAX_SIZES && op->size_name[s] && strcmp(op->size_name[s], name) != 0) s++;
-        const bool is_new =
-            sd_param_named(op, name) < 0 && (s == SD_MAX_SIZES || !op->size_name[s]);
+        const int s = sd_size_count(op);
+        const bool is_new = sd_param_named(op, name) < 0 &&
+                            sd_name_index(name, op->size_name, s) < 0 && !is_literal(op, name);
         sd_status status = is_new ? check_name(op, name, err) : SD_OK;
         if (is_new && s == SD_MAX_SIZES)
-            status = sd_fail(err, SD_BAD_INPUT, "more than the limit of %d sizes", s);
+            status = sd_fail(err, SD_BAD_INPUT, "%.40s: more than the limit of %d sizes", name, s);
         if (is_new && status == SD_OK)
             op->size_name[s] = name;
         else
@@ -58,7 +75,8 @@ static sd_status parse_range(sd_own_op *own, const cJSON *range, sd_own_operand 
 }
 
 static sd_status parse_operand(sd_own_op *own, const cJSON *json, sd_role role, sd_error *err) {
-    static const char *const keys[] = {"shape", "dtype", "range", "updated"};
+    static const char *const keys[] = {"shape", "dtype", "range", "updated", "optional"};
+    static const char *const switches[] = {"updated", "optional"};
     const int o = sd_operand_count(&own->op);
     if (o == SD_MAX_OPERANDS)
         return sd_fail(err, SD_BAD_INPUT, "more than the limit of %d operands", o);
@@ -69,8 +87,12 @@ static sd_status parse_operand(sd_own_op *own, const cJSON *json, sd_role role, 
         json->string,
         role == SD_OUTPUT && cJSON_IsTrue(sd_json_get(json, "updated")) ? SD_UPDATED : role};
     if (cJSON_IsObject(json)) SD_TRY(sd_json_check_keys(json, keys, SD_COUNT(keys), err));
-    if (sd_json_get(json, "updated") && !cJSON_IsBool(sd_json_get(json, "updated")))
-        return sd_fail(err, SD_BAD_INPUT, "updated: expected true or false");
+    for (int i = 0; i < SD_COUNT(switches); i++)
+        if (sd_json_get(json, switches[i]) && !cJSON_IsBool(sd_json_get(json, switches[i])))
+            return sd_fail(err, SD_BAD_INPUT, "%s: expected true or false", switches[i]);
+    operand->optional = cJSON_IsTrue(sd_json_get(json, "optional"));
+    if (operand->optional && role != SD_INPUT)
+        return sd_fail(err, SD_BAD_INPUT, "only an input can be optional");
     const cJSON *shape = cJSON_IsObject(json) ? sd_json_get(json, "shape") : json,
                 *range = sd_json_get(json, "range");
     if (!shape) return sd_fail(err, SD_BAD_INPUT, "\"shape\" is missing");
@@ -95,8 +117,10 @@ static sd_status parse_operand(sd_own_op *own, const cJSON *json, sd_role role, 
     /* With no dtype given, a range up to one of the sizes can only be meant for indices. */
     if (range && operand->typing == SD_CASE_TYPED && sd_expr_uses_of(about->most)->extents)
         operand->typing = SD_INDEX_TYPED;
-    if (operand->typing == SD_INDEX_TYPED && about->least)
-        *operand = (sd_operand){operand->name, operand->role, SD_FIXED_TYPED, SD_I64};
+    if (operand->typing == SD_INDEX_TYPED && about->least) {
+        operand->typing = SD_FIXED_TYPED;
+        operand->dtype = SD_I64;
+    }
     return SD_OK;
 }
 
@@ -112,6 +136,35 @@ static sd_status parse_operands(sd_own_op *own, const char *key, sd_role role, s
     return SD_OK;
 }
 
+static sd_status add_choice(sd_param *param, const cJSON *item, sd_error *err) {
+    const int at = param->choice_count;
+    if (at == SD_MAX_CHOICES)
+        return sd_fail(err, SD_BAD_INPUT, "more than the limit of %d values", at);
+    double value = cJSON_GetNumberValue(item);
+    if (cJSON_IsString(item)) {
+        if (strlen(item->valuestring) > LONGEST_STRING)
+            return sd_fail(err, SD_BAD_INPUT, "value %d: longer than the limit of %d bytes", at,
+                           LONGEST_STRING);
+        param->types[at] = SD_STRING;
+        value = at;
+    } else if (cJSON_IsBool(item)) {
+        param->types[at] = SD_BOOLEAN;
+        value = cJSON_IsTrue(item);
+    } else if (cJSON_IsNull(item)) {
+        param->types[at] = SD_NULL;
+        value = NAN;
+    } else if (!(fabs(value) <= INT32_MAX)) {
+        return sd_fail(err, SD_BAD_INPUT,
+                       "value %d: expected a number below 2^31, a string, true, false or null", at);
+    } else if (value != floor(value)) {
+        param->kind = SD_PARAM_FLOAT;
+        value = (float)value; /* so that a kernel may take it in either width */
+    }
+    if (at == 0) param->listed = item;
+    param->choices[param->choice_count++] = value;
+    return SD_OK;
+}
+
 static sd_status parse_param(sd_op *op, const cJSON *json, sd_error *err) {
     const int p = sd_param_count(op);
     if (p == SD_MAX_PARAMS)
@@ -119,15 +172,7 @@ static sd_status parse_param(sd_op *op, const cJSON *json, sd_error *err) {
     SD_TRY(check_name(op, json->string, err));
     sd_param *param = &op->param[p];
     *param = (sd_param){json->string, SD_PARAM_INT};
-    SD_JSON_EACH(item, json) {
-        const double value = cJSON_IsBool(item) ? cJSON_IsTrue(item) : cJSON_GetNumberValue(item);
-        if (param->choice_count == SD_MAX_CHOICES || !(fabs(value) <= INT32_MAX))
-            return sd_fail(err, SD_BAD_INPUT, "expected up to %d numbers, each below 2^31",
-                           SD_MAX_CHOICES);
-        if (value != floor(value)) param->kind = SD_PARAM_FLOAT;
-        /* Exact in f32, so that a kernel may take it in either width. */
-        param->choices[param->choice_count++] = value != floor(value) ? (float)value : value;
-    }
+    SD_JSON_EACH(item, json) SD_TRY(add_choice(param, item, err));
     return param->choice_count ? SD_OK : sd_fail(err, SD_BAD_INPUT, "it has no values");
 }
 
@@ -142,7 +187,7 @@ static int64_t sample(const sd_own_op *own, const sd_expr *expr, int64_t size) {
     int64_t value;
     for (int slot = SD_SIZE0; slot < SD_SLOT_COUNT; slot++)
         call.problem.extent[slot] = slot == SD_SIZE0 ? size : 64;
-    for (int p = 0; p < SD_MAX_PARAMS; p++) call.problem.param[p] = own->op.param[p].choices[0];
+    for (int p = 0; p < SD_MAX_PARAMS; p++) sd_choose_param(&own->op, &call.problem, p, 0);
     return expr && sd_expr_int(expr, &call, &value, NULL) == SD_OK ? value : -1;
 }
 
@@ -208,7 +253,7 @@ sd_status sd_own_op_parse(const cJSON *json, const sd_op **op, sd_error *err) {
                       SD_PLAIN_DATA,
                       .shape = sd_own_op_shape,
                       .growth = no_growth,
-                      .reference = sd_own_op_evaluate,
+
                       .detail = own};
     own->scope = (sd_scope){&own->op, true};
     own->reference_name = sd_json_text(own->definition, "reference", NULL);

@@ -23,7 +23,7 @@ static value real(double f) {
 }
 
 static value list(const int64_t *items, int count) {
-    return (value){SD_EXPR_LIST, count, items, 1};
+    return (value){SD_EXPR_LIST, count, {items}, 1};
 }
 
 static value stop(walk *w, const char *cause) {
@@ -36,8 +36,23 @@ static value multiply(walk *w, int64_t a, int64_t b) {
     return __builtin_mul_overflow(a, b, &product) ? stop(w, overflow) : integer(product);
 }
 
+/* It compares with a number as its place does, unless the parameter may also be that number. */
+static value string(const sd_param *param, int place) {
+    const size_t count = (size_t)param->choice_count;
+    const bool mixed =
+        memchr(param->types, SD_NUMBER, count) || memchr(param->types, SD_BOOLEAN, count);
+    return (value){SD_EXPR_STRING, .string = sd_choice_text(param, place), place,
+                   mixed ? NAN : (double)place};
+}
+
 static value param(const sd_call *call, int which) {
     const double number = call->problem.param[which];
+    switch (call->problem.param_type[which]) {
+    case SD_STRING: return string(&call->op->param[which], (int)number);
+    case SD_NULL: return (value){SD_EXPR_NULL, .f = NAN};
+    case SD_BOOLEAN: return integer(number != 0);
+    default: break;
+    }
     switch (call->op->param[which].kind) {
     case SD_PARAM_SIZES: return list(call->problem.extent, call->problem.rank);
     case SD_PARAM_FLOAT: return real(number);
@@ -48,6 +63,7 @@ static value param(const sd_call *call, int which) {
 
 static value attribute(sd_node_kind kind, const sd_tensor *tensor) {
     switch (kind) {
+    case NODE_PRESENT: return integer(!tensor->absent);
     case NODE_RANK: return integer(tensor->rank);
     case NODE_NUMEL: return integer(tensor->numel);
     case NODE_ITEMSIZE: return integer(sd_itemsize(tensor->dtype));
@@ -171,7 +187,23 @@ static value on_integers(walk *w, sd_node_kind kind, int64_t a, int64_t b) {
     }
 }
 
-static value apply(walk *w, const sd_node *node, const value *args) {
+static value as_number(walk *w, value v) {
+    if (v.kind == SD_EXPR_NULL) return real(NAN);
+    if (v.kind != SD_EXPR_STRING) return v;
+    return v.i < 0 ? stop(w, "a string can only be compared, with == or !=") : integer(v.i);
+}
+
+static bool is_true(value v) {
+    return v.kind != SD_EXPR_NULL && v.f != 0;
+}
+
+static bool are_equal(const value *a, const value *b) {
+    if (a->kind == SD_EXPR_STRING && b->kind == SD_EXPR_STRING)
+        return !strcmp(a->string, b->string);
+    return a->kind == SD_EXPR_NULL ? b->kind == SD_EXPR_NULL : a->f == b->f;
+}
+
+static value on_numbers(walk *w, const sd_node *node, const value *args) {
     bool lists = node->kind == NODE_SUBSCRIPT || node->kind == NODE_LEN || node->kind == NODE_PROD;
     bool floats = false;
     for (int i = 0; i < node->child_count; i++) {
@@ -184,20 +216,31 @@ static value apply(walk *w, const sd_node *node, const value *args) {
     return on_integers(w, node->kind, args[0].i, second->i);
 }
 
+static value apply(walk *w, const sd_node *node, value args[3]) {
+    if (args[0].kind <= SD_EXPR_LIST && args[1].kind <= SD_EXPR_LIST &&
+        args[2].kind <= SD_EXPR_LIST)
+        return on_numbers(w, node, args);
+    if (node->kind == NODE_NOT) return integer(!is_true(args[0]));
+    if (node->kind == NODE_EQ || node->kind == NODE_NE)
+        return integer(are_equal(&args[0], &args[1]) == (node->kind == NODE_EQ));
+    for (int i = 0; i < 3; i++) args[i] = as_number(w, args[i]);
+    return on_numbers(w, node, args);
+}
+
 static value visit(walk *w, const sd_expr *expr, int index);
 
 static bool holds(walk *w, const sd_expr *expr, int index) {
     const value truth = visit(w, expr, index);
     if (truth.kind == SD_EXPR_LIST && !w->cause)
         *w = (walk){w->call, "expected a number, not a list", expr, expr->nodes[index].at};
-    return truth.f != 0;
+    return is_true(truth);
 }
 
 static value visit(walk *w, const sd_expr *expr, int index) {
     const sd_node *node = &expr->nodes[index];
     const int *child = node->child;
     switch (node->kind) {
-    case NODE_NUMBER: return node->number;
+    case NODE_LITERAL: return node->literal;
     case NODE_PARAM: return param(w->call, node->which);
     case NODE_SIZE: return integer(w->call->problem.extent[node->which]);
     case NODE_LET: return visit(w, node->let, node->let->root);
@@ -218,27 +261,44 @@ static value visit(walk *w, const sd_expr *expr, int index) {
     return apply(w, node, args);
 }
 
-sd_status sd_expr_eval(const sd_expr *expr, const sd_call *call, sd_expr_value *result,
-                       sd_error *err) {
-    walk w = {call, NULL, expr, 0};
-    *result = visit(&w, expr, expr->root);
-    if (!w.cause) return SD_OK;
+static sd_status conclude(const walk *w, sd_error *err) {
+    if (!w->cause) return SD_OK;
     if (err) {
-        sd_error_set(err, "%s", w.cause);
-        sd_expr_point(w.expr->text, w.at, err);
+        sd_error_set(err, "%s", w->cause);
+        sd_expr_point(w->expr->text, w->at, err);
     }
     return SD_BAD_INPUT;
 }
 
+/* From here on, an error is about the whole expression. */
+static value visit_all(walk *w, const sd_expr *expr) {
+    const value result = visit(w, expr, expr->root);
+    if (!w->cause) *w = (walk){w->call, NULL, expr, expr->nodes[expr->root].at};
+    return w->cause ? integer(0) : result;
+}
+
+sd_status sd_expr_eval(const sd_expr *expr, const sd_call *call, sd_expr_value *result,
+                       sd_error *err) {
+    walk w = {call, NULL, expr, 0};
+    *result = as_number(&w, visit_all(&w, expr));
+    return conclude(&w, err);
+}
+
+sd_status sd_expr_holds(const sd_expr *expr, const sd_call *call, bool *truth, sd_error *err) {
+    walk w = {call, NULL, expr, 0};
+    const value result = visit_all(&w, expr);
+    if (result.kind == SD_EXPR_LIST) stop(&w, "expected a condition, not a list");
+    *truth = !w.cause && is_true(result);
+    return conclude(&w, err);
+}
+
 sd_status sd_expr_int(const sd_expr *expr, const sd_call *call, int64_t *number, sd_error *err) {
-    value result;
-    SD_TRY(sd_expr_eval(expr, call, &result, err));
-    *number = result.i;
-    if (result.kind == SD_EXPR_INT) return SD_OK;
-    if (err) {
-        sd_error_set(err, "expected an integer, not a %s",
-                     result.kind == SD_EXPR_LIST ? "list" : "float");
-        sd_expr_point(expr->text, expr->nodes[expr->root].at, err);
-    }
-    return SD_BAD_INPUT;
+    walk w = {call, NULL, expr, 0};
+    const value result = visit_all(&w, expr);
+    if (result.kind == SD_EXPR_LIST) stop(&w, "expected an integer, not a list");
+    if (result.kind == SD_EXPR_FLOAT) stop(&w, "expected an integer, not a float");
+    if (result.kind == SD_EXPR_NULL)
+        stop(&w, "expected an integer, not null: give one for it, as in n == null ? -1 : n");
+    *number = as_number(&w, result).i;
+    return conclude(&w, err);
 }

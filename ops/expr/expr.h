@@ -18,12 +18,22 @@ typedef struct sd_scope {
     sd_expr *let[SD_MAX_LETS];
 } sd_scope;
 
-typedef enum sd_expr_kind { SD_EXPR_INT, SD_EXPR_FLOAT, SD_EXPR_LIST } sd_expr_kind;
+/* No result is of the last two kinds: a string ends as its place, and null as NaN. */
+typedef enum sd_expr_kind {
+    SD_EXPR_INT,
+    SD_EXPR_FLOAT,
+    SD_EXPR_LIST,
+    SD_EXPR_STRING,
+    SD_EXPR_NULL
+} sd_expr_kind;
 
 typedef struct sd_expr_value {
     sd_expr_kind kind;
-    int count;           /* of a list */
-    const int64_t *list; /* borrowed from the call; each item is to be multiplied by `i` */
+    int count; /* of a list */
+    union {
+        const int64_t *list; /* borrowed from the call; each item is to be multiplied by `i` */
+        const char *string;
+    };
     int64_t i;
     double f; /* also set for an integer */
 } sd_expr_value;
@@ -31,6 +41,7 @@ typedef struct sd_expr_value {
 /* What an expression looks at, so that the generator knows what to change to satisfy it. */
 typedef struct sd_expr_uses {
     unsigned operands, laid_out; /* bit sets: any attribute; strides, offset or alignment */
+    unsigned presence;           /* operands of which it asks whether they are there */
     unsigned params;
     bool rank, extents;
     int constant_count;
@@ -53,6 +64,8 @@ const sd_expr_uses *sd_expr_uses_of(const sd_expr *expr);
 /* `err` may be NULL where only success matters. */
 sd_status sd_expr_eval(const sd_expr *expr, const sd_call *call, sd_expr_value *result,
                        sd_error *err);
+/* As a condition, in which null is false. */
+sd_status sd_expr_holds(const sd_expr *expr, const sd_call *call, bool *truth, sd_error *err);
 sd_status sd_expr_int(const sd_expr *expr, const sd_call *call, int64_t *number, sd_error *err);
 
 #endif

@@ -2,12 +2,13 @@
 
 #include <ctype.h>
 #include <errno.h>
+#include <math.h>
 #include <stdlib.h>
 
 enum { MAX_DEPTH = 100, MAX_HEIGHT = 1000, MAX_STEPS = 20000, NONE = -1 };
 
-static const char *const attributes[] = {"rank", "numel",      "itemsize", "shape", "offset",
-                                         "span", "contiguous", "align",    "stride"};
+static const char *const attributes[] = {"present", "rank", "numel",      "itemsize", "shape",
+                                         "offset",  "span", "contiguous", "align",    "stride"};
 static const char *const functions[] = {"cdiv", "min", "max", "abs", "len", "pow2ceil", "prod"};
 
 /* Longer spellings come before their prefixes. */
@@ -91,9 +92,9 @@ static int parse_number(parser *p) {
     const double real = strtod(start, &float_end);
     errno = 0;
     const int64_t whole = strtoll(start, &int_end, 0);
-    sd_node node = {NODE_NUMBER, p->at, .number = {SD_EXPR_INT, .i = whole, .f = (double)whole}};
+    sd_node node = {NODE_LITERAL, p->at, .literal = {SD_EXPR_INT, .i = whole, .f = (double)whole}};
     if (float_end > int_end)
-        node.number = (sd_expr_value){SD_EXPR_FLOAT, .f = real};
+        node.literal = (sd_expr_value){SD_EXPR_FLOAT, .f = real};
     else if (errno == ERANGE)
         return stop(p, "this number overflows 64 bits");
     else
@@ -144,10 +145,11 @@ static int parse_attribute(parser *p, int operand, int at) {
     const int attribute = sd_name_index(name.text, attributes, SD_COUNT(attributes));
     if (attribute < 0)
         return unknown(p, name_at, "attribute", name.text, attributes, SD_COUNT(attributes));
-    const sd_node_kind kind = NODE_RANK + attribute;
+    const sd_node_kind kind = NODE_PRESENT + attribute;
     sd_expr_uses *uses = &p->expr->uses;
     uses->operands |= SD_BIT(operand);
     uses->laid_out |= kind >= NODE_OFFSET ? SD_BIT(operand) : 0;
+    uses->presence |= kind == NODE_PRESENT ? SD_BIT(operand) : 0;
     uses->rank |= kind == NODE_RANK;
     uses->extents |= kind == NODE_NUMEL || kind == NODE_SHAPE;
     return add(p, (sd_node){kind, at, operand});
@@ -157,6 +159,7 @@ static int use_let(parser *p, const sd_expr *let, int at) {
     sd_expr_uses *uses = &p->expr->uses;
     uses->operands |= let->uses.operands;
     uses->laid_out |= let->uses.laid_out;
+    uses->presence |= let->uses.presence;
     uses->params |= let->uses.params;
     uses->rank |= let->uses.rank;
     uses->extents |= let->uses.extents;
@@ -192,15 +195,32 @@ static int parse_name(parser *p) {
     }
     if (!strcmp(name.text, "true") || !strcmp(name.text, "false")) {
         const bool truth = name.text[0] == 't';
-        return add(p, (sd_node){NODE_NUMBER, at, .number = {SD_EXPR_INT, .i = truth, .f = truth}});
+        return add(p,
+                   (sd_node){NODE_LITERAL, at, .literal = {SD_EXPR_INT, .i = truth, .f = truth}});
     }
+    if (!strcmp(name.text, "null"))
+        return add(p, (sd_node){NODE_LITERAL, at, .literal = {SD_EXPR_NULL, .f = NAN}});
     return unknown(p, at, "name", name.text, known, count);
+}
+
+/* Either quote will do, since JSON makes double ones tiresome. There are no escapes. */
+static int parse_string(parser *p) {
+    const char *opening = p->text + p->at, *closing = strchr(opening + 1, *opening);
+    if (!closing) return stop(p, "this string has no closing quote");
+    const int node =
+        add(p, (sd_node){NODE_LITERAL, p->at, .literal = {SD_EXPR_STRING, .i = -1, .f = NAN}});
+    if (node != NONE)
+        p->expr->nodes[node].literal.string =
+            sd_format("%.*s", (int)(closing - opening - 1), opening + 1);
+    p->at += (int)(closing + 1 - opening);
+    return node;
 }
 
 static int parse_primary(parser *p) {
     const unsigned char next = (unsigned char)peek(p);
     if (isdigit(next) || next == '.') return parse_number(p);
     if (isalpha(next) || next == '_') return parse_name(p);
+    if (next == '"' || next == '\'') return parse_string(p);
     if (!take(p, '(')) return stop(p, "expected a number, a name or \"(\"");
     const int inside = parse_choice(p);
     return take(p, ')') ? inside : stop(p, "expected \")\"");
@@ -245,17 +265,38 @@ static int next_operator(parser *p) {
     return NONE;
 }
 
+/* A string that the parameter never is would quietly rule out every case, or none. */
+static void check_spelling(parser *p, int name, int string) {
+    const sd_node *left = &p->expr->nodes[name], *right = &p->expr->nodes[string];
+    if (p->failed || left->kind != NODE_PARAM || right->literal.kind != SD_EXPR_STRING) return;
+    const sd_param *param = &p->scope->op->param[left->which];
+    const char *known[SD_MAX_CHOICES];
+    int count = 0;
+    for (int i = 0; i < param->choice_count; i++)
+        if ((known[count] = sd_choice_text(param, i))) count++;
+    if (count == 0) {
+        sd_error_set(p->err, "%s is never a string", param->name);
+        stop_at(p, right->at);
+    } else if (sd_name_index(right->literal.string, known, count) < 0) {
+        unknown(p, right->at, param->name, right->literal.string, known, count);
+    }
+}
+
 static int parse_binary(parser *p, int lowest) {
     int left = parse_unary(p);
     for (int i; (i = next_operator(p)) != NONE && operators[i].precedence >= lowest;) {
         const int at = p->at;
         p->at += (int)strlen(operators[i].spelling);
         const int right = parse_binary(p, operators[i].precedence + 1);
+        if (!p->failed) {
+            check_spelling(p, left, right);
+            check_spelling(p, right, left);
+        }
         left = add(p, (sd_node){operators[i].kind, at, 0, 2, {left, right}});
         if (left == NONE || operators[i].kind != NODE_SHL) continue;
         const sd_node *shift = &p->expr->nodes[right];
-        if (shift->kind == NODE_NUMBER && shift->number.i < 40)
-            note_constant(&p->expr->uses, INT64_C(1) << shift->number.i);
+        if (shift->kind == NODE_LITERAL && shift->literal.i < 40)
+            note_constant(&p->expr->uses, INT64_C(1) << shift->literal.i);
     }
     return left;
 }
@@ -301,6 +342,7 @@ sd_status sd_expr_parse(const char *text, const sd_scope *scope, sd_expr **expr,
 
 void sd_expr_free(sd_expr *expr) {
     if (!expr) return;
+    for (int i = 0; i < expr->count; i++) free((char *)expr->nodes[i].literal.string);
     free(expr->text);
     free(expr->nodes);
     free(expr);

@@ -1,15 +1,16 @@
-/* The tree that expr_parse.c builds and expr_eval.c walks. */
+/* The tree that parse.c builds and eval.c walks. */
 #ifndef SD_EXPR_TREE_H
 #define SD_EXPR_TREE_H
 
 #include "ops/expr/expr.h"
 
 typedef enum sd_node_kind {
-    NODE_NUMBER,
+    NODE_LITERAL,
     NODE_PARAM,
     NODE_SIZE,
     NODE_LET,
-    /* In the order of the names in expr_parse.c. */
+    /* In the order of the names in parse.c. */
+    NODE_PRESENT,
     NODE_RANK,
     NODE_NUMEL,
     NODE_ITEMSIZE,
@@ -56,7 +57,7 @@ typedef struct sd_node {
     int at;    /* where in the text */
     int which; /* operand, parameter or slot */
     int child_count, child[3];
-    sd_expr_value number;
+    sd_expr_value literal; /* owns any string */
     const sd_expr *let;
     int height; /* how deep its evaluation recurses, through lets too */
 } sd_node;

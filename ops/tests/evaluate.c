@@ -36,7 +36,8 @@ answer evaluate(request asked) {
         for (int i = 0; i < asked.data[o].count; i++)
             values[o][i] = sd_value_of(call.tensor[o].dtype, asked.data[o].item[i]);
     }
-    sd_evaluate(&eval);
+    eval.call->op->reference(&eval);
+    sd_apply_numerics(&eval);
 
     answer result = {0};
     for (int o = sd_first_output(call.op); o < sd_operand_count(call.op); o++) {

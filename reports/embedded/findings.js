@@ -59,9 +59,10 @@ function explanation({ rule, threshold, counts, error, output }) {
 }
 
 function smallestCase(c) {
-  const params = entries(c?.params).map(([name, value]) => `${name} = ${text(value)}`);
+  const params = Object.entries(isObject(c?.params) ? c.params : {}).map(([name, value]) => `${name} = ${JSON.stringify(value)}`);
   const rows = entries(c?.tensors).map(([name, t]) =>
-    [name, t.shared_with ?? t.view, t.dtype ?? c.dtype, brackets(t.shape), brackets(t.stride), t.offset].map(code));
+    (t.present === false ? [name, "left out", "", "", "", ""]
+      : [name, t.shared_with ?? t.view, t.dtype ?? c.dtype, brackets(t.shape), brackets(t.stride), t.offset]).map(code));
   return [
     h("h4", "Smallest case ", h("small", [text(c?.dtype), ...params].join(", "))),
     table(["Operand", "View", "Dtype", "Shape", "Stride", "Offset"], rows),

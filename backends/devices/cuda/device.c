@@ -68,7 +68,7 @@ static int64_t free_memory(sd_device *device) {
 /* Once a kernel has faulted, every call fails. */
 static sd_status outcome(int code, sd_error *err) {
     if (code == SD_CU_OUT_OF_MEMORY) return sd_fail(err, SD_SKIP, "the device ran out of memory");
-    return code ? sd_cu_fail(err, SD_CRASHED, "the kernel faulted", code) : SD_OK;
+    return code ? sd_cu_fail(err, SD_DEVICE_LOST, "the kernel faulted", code) : SD_OK;
 }
 
 static sd_status allocate(sd_device *device, int64_t bytes, sd_buffer *buffer, sd_error *err) {
@@ -144,7 +144,8 @@ static sd_status finish(sd_device *device, sd_error *err) {
     return outcome(sd_cu.synchronize(), err);
 }
 
-static sd_status launch_kernel(sd_device *device, const sd_launch *launch, sd_error *err) {
+static sd_status launch_kernel(sd_device *device, const sd_launch *launch, sd_answer *answer,
+                               sd_error *err) {
     enum { SHARED_WITHOUT_ASKING = 48 << 10 };
     const void *parameters[SD_MAX_ARGUMENTS];
     char *addresses[SD_MAX_ARGUMENTS];
@@ -180,9 +181,10 @@ static sd_status launch_kernel(sd_device *device, const sd_launch *launch, sd_er
     sd_text_add(&what, ", block ");
     sd_text_add_list(&what, block, launch->axes);
     sd_text_add(&what, " was refused");
-    sd_cu_fail(err, SD_FAILED, what.chars, code);
+    sd_cu_fail(err, SD_OK, what.chars, code);
+    sd_answer_set(answer, SD_ERRED, err->text);
     free(what.chars);
-    return SD_FAILED;
+    return SD_OK;
 }
 
 /* Of a kernel that came compiled, the driver knows only the sizes of its parameters. */

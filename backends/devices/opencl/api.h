@@ -56,7 +56,8 @@ sd_status sd_cl_write(sd_device *device, const sd_buffer *to, int64_t at, const 
                       int64_t bytes, sd_error *err);
 sd_status sd_cl_read(sd_device *device, const sd_buffer *from, int64_t at, void *to, int64_t bytes,
                      sd_error *err);
-sd_status sd_cl_launch(sd_device *device, const sd_launch *launch, sd_error *err);
+sd_status sd_cl_launch(sd_device *device, const sd_launch *launch, sd_answer *answer,
+                       sd_error *err);
 sd_status sd_cl_finish(sd_device *device, sd_error *err);
 sd_status sd_cl_build(sd_device *device, const sd_source *source, sd_kernel *kernels,
                       sd_error *err);

@@ -119,7 +119,7 @@ static bool takes_host_pointers(sd_device *device) {
     sd_error ignored;
     return device->info.is_cpu && ((sd_cl_device *)device)->has_svm &&
            sd_cl_build(device, &source, &kernel, &ignored) == SD_OK &&
-           sd_cl_launch(device, &launch, &ignored) == SD_OK &&
+           sd_cl_launch(device, &launch, &(sd_answer){0}, &ignored) == SD_OK &&
            sd_cl_finish(device, &ignored) == SD_OK && cell == 1;
 }
 

@@ -28,7 +28,7 @@ static sd_status set_pointer(const sd_device *device, cl_kernel kernel, cl_uint 
 }
 
 static sd_status enqueue(sd_device *device, cl_kernel kernel, const sd_launch *launch,
-                         sd_error *err) {
+                         sd_answer *answer, sd_error *err) {
     size_t global[3], local[3];
     for (int axis = 0; axis < launch->axes; axis++) {
         global[axis] = (size_t)launch->global[axis];
@@ -42,10 +42,13 @@ static sd_status enqueue(sd_device *device, cl_kernel kernel, const sd_launch *l
         return sd_cl_queued(code, err);
     /* The refusal may be the wake of an earlier launch's fault. */
     SD_TRY(sd_cl_finish(device, err));
-    return sd_cl_fail(err, SD_FAILED, "the launch was refused", code);
+    sd_cl_fail(err, SD_OK, "the launch was refused", code);
+    sd_answer_set(answer, SD_ERRED, err->text);
+    return SD_OK;
 }
 
-sd_status sd_cl_launch(sd_device *device, const sd_launch *launch, sd_error *err) {
+sd_status sd_cl_launch(sd_device *device, const sd_launch *launch, sd_answer *answer,
+                       sd_error *err) {
     uint64_t mix = 0;
     for (int i = 0; i < launch->count; i++)
         if (launch->argument[i].buffer && !launch->argument[i].buffer->address)
@@ -69,7 +72,7 @@ sd_status sd_cl_launch(sd_device *device, const sd_launch *launch, sd_error *err
         sd_cl_fail(err, SD_BAD_INPUT, "it does not match the kernel's parameter", code);
         status = sd_fail_at(err, SD_BAD_INPUT, "args[%d]", set);
     }
-    if (status == SD_OK) status = enqueue(device, kernel, launch, err);
+    if (status == SD_OK) status = enqueue(device, kernel, launch, answer, err);
     while (set-- > 0)
         if (made[set]) sd_cl.ReleaseMemObject(made[set]);
     return status;

@@ -26,14 +26,14 @@ sd_status sd_cl_finish(sd_device *device, sd_error *err) {
     open_gate(device);
     ((sd_cl_device *)device)->host_work_pending = false;
     const cl_int code = sd_cl.Finish(device->queue);
-    return code ? sd_cl_fail(err, SD_CRASHED, "the kernel faulted", code) : SD_OK;
+    return code ? sd_cl_fail(err, SD_DEVICE_LOST, "the kernel faulted", code) : SD_OK;
 }
 
 sd_status sd_cl_queued(cl_int code, sd_error *err) {
     if (code == CL_SUCCESS) return SD_OK;
     if (code == CL_MEM_OBJECT_ALLOCATION_FAILURE)
         return sd_fail(err, SD_SKIP, "the device ran out of memory");
-    return sd_cl_fail(err, SD_CRASHED, "the kernel faulted", code);
+    return sd_cl_fail(err, SD_DEVICE_LOST, "the kernel faulted", code);
 }
 
 static sd_status copy_in_queue(sd_device *device, void *to, const void *from, int64_t bytes,

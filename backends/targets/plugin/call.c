@@ -17,6 +17,7 @@ static void fill_params(sd_abi_call *abi, const sd_call *call) {
         const double number = call->problem.param[p];
         const bool is_whole = param->kind == SD_PARAM_VALUE && !sd_is_float(call->dtype);
         abi->param_name[p] = param->name;
+        abi->param_text[p] = sd_param_text(call->op, &call->problem, p);
         abi->param[p] =
             is_whole ? sd_number_of(call->dtype, sd_round(call->dtype, sd_value_of(SD_I64, number)))
                      : number;
@@ -40,12 +41,13 @@ void sd_abi_call_fill(sd_abi_call *abi, const sd_device *device, const sd_call *
                                 .context = device->context,
                                 .queue = device->queue,
                                 .message = abi->message,
-                                .message_bytes = sizeof abi->message};
+                                .message_bytes = sizeof abi->message,
+                                .param_text = abi->param_text};
     fill_params(abi, call);
     for (int o = 0; o < abi->call.tensor_count; o++) {
         const sd_tensor *tensor = &call->tensor[o];
-        const sd_binding *binding = invocation ? &invocation->operand[o] : NULL;
-        abi->tensor_list[o] = &abi->tensor[o];
+        const sd_binding *binding = invocation && !tensor->absent ? &invocation->operand[o] : NULL;
+        abi->tensor_list[o] = tensor->absent ? NULL : &abi->tensor[o];
         abi->tensor[o] = (strideck_tensor){
             .size = sizeof abi->tensor[o],
             .rank = tensor->rank,
@@ -62,17 +64,18 @@ void sd_abi_call_fill(sd_abi_call *abi, const sd_device *device, const sd_call *
     }
 }
 
-sd_status sd_abi_call_status(sd_abi_call *abi, sd_device *device, int32_t answer, sd_error *err) {
-    if (answer == STRIDECK_OK) return SD_OK;
+sd_status sd_abi_call_answer(sd_abi_call *abi, sd_device *device, int32_t code, sd_answer *answer,
+                             sd_error *err) {
+    if (code == STRIDECK_OK) return SD_OK;
     abi->message[sizeof abi->message - 1] = '\0';
     const char *why = abi->message[0] ? abi->message : "the target gave no reason";
-    if (answer == STRIDECK_DECLINED) return sd_fail(err, SD_DECLINED, "%s", why);
-    if (answer == STRIDECK_SKIP) return sd_fail(err, SD_SKIP, "%s", why);
-    if (answer != STRIDECK_ERROR)
+    if (code == STRIDECK_SKIP) return sd_fail(err, SD_SKIP, "%s", why);
+    if (code != STRIDECK_DECLINED && code != STRIDECK_ERROR)
         return sd_fail(err, SD_BAD_INPUT,
                        "%s: the plugin answered %d, which the ABI does not define", abi->call.op,
-                       answer);
+                       code);
     /* The error may be the wake of a kernel's fault. */
-    SD_TRY(device->backend->finish(device, err));
-    return sd_fail(err, SD_FAILED, "%s", why);
+    if (code == STRIDECK_ERROR) SD_TRY(device->backend->finish(device, err));
+    sd_answer_set(answer, code == STRIDECK_ERROR ? SD_ERRED : SD_DECLINED, why);
+    return SD_OK;
 }

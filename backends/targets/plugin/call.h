@@ -11,14 +11,16 @@ typedef struct sd_abi_call {
     strideck_tensor tensor[SD_MAX_OPERANDS];
     const strideck_tensor *tensor_list[SD_MAX_OPERANDS];
     double param[SD_MAX_PARAMS];
-    const char *param_name[SD_MAX_PARAMS];
+    const char *param_name[SD_MAX_PARAMS], *param_text[SD_MAX_PARAMS];
     char message[1024];
 } sd_abi_call;
 
-/* `invocation` is NULL while there is no memory yet; else each buffer becomes its address. */
+/* `invocation` is NULL while there is no memory yet; else each buffer becomes its address.
+ * `tensor` also describes those that are left out, whose buffer is NULL. */
 void sd_abi_call_fill(sd_abi_call *abi, const sd_device *device, const sd_call *call,
                       const sd_invocation *invocation);
-/* What the target's answer means to the harness. */
-sd_status sd_abi_call_status(sd_abi_call *abi, sd_device *device, int32_t answer, sd_error *err);
+/* Reads the code that the target returned. */
+sd_status sd_abi_call_answer(sd_abi_call *abi, sd_device *device, int32_t code, sd_answer *answer,
+                             sd_error *err);
 
 #endif

@@ -77,22 +77,24 @@ static int first_sharer(const sd_invocation *invocation, int operand) {
 
 sd_status sd_run_with_cl_buffers(int32_t (*run)(const strideck_call *), sd_abi_call *abi,
                                  sd_device *device, const sd_invocation *invocation,
-                                 sd_error *err) {
+                                 sd_answer *answer, sd_error *err) {
     lent buffers[SD_MAX_OPERANDS] = {{0}};
     /* A driver may read host memory as soon as a cl_mem is made of it. */
     sd_status status = device->backend->finish(device, err);
     for (int o = 0; o < abi->call.tensor_count && status == SD_OK; o++) {
+        if (!abi->call.tensor[o]) continue;
         const int first = first_sharer(invocation, o);
         if (first == o)
             status = lend(device, &invocation->operand[o], abi->tensor[o].buffer_bytes, &buffers[o],
                           err);
         abi->tensor[o].buffer = buffers[first].memory;
     }
-    if (status == SD_OK) status = sd_abi_call_status(abi, device, run(&abi->call), err);
-    if (status != SD_CRASHED && device->backend->finish(device, err) != SD_OK) status = SD_CRASHED;
+    if (status == SD_OK) status = sd_abi_call_answer(abi, device, run(&abi->call), answer, err);
+    if (status != SD_DEVICE_LOST && device->backend->finish(device, err) != SD_OK)
+        status = SD_DEVICE_LOST;
     for (const lent *buffer = buffers; buffer < buffers + SD_MAX_OPERANDS; buffer++) {
         const cl_int code = status == SD_OK && buffer->copy_of ? copy_back(device, buffer) : 0;
-        if (code) status = sd_cl_fail(err, SD_CRASHED, "the kernel faulted", code);
+        if (code) status = sd_cl_fail(err, SD_DEVICE_LOST, "the kernel faulted", code);
         if (buffer->memory) sd_cl.ReleaseMemObject(buffer->memory);
     }
     return status;

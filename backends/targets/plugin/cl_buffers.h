@@ -6,6 +6,7 @@
 
 /* Calls `run` with cl_mems in place of the addresses in `abi`. */
 sd_status sd_run_with_cl_buffers(int32_t (*run)(const strideck_call *), sd_abi_call *abi,
-                                 sd_device *device, const sd_invocation *invocation, sd_error *err);
+                                 sd_device *device, const sd_invocation *invocation,
+                                 sd_answer *answer, sd_error *err);
 
 #endif

@@ -20,24 +20,25 @@ typedef struct plugin_target {
 static const strideck_plugin *loaded;
 
 static sd_status prepare(sd_target *target, sd_device *device, const sd_call *call,
-                         bool unoptimised, sd_plan *plan, sd_error *err) {
+                         bool unoptimised, sd_plan *plan, sd_answer *answer, sd_error *err) {
     (void)unoptimised, (void)plan;
     const strideck_target *offered = &((const plugin_target *)target)->offered;
     if (!offered->prepare) return SD_OK;
     sd_abi_call abi;
     sd_abi_call_fill(&abi, device, call, NULL);
     abi.call.user = offered->user;
-    return sd_abi_call_status(&abi, device, offered->prepare(&abi.call), err);
+    return sd_abi_call_answer(&abi, device, offered->prepare(&abi.call), answer, err);
 }
 
 static bool has_sparse_buffer(const sd_invocation *invocation) {
     for (int o = 0; o < sd_operand_count(invocation->call->op); o++)
-        if (invocation->operand[o].buffer->backed_count > 0) return true;
+        if (invocation->operand[o].buffer && invocation->operand[o].buffer->backed_count > 0)
+            return true;
     return false;
 }
 
 static sd_status run(const sd_target *target, sd_device *device, const sd_invocation *invocation,
-                     sd_error *err) {
+                     sd_answer *answer, sd_error *err) {
     const strideck_target *offered = &((const plugin_target *)target)->offered;
     if (offered->memory == STRIDECK_HOST && !(offered->flags & STRIDECK_SPARSE_BUFFERS) &&
         has_sparse_buffer(invocation))
@@ -47,8 +48,8 @@ static sd_status run(const sd_target *target, sd_device *device, const sd_invoca
     sd_abi_call_fill(&abi, device, invocation->call, invocation);
     abi.call.user = offered->user;
     if (offered->memory == STRIDECK_OPENCL)
-        return sd_run_with_cl_buffers(offered->run, &abi, device, invocation, err);
-    return sd_abi_call_status(&abi, device, offered->run(&abi.call), err);
+        return sd_run_with_cl_buffers(offered->run, &abi, device, invocation, answer, err);
+    return sd_abi_call_answer(&abi, device, offered->run(&abi.call), answer, err);
 }
 
 static const sd_target_kind plugin_kind = {

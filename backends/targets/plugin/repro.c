@@ -1,7 +1,7 @@
 #include "backends/targets/plugin/repro.h"
 
 #include "backends/targets/libraries/libraries.h"
-#include "backends/targets/loader.h"
+
 #include "backends/targets/plugin/call.h"
 #include "ops/base/file.h"
 
@@ -19,6 +19,7 @@ static void add_list(sd_text *text, const char *name, const char *what, const in
 static void add_tensors(sd_text *text, const strideck_call *call) {
     for (int o = 0; o < call->tensor_count; o++) {
         const strideck_tensor *t = call->tensor[o];
+        if (!t) continue;
         add_list(text, t->name, "shape", t->shape, t->rank);
         add_list(text, t->name, "stride", t->stride, t->rank);
         sd_text_add(text,
@@ -29,8 +30,13 @@ static void add_tensors(sd_text *text, const strideck_call *call) {
                     t->numel, t->name, t->name, t->dtype.code, t->dtype.bits, t->is_output);
     }
     sd_text_add(text, "    const strideck_tensor *tensors[] = {");
-    for (int o = 0; o < call->tensor_count; o++)
-        sd_text_add(text, "%s&%s_tensor", o ? ", " : "", call->tensor[o]->name);
+    for (int o = 0; o < call->tensor_count; o++) {
+        sd_text_add(text, "%s", o ? ", " : "");
+        if (call->tensor[o])
+            sd_text_add(text, "&%s_tensor", call->tensor[o]->name);
+        else
+            sd_text_add(text, "NULL");
+    }
     sd_text_add(text, "};\n");
 }
 
@@ -41,6 +47,11 @@ static void add_params(sd_text *text, const strideck_call *call) {
                     sd_c_literal(SD_F64, sd_encode(SD_F64, (sd_value){.f = call->param[p]})).text);
     sd_text_add(text, "0};\n    const char *names[] = {");
     for (int p = 0; p < call->param_count; p++) sd_text_add(text, "\"%s\", ", call->param_name[p]);
+    sd_text_add(text, "NULL};\n    const char *texts[] = {");
+    for (int p = 0; p < call->param_count; p++) {
+        if (call->param_text[p]) sd_c_add_string(text, call->param_text[p]);
+        sd_text_add(text, "%s, ", call->param_text[p] ? "" : "NULL");
+    }
     sd_text_add(text, "NULL};\n");
     add_list(text, "all", "sizes", call->sizes, call->size_count);
 }
@@ -58,13 +69,13 @@ static sd_status call_plugin(const sd_target *target, const char *source, const 
     sd_text *text = &program->calls;
     add_tensors(text, call);
     add_params(text, call);
-    sd_text_add(text,
-                "    strideck_call call = {sizeof call, %d, %d, %d, \"%s\", tensors, params, "
-                "names, all_sizes%s};\n%s    repro_call_plugin(%d, call);\n",
-                call->tensor_count, call->param_count, call->size_count, call->op,
-                program->takes_cl_mem ? ", repro_context, repro_queue" : "",
-                on_cuda ? "    cuCtxGetCurrent((CUcontext *)&call.context);\n" : "",
-                target->ordinal);
+    sd_text_add(
+        text,
+        "    strideck_call call = {sizeof call, %d, %d, %d, \"%s\", tensors, params, "
+        "names, all_sizes%s};\n    call.param_text = texts;\n%s    repro_call_plugin(%d, call);\n",
+        call->tensor_count, call->param_count, call->size_count, call->op,
+        program->takes_cl_mem ? ", repro_context, repro_queue" : "",
+        on_cuda ? "    cuCtxGetCurrent((CUcontext *)&call.context);\n" : "", target->ordinal);
     return SD_OK;
 }
 

@@ -66,7 +66,7 @@ typedef struct strideck_call {
     int32_t tensor_count, param_count, size_count;
     const char *op;
     /* Both are in the order of `strideck list ops`, inputs before outputs. In an in-place case two
-     * tensors have the same buffer. */
+     * tensors have the same buffer. An optional input that is left out is NULL. */
     const strideck_tensor *const *tensor;
     const double *param;
     const char *const *param_name;
@@ -76,6 +76,9 @@ typedef struct strideck_call {
     void *user;           /* the target's own */
     char *message;
     uint64_t message_bytes;
+    /* For each parameter, its string, or NULL if it is not one. In `param` a string is its place
+     * among the parameter's values, a boolean is 0 or 1, and null is NaN. */
+    const char *const *param_text;
 } strideck_call;
 
 typedef struct strideck_target {

@@ -14,7 +14,8 @@ typedef struct sd_python_hooks {
     int (*fork)(void);
     /* A description as JSON text, which lasts until the next call. */
     const char *(*load)(const char *source);
-    /* `kinds` has a letter for each parameter: i, f or l(ist). `device` is -1 for the host. */
+    /* `kinds` is from sd_python_param_kinds. `device` is -1 for the host. An input that is left
+     * out is listed all the same, with a NULL buffer. */
     int32_t (*run)(int handle, const strideck_call *call, const char *kinds, int device);
     /* An own op's, on dense f64 and i64 tensors. If it fails it ends the process. */
     void (*reference)(int handle, const strideck_call *call, const char *kinds);

@@ -116,9 +116,34 @@ static void add_tensors(sd_text *text, const sd_repro *repro) {
         sd_text_add_list(text, tensor->stride, tensor->rank);
         sd_text_add(text, ", %" PRId64 ")\n", tensor->offset);
     }
-    if (repro->in_place)
-        sd_text_add(text, "tensor[\"%s\"] = tensor[\"%s\"]\n",
-                    op->operand[repro->in_place - 1].name, op->operand[sd_first_output(op)].name);
+    for (int o = 0; o < sd_operand_count(op); o++) {
+        if (repro->call->tensor[o].absent)
+            sd_text_add(text, "tensor[\"%s\"] = None\n", op->operand[o].name);
+        if (repro->home[o] != o)
+            sd_text_add(text, "tensor[\"%s\"] = tensor[\"%s\"]\n", op->operand[o].name,
+                        op->operand[repro->home[o]].name);
+    }
+}
+
+static void add_param(sd_text *text, const strideck_call *call, int p, char kind) {
+    if (kind == 'n') {
+        sd_text_add(text, "None");
+    } else if (kind == 'b') {
+        sd_text_add(text, "%s", call->param[p] != 0 ? "True" : "False");
+    } else if (kind == 's') { /* JSON's strings are Python's too */
+        cJSON *string = cJSON_CreateString(call->param_text[p]);
+        char *quoted = cJSON_PrintUnformatted(string);
+        sd_text_add(text, "%s", quoted);
+        free(quoted);
+        cJSON_Delete(string);
+    } else if (kind == 'l') {
+        sd_text_add(text, "tuple(");
+        sd_text_add_list(text, call->sizes, call->size_count);
+        sd_text_add(text, ")");
+    } else {
+        sd_text_add(text, "%s(%s)", kind == 'f' ? "float" : "int",
+                    sd_value_text(SD_F64, (sd_value){.f = call->param[p]}).text);
+    }
 }
 
 static void add_arguments(sd_text *text, const sd_target *target, const sd_call *call) {
@@ -135,17 +160,10 @@ static void add_arguments(sd_text *text, const sd_target *target, const sd_call 
             sd_text_add(text, "%s=tensor[\"%s\"], ", name, name);
     }
     for (int p = 0; p < sd_param_count(op); p++) {
-        const char kind = sd_python_param_kinds(call).text[p];
         if (!takes_all && !sd_python_takes(target, op->param[p].name)) continue;
-        sd_text_add(text, "%s=%s", op->param[p].name,
-                    kind == 'l'   ? "tuple("
-                    : kind == 'f' ? "float("
-                                  : "int(");
-        if (kind == 'l')
-            sd_text_add_list(text, abi.call.sizes, abi.call.size_count);
-        else
-            sd_text_add(text, "%s", sd_value_text(SD_F64, (sd_value){.f = abi.param[p]}).text);
-        sd_text_add(text, "), ");
+        sd_text_add(text, "%s=", op->param[p].name);
+        add_param(text, &abi.call, p, sd_python_param_kinds(call).text[p]);
+        sd_text_add(text, ", ");
     }
     static const char *const extras[] = {"shape", "dtype", "device"};
     for (int i = 0; i < SD_COUNT(extras); i++)

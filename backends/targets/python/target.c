@@ -20,35 +20,23 @@ static int handle_of(const sd_target *target) {
     return (int)sd_json_int(entry_of(target), "handle");
 }
 
-bool sd_python_takes(const sd_target *target, const char *name) {
-    SD_JSON_EACH(item, sd_json_get(entry_of(target), "takes")) {
-        if (strcmp(item->valuestring, name) == 0) return true;
-    }
-    return false;
-}
-
-sd_word sd_python_param_kinds(const sd_call *call) {
-    sd_word kinds = {""};
-    for (int p = 0; p < sd_param_count(call->op); p++) {
-        const sd_param_kind kind = call->op->param[p].kind;
-        const bool is_float =
-            kind == SD_PARAM_FLOAT || (kind == SD_PARAM_VALUE && sd_is_float(call->dtype));
-        kinds.text[p] = *(kind == SD_PARAM_SIZES ? "l" : is_float ? "f" : "i");
-    }
-    return kinds;
+static void fill_call(sd_abi_call *abi, const sd_device *device, const sd_call *call,
+                      const sd_invocation *invocation) {
+    sd_abi_call_fill(abi, device, call, invocation);
+    for (int o = 0; o < abi->call.tensor_count; o++) abi->tensor_list[o] = &abi->tensor[o];
 }
 
 static sd_status run(const sd_target *target, sd_device *device, const sd_invocation *invocation,
-                     sd_error *err) {
+                     sd_answer *answer, sd_error *err) {
     sd_abi_call abi;
-    sd_abi_call_fill(&abi, device, invocation->call, invocation);
-    const int32_t answer =
+    fill_call(&abi, device, invocation->call, invocation);
+    const int32_t code =
         sd_python->run(handle_of(target), &abi.call, sd_python_param_kinds(invocation->call).text,
                        device->info.is_cpu ? -1 : device->info.index);
-    return sd_abi_call_status(&abi, device, answer, err);
+    return sd_abi_call_answer(&abi, device, code, answer, err);
 }
 
-static void call_reference(const sd_eval *eval, void *target) {
+static void call_reference(const sd_target *target, const sd_eval *eval) {
     static const sd_device no_device;
     sd_call widened = *eval->call;
     for (sd_tensor *t = widened.tensor; t < widened.tensor + sd_operand_count(widened.op); t++) {
@@ -57,8 +45,9 @@ static void call_reference(const sd_eval *eval, void *target) {
         sd_tensor_make_dense(t);
     }
     sd_abi_call abi;
-    sd_abi_call_fill(&abi, &no_device, &widened, NULL);
-    for (int o = 0; o < abi.call.tensor_count; o++) abi.tensor[o].buffer = eval->value[o];
+    fill_call(&abi, &no_device, &widened, NULL);
+    for (int o = 0; o < abi.call.tensor_count; o++)
+        abi.tensor[o].buffer = widened.tensor[o].absent ? NULL : eval->value[o];
     sd_python->reference(handle_of(target), &abi.call, sd_python_param_kinds(&widened).text);
 }
 
@@ -124,8 +113,9 @@ static sd_status finish(sd_target *target, const cJSON *entry, sd_error *err) {
     SD_TRY(check_arguments(op, sd_json_get(entry, "needs"), err));
     if (check_arguments(op, sd_json_get(entry, "reference_needs"), err) != SD_OK)
         return sd_fail_at(err, SD_BAD_INPUT, "reference");
-    if (sd_python && sd_own_op_reference_name(op))
-        sd_own_op_set_reference(op, call_reference, target);
+    if (sd_python && sd_own_op_reference_name(op)) target->reference = call_reference;
+    if (cJSON_IsFalse(sd_json_get(entry, "has_negative_strides")))
+        target->contract.inexpressible = SD_BIT(SD_FLIPPED);
     for (int o = sd_first_output(op); o < sd_operand_count(op); o++) {
         const char *name = op->operand[o].name;
         if (sd_python_takes(target, name)) continue;

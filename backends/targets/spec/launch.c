@@ -8,6 +8,7 @@ typedef struct planner {
     const sd_call *call;
     sd_plan *plan;
     int64_t table_align;
+    sd_answer *answer;
     sd_error *err;
 } planner;
 
@@ -19,20 +20,23 @@ static int64_t pieces_since(const planner *p, size_t length) {
     return (int64_t)((p->plan->steps.length - length) / sizeof(sd_piece));
 }
 
-static sd_status check_fits(planner *p, const sd_arg *arg, const sd_expr *expr, int64_t number) {
-    if (number >= arg->type->least && number <= arg->type->most) return SD_OK;
-    const unsigned operands = sd_expr_uses_of(expr)->operands;
-    p->plan->number_overflowed = true;
-    p->plan->overflowed_operand = __builtin_popcount(operands) == 1 ? __builtin_ctz(operands) : -1;
-    return sd_fail(p->err, SD_FAILED, "%s does not fit the argument \"%s\"",
-                   sd_grouped(number).text, arg->text);
+static void check_fits(planner *p, const sd_arg *arg, const sd_expr *expr, int64_t number) {
+    if ((number >= arg->type->least && number <= arg->type->most) || p->answer->number_overflowed)
+        return;
+    char *why =
+        sd_format("%s does not fit the argument \"%s\"", sd_grouped(number).text, arg->text);
+    sd_answer_set(p->answer, SD_ERRED, why);
+    p->answer->number_overflowed = true;
+    p->answer->operands = sd_expr_uses_of(expr)->operands;
+    free(why);
 }
 
 static sd_status scalar_bits(planner *p, const sd_arg *arg, int64_t *bits) {
     const sd_dtype dtype = p->call->dtype;
     if (arg->form == SD_FORM_SCALAR && !arg->type->is_float) {
         SD_TRY(sd_expr_int(arg->expr[0], p->call, bits, p->err));
-        return check_fits(p, arg, arg->expr[0], *bits);
+        check_fits(p, arg, arg->expr[0], *bits);
+        return SD_OK;
     }
     sd_expr_value value;
     SD_TRY(sd_expr_eval(arg->expr[0], p->call, &value, p->err));
@@ -67,7 +71,7 @@ static sd_status plan_list(planner *p, const sd_arg *arg, int offset) {
                            arg->text);
         for (int i = 0; i < (value.kind == SD_EXPR_LIST ? value.count : 1); i++, count++) {
             const int64_t item = value.kind == SD_EXPR_LIST ? value.list[i] * value.i : value.i;
-            SD_TRY(check_fits(p, arg, arg->expr[e], item));
+            check_fits(p, arg, arg->expr[e], item);
             if (!arg->inline_length)
                 sd_text_add_bytes(table, &item, (size_t)size);
             else if (count < arg->inline_length)
@@ -82,7 +86,8 @@ static sd_status plan_list(planner *p, const sd_arg *arg, int offset) {
 
 static sd_status plan_arg(planner *p, const sd_arg *arg, int offset) {
     const sd_dtype dtype = p->call->dtype;
-    sd_piece piece = {SD_PIECE_OPERAND, arg->which, offset, 8};
+    const bool is_absent = arg->form <= SD_FORM_BUFFER && p->call->tensor[arg->which].absent;
+    sd_piece piece = {is_absent ? SD_PIECE_NULL : SD_PIECE_OPERAND, arg->which, offset, 8};
     switch (arg->form) {
     case SD_FORM_PTR:
         piece.value =
@@ -133,12 +138,10 @@ static sd_status launch_size(planner *p, const sd_expr *expr, const char *key, i
 }
 
 static sd_status plan_launch(planner *p, const sd_spec_launch *launch, int number) {
-    sd_expr_value wanted = {.f = 1};
-    if (launch->when && sd_expr_eval(launch->when, p->call, &wanted, p->err) != SD_OK)
+    bool wanted = true;
+    if (launch->when && sd_expr_holds(launch->when, p->call, &wanted, p->err) != SD_OK)
         return sd_fail_at(p->err, SD_BAD_INPUT, "when");
-    if (wanted.kind == SD_EXPR_LIST)
-        return sd_fail(p->err, SD_BAD_INPUT, "when: expected a condition, not a list");
-    if (wanted.f == 0) return SD_OK;
+    if (!wanted) return SD_OK;
     sd_step step = {number, launch->axes};
     for (int axis = 0; axis < launch->axes; axis++) {
         SD_TRY(launch_size(p, launch->outer[axis], launch->counts_groups ? "grid" : "global", axis,
@@ -157,9 +160,8 @@ static sd_status plan_launch(planner *p, const sd_spec_launch *launch, int numbe
     const size_t header = p->plan->steps.length;
     sd_text_add_bytes(&p->plan->steps, &step, sizeof step);
     for (int i = 0; i < launch->args.field_count; i++) {
-        const sd_status status = plan_parameter(p, &launch->args.field[i]);
-        if (status != SD_OK)
-            return status == SD_BAD_INPUT ? sd_fail_at(p->err, status, "args[%d]", i) : status;
+        if (plan_parameter(p, &launch->args.field[i]) != SD_OK)
+            return sd_fail_at(p->err, SD_BAD_INPUT, "args[%d]", i);
     }
     ((sd_step *)(p->plan->steps.chars + header))->piece_count =
         pieces_since(p, header + sizeof step);
@@ -171,7 +173,10 @@ static sd_status blame_spec(const sd_spec *spec, const char *place, const sd_cal
     sd_text shapes = {0};
     for (int o = 0; o < sd_operand_count(call->op); o++) {
         sd_text_add(&shapes, "%s%s ", o ? ", " : "", call->op->operand[o].name);
-        sd_text_add_list(&shapes, call->tensor[o].shape, call->tensor[o].rank);
+        if (call->tensor[o].absent)
+            sd_text_add(&shapes, "left out");
+        else
+            sd_text_add_list(&shapes, call->tensor[o].shape, call->tensor[o].rank);
     }
     sd_error_set(err,
                  "%s: %s%s\nfor %s. If the host code never passes this, say so in \"requires\".",
@@ -180,18 +185,17 @@ static sd_status blame_spec(const sd_spec *spec, const char *place, const sd_cal
     return SD_BAD_INPUT;
 }
 
-static sd_status plan_call(const sd_target *target, const sd_device *device, const sd_call *call,
-                           sd_plan *plan, sd_error *err) {
+sd_status sd_spec_plan(const sd_target *target, const sd_device *device, const sd_call *call,
+                       sd_plan *plan, sd_answer *answer, sd_error *err) {
     const sd_spec *spec = (const sd_spec *)target;
-    planner p = {call, plan, SD_MAX(device->info.pointer_align, 16), err};
+    planner p = {call, plan, SD_MAX(device->info.pointer_align, 16), answer, err};
     for (int s = 0; s < spec->scratch_count; s++)
         if (launch_size(&p, spec->scratch[s], "scratch", s, &plan->scratch[s]) != SD_OK)
             return blame_spec(spec, "", call, err);
     for (int i = 0; i < spec->launch_count; i++) {
         const sd_status status = plan_launch(&p, &spec->launch[i], i);
-        if (status != SD_OK)
-            return status == SD_BAD_INPUT ? blame_spec(spec, spec->launch[i].place, call, err)
-                                          : status;
+        if (answer->kind != SD_ACCEPTED) break;
+        if (status != SD_OK) return blame_spec(spec, spec->launch[i].place, call, err);
     }
     return SD_OK;
 }
@@ -221,11 +225,11 @@ static sd_argument pack_struct(const sd_piece *opener, const sd_invocation *invo
     return (sd_argument){SD_ARG_BYTES, bytes, .size = opener->value};
 }
 
-static sd_status run_call(const sd_target *target, sd_device *device,
-                          const sd_invocation *invocation, sd_error *err) {
+sd_status sd_spec_run(const sd_target *target, sd_device *device, const sd_invocation *invocation,
+                      sd_answer *answer, sd_error *err) {
     const sd_spec *spec = (const sd_spec *)target;
     const sd_plan *plan = invocation->plan;
-    for (size_t at = 0; at < plan->steps.length;) {
+    for (size_t at = 0; at < plan->steps.length && answer->kind == SD_ACCEPTED;) {
         const sd_step *step = (const sd_step *)(plan->steps.chars + at);
         const sd_piece *piece = (const sd_piece *)(step + 1), *end = piece + step->piece_count;
         char structs[8192], *room = structs;
@@ -241,13 +245,10 @@ static sd_status run_call(const sd_target *target, sd_device *device,
             room += opens ? piece->value : 0;
             piece += opens ? piece->which : 0;
         }
-        const sd_status status = device->backend->launch(device, &launch, err);
+        const sd_status status = device->backend->launch(device, &launch, answer, err);
         if (status != SD_OK)
             return status == SD_BAD_INPUT ? sd_fail_at(err, status, "%s", spec->path) : status;
         at = (size_t)((const char *)end - plan->steps.chars);
     }
     return SD_OK;
 }
-
-const sd_target_kind sd_spec_kind = {sd_spec_prepare, plan_call, run_call, sd_spec_repro,
-                                     sd_spec_destroy};

@@ -219,33 +219,7 @@ static sd_status parse_spec(const cJSON *json, sd_spec *spec, sd_error *err) {
     return SD_OK;
 }
 
-sd_status sd_spec_parse(const cJSON *json, const char *path, char *source_text, sd_target **target,
-                        sd_error *err) {
-    sd_spec *spec = sd_alloc(1, sizeof *spec);
-    spec->target.kind = &sd_spec_kind;
-    spec->path = sd_strdup(path);
-    if (source_text) {
-        spec->target.is_builtin = true;
-        spec->source_path = sd_strdup(path);
-        spec->source_text = source_text;
-        spec->source_length = strlen(source_text);
-    }
-    const sd_status status = parse_spec(json, spec, err);
-    *target = status == SD_OK ? &spec->target : NULL;
-    if (status == SD_OK) return SD_OK;
-    sd_target_free(&spec->target);
-    return sd_fail_at(err, status, "%s", path);
-}
-
-sd_status sd_spec_load(const char *path, sd_target **target, sd_error *err) {
-    cJSON *json;
-    SD_TRY(sd_json_load(path, SD_LARGEST_SPEC, &json, err));
-    const sd_status status = sd_spec_parse(json, path, NULL, target, err);
-    cJSON_Delete(json);
-    return status;
-}
-
-void sd_spec_destroy(sd_target *target) {
+static void destroy(sd_target *target) {
     sd_spec *spec = (sd_spec *)target;
     for (int i = 0; i < spec->launch_count; i++) {
         sd_spec_launch *launch = &spec->launch[i];
@@ -267,4 +241,34 @@ void sd_spec_destroy(sd_target *target) {
     free(spec->source_text);
     free(spec->source_path);
     free(spec->path);
+}
+
+static const sd_target_kind spec_kind = {sd_spec_prepare, sd_spec_plan, sd_spec_run, sd_spec_repro,
+                                         destroy};
+
+sd_status sd_spec_parse(const cJSON *json, const char *path, char *source_text, sd_target **target,
+                        sd_error *err) {
+    sd_spec *spec = sd_alloc(1, sizeof *spec);
+    spec->target.kind = &spec_kind;
+    spec->target.is_kernel = true;
+    spec->path = sd_strdup(path);
+    if (source_text) {
+        spec->target.is_builtin = true;
+        spec->source_path = sd_strdup(path);
+        spec->source_text = source_text;
+        spec->source_length = strlen(source_text);
+    }
+    const sd_status status = parse_spec(json, spec, err);
+    *target = status == SD_OK ? &spec->target : NULL;
+    if (status == SD_OK) return SD_OK;
+    sd_target_free(&spec->target);
+    return sd_fail_at(err, status, "%s", path);
+}
+
+sd_status sd_spec_load(const char *path, sd_target **target, sd_error *err) {
+    cJSON *json;
+    SD_TRY(sd_json_load(path, SD_LARGEST_SPEC, &json, err));
+    const sd_status status = sd_spec_parse(json, path, NULL, target, err);
+    cJSON_Delete(json);
+    return status;
 }

@@ -7,7 +7,7 @@
 
 struct sd_program {
     sd_program *next;
-    uint64_t dtypes; /* of the calls that it was checked for */
+    uint64_t dtypes; /* a hash of those of the calls that it was checked for */
     uint64_t recipe; /* of the build, which other dtypes may share */
     bool owns_kernels;
     sd_kernel *kernels;
@@ -169,12 +169,13 @@ static sd_status build(sd_spec *spec, sd_device *device, const sd_call *call, bo
 }
 
 sd_status sd_spec_prepare(sd_target *target, sd_device *device, const sd_call *call,
-                          bool unoptimised, sd_plan *plan, sd_error *err) {
+                          bool unoptimised, sd_plan *plan, sd_answer *answer, sd_error *err) {
+    (void)answer;
     sd_spec *spec = (sd_spec *)target;
     unoptimised &= device->info.is_cpu;
     uint64_t dtypes = 2 * call->dtype + unoptimised;
     for (int o = sd_operand_count(call->op) - 1; o >= 0; o--) {
-        dtypes = 16 * dtypes + call->tensor[o].dtype;
+        dtypes = sd_hash(dtypes, call->tensor[o].dtype);
         if (call->tensor[o].dtype == SD_F64 && !device->info.has_f64)
             return sd_fail(err, SD_SKIP, "the device has no f64");
     }

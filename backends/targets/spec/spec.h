@@ -67,12 +67,9 @@ typedef struct sd_spec {
     sd_program *programs; /* those built so far */
 } sd_spec;
 
-extern const sd_target_kind sd_spec_kind;
-
 /* `source_text` is taken, and stands for the file that the spec would name, if not NULL. */
 sd_status sd_spec_parse(const cJSON *json, const char *path, char *source_text, sd_target **target,
                         sd_error *err);
-void sd_spec_destroy(sd_target *target);
 
 /* `arg` starts zeroed, and is to be freed even after an error. */
 sd_status sd_args_parse(const cJSON *list, const sd_spec *spec, sd_arg *args, sd_error *err);
@@ -92,7 +89,11 @@ sd_status sd_spec_check_signature(const sd_spec *spec, const sd_spec_launch *lau
                                   const sd_call *call, const sd_kernel *kernel, bool for_cuda,
                                   sd_error *err);
 sd_status sd_spec_prepare(sd_target *target, sd_device *device, const sd_call *call,
-                          bool unoptimised, sd_plan *plan, sd_error *err);
+                          bool unoptimised, sd_plan *plan, sd_answer *answer, sd_error *err);
+sd_status sd_spec_plan(const sd_target *target, const sd_device *device, const sd_call *call,
+                       sd_plan *plan, sd_answer *answer, sd_error *err);
+sd_status sd_spec_run(const sd_target *target, sd_device *device, const sd_invocation *invocation,
+                      sd_answer *answer, sd_error *err);
 const sd_kernel *sd_program_kernel(const sd_program *program, int entry);
 void sd_programs_free(sd_program *programs);
 sd_status sd_spec_repro(const sd_target *target, const sd_repro *repro, sd_error *err);

@@ -1,7 +1,7 @@
 #include "harness/bench/fuzz/fuzz.h"
 
 #include "cases/case_id.h"
-#include "harness/diagnose/finding.h"
+#include "harness/diagnose/case_json.h"
 #include "harness/stage/stage.h"
 
 #include <stdio.h>
@@ -50,7 +50,8 @@ void fuzz_case(const sd_target *target, const sd_case *c) {
         if (is_quick) bytes = sd_stage_place_far(&stage, bytes, MARGIN, true);
         fuzz_require(bytes <= MOST_STAGED, "a case's buffers fit the host");
     }
-    target->kind->plan(target, &device, &stage.geometry.call, &stage.plan, &err);
-    if (is_quick) sd_stage_evaluate(&stage);
+    target->kind->plan(target, &device, &stage.geometry.call, &stage.plan, &(sd_answer){0}, &err);
+    if (is_quick) sd_stage_make_inputs(&stage);
+    if (is_quick && c->op->reference) c->op->reference(&stage.eval);
     sd_stage_free(&stage);
 }

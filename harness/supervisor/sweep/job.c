@@ -119,15 +119,17 @@ static bool run_alone(sd_job *job, batch *b, int i) {
 /* Some case writes further than its margins reach: widens them until one is caught doing so. */
 static bool hunt(sd_job *job, batch *b) {
     const int64_t before = job->executor.margin;
-    for (job->executor.margin = SD_ALONE_MARGIN; job->executor.margin <= SD_WIDEST_MARGIN;
-         job->executor.margin *= 8) {
-        bool caught = false;
-        for (int i = 0; i < b->count && job->executor.margin > before; i++)
-            if (b->verdicts[i].outcome == SD_PASS) caught |= run_alone(job, b, i);
-        if (caught) return true;
+    bool caught = false;
+    for (int64_t margin = SD_ALONE_MARGIN; margin <= SD_WIDEST_MARGIN && !caught; margin *= 8) {
+        for (int i = 0; i < b->count && margin > before; i++) {
+            if (is_foreseen(job, &b->cases[i], &b->verdicts[i]) ||
+                !sd_retry_wider(&job->executor, &b->cases[i], margin, &b->verdicts[i], NULL))
+                continue;
+            explain(job, b, i);
+            caught = true;
+        }
     }
-    job->executor.margin = before;
-    return false;
+    return caught;
 }
 
 /* `suspect` failed in its batch and passed alone, as did the rest. */
@@ -166,13 +168,7 @@ static void run_first(pass *p, batch *b) {
     generate(p, b, 1);
     if (b->count == 0) return;
     sd_execute_alone(executor, b->cases, b->verdicts, NULL);
-    if (b->verdicts[0].outcome == SD_PASS) {
-        sd_verdict wide;
-        executor->margin = FIRST_MARGIN;
-        sd_execute_alone(executor, b->cases, &wide, NULL);
-        if (wide.outcome == SD_FAIL) b->verdicts[0] = wide;
-        if (wide.outcome != SD_FAIL || wide.symptom != SD_STRAY_WRITE) executor->margin = 0;
-    }
+    sd_retry_wider(executor, b->cases, FIRST_MARGIN, b->verdicts, NULL);
     if (b->verdicts[0].outcome == SD_FAIL) explain(p->job, b, 0);
     count_case(p, b, 0);
 }
@@ -197,7 +193,7 @@ static void run_batches(pass *p, batch *now, batch *next) {
                 continue;
             }
             now->features[now->count] = next->features[i];
-            now->cases[now->count++] = next->cases[i];
+            sd_case_copy(&now->cases[now->count++], &next->cases[i]);
         }
         if (now->count == 0) generate(p, now, SD_MOST_CASES);
     }

@@ -125,14 +125,20 @@ static uint64_t seed_for(const sd_sweep *sweep, const sd_device_info *device) {
     return twins ? sd_hash(sweep->options.seed, twins) : sweep->options.seed;
 }
 
+/* If only what its framework cannot express is asked for, those cases are skips that say so. */
+static unsigned features_for(const sd_target *target, const filters *f) {
+    const unsigned expressible = f->features & ~target->contract.inexpressible;
+    return expressible ? expressible : f->features;
+}
+
 static void add_job(sd_sweep *sweep, const sd_target *target, const sd_device_info *device,
                     const filters *f) {
     sweep->job = sd_resize(sweep->job, (size_t)sweep->job_count + 1, sizeof *sweep->job);
     sd_job *job = &sweep->job[sweep->job_count++];
     *job = (sd_job){target,
                     device,
-                    {&target->contract, target->contract.dtypes & f->dtypes, f->features,
-                     seed_for(sweep, device)},
+                    {&target->contract, target->contract.dtypes & f->dtypes,
+                     features_for(target, f), seed_for(sweep, device)},
                     .memory_lock = lock_for(sweep, device),
                     &sweep->progress,
                     .baseline = sweep->options.baseline,

@@ -44,7 +44,7 @@ static bool is_same_fault(const cJSON *a, const cJSON *b) {
 static cJSON *finding_of(const sd_job *job, const sd_fault *fault) {
     cJSON *finding = sd_finding_json(fault, job->target, job->device);
     SD_JSON_EACH(earlier, sd_json_get(job->earlier, "findings")) {
-        if (fault->evidence || !is_same_fault(earlier, finding)) continue;
+        if (fault->is_diagnosed || !is_same_fault(earlier, finding)) continue;
         cJSON_Delete(finding);
         finding = cJSON_Duplicate(earlier, true);
     }
@@ -57,7 +57,7 @@ static cJSON *finding_of(const sd_job *job, const sd_fault *fault) {
 /* What a finding does not say of its fault. */
 static cJSON *fault_json(const sd_fault *fault) {
     cJSON *json = cJSON_CreateObject();
-    sd_json_set_text(json, "trigger", sd_cause_names[fault->cause]);
+    sd_json_set_text(json, "trigger", sd_causes[fault->cause]->name);
     sd_json_set_int(json, "restarts", fault->restarts);
     return json;
 }
@@ -104,13 +104,12 @@ static void read_list(const cJSON *record, const char *key, int64_t *numbers) {
 static sd_status read_fault(const sd_job *job, const cJSON *finding, const cJSON *rest,
                             sd_fault *fault, sd_error *err) {
     const sd_op *op = job->target->contract.op;
-    const int cause =
-        sd_name_index(sd_json_text(rest, "trigger", ""), sd_cause_names, SD_CAUSE_COUNT);
+    const sd_cause cause = sd_cause_named(sd_json_text(rest, "trigger", ""));
     const int symptom =
         sd_name_index(sd_json_text(finding, "symptom", ""), sd_symptom_names, SD_SYMPTOM_COUNT);
-    if (cause < 0 || symptom < 0)
+    if (cause == SD_CAUSE_COUNT || symptom < 0)
         return sd_fail(err, SD_BAD_INPUT, "a finding has an unknown cause or symptom");
-    *fault = (sd_fault){(sd_cause)cause,
+    *fault = (sd_fault){cause,
                         SD_NO_OPERAND,
                         .flaky = cJSON_IsTrue(sd_json_get(finding, "flaky")),
                         .against = job->executor.against,
@@ -126,7 +125,7 @@ static sd_status read_fault(const sd_job *job, const cJSON *finding, const cJSON
     sd_copy_text(fault->threshold.what, sizeof fault->threshold.what,
                  sd_json_text(threshold, "of", ""));
     SD_TRY(sd_job_read_case(job, finding, &fault->smallest, err));
-    if (fault->cause != SD_CAUSE_ALIASING || fault->smallest.in_place) return SD_OK;
+    if (fault->cause != SD_CAUSE_ALIASING || sd_case_is_in_place(&fault->smallest)) return SD_OK;
     return sd_fail(err, SD_BAD_INPUT, "a finding of aliasing has a case that is not in place");
 }
 

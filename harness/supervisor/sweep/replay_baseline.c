@@ -29,16 +29,10 @@ static bool concerns(const sd_job *job, const cJSON *finding) {
 /* One pass proves little if the fault comes and goes, or writes beyond the usual margins. */
 static void try_hard(sd_executor *executor, const sd_case *c, bool flaky, sd_verdict *verdict) {
     const double until = sd_now() + FLAKY_SECONDS;
-    const int64_t margin = executor->margin;
     int tries = flaky ? FLAKY_TRIES : 1;
     do sd_execute_alone(executor, c, verdict, NULL);
     while (verdict->outcome == SD_PASS && --tries > 0 && sd_now() < until);
-    if (verdict->outcome != SD_PASS || sd_case_is_huge(c)) return;
-    sd_verdict wide;
-    executor->margin = SD_WIDEST_MARGIN;
-    sd_execute_alone(executor, c, &wide, NULL);
-    if (wide.outcome == SD_FAIL) *verdict = wide;
-    if (wide.outcome != SD_FAIL || wide.symptom != SD_STRAY_WRITE) executor->margin = margin;
+    sd_retry_wider(executor, c, SD_WIDEST_MARGIN, verdict, NULL);
 }
 
 /* What the report is to say of it, unless a fault with its id is found. */
@@ -67,7 +61,7 @@ void sd_job_replay_baseline(sd_job *job) {
     if (!job->unseen) job->unseen = cJSON_CreateArray();
     int room = SD_MOST_FAULTS; /* no run wrote more; the report lists any others as not run */
     SD_JSON_EACH(finding, sd_json_get(job->baseline, "findings"))
-    if (concerns(job, finding) && room-- > 0)
-        cJSON_AddItemToArray(job->unseen, replay_finding(job, finding));
+        if (concerns(job, finding) && room-- > 0)
+            cJSON_AddItemToArray(job->unseen, replay_finding(job, finding));
     job->at.replayed_baseline = true;
 }

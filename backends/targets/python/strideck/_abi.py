@@ -13,6 +13,7 @@ _DTYPES = {(6, 8): "bool", (10, 8): "f8e4m3", (12, 8): "f8e5m2"} | {
     for code, prefix in {0: "i", 1: "u", 2: "f", 4: "bf"}.items()
     for bits in (8, 16, 32, 64)
 }
+_NUMBERS: dict[str, type] = {"i": int, "f": float, "b": bool}
 
 
 class View(NamedTuple):
@@ -44,10 +45,14 @@ class Tensor(c.Structure):
         ("is_output", c.c_uint32),
     ]
 
-    def view(self) -> View:
+    def view(self) -> View | None:
+        """None for an optional input that is left out."""
+        buffer = self.buffer
+        if buffer is None:
+            return None
         bits, rank = self.bits, self.rank
         dtype, shape, stride = _DTYPES[self.code, bits], self.shape[:rank], self.stride[:rank]
-        return View(self.buffer, self.buffer_bytes, dtype, bits // 8, self.offset, shape, stride)
+        return View(buffer, self.buffer_bytes, dtype, bits // 8, self.offset, shape, stride)
 
 
 class Call(c.Structure):
@@ -66,21 +71,24 @@ class Call(c.Structure):
         ("user", c.c_void_p),
         ("message", c.c_void_p),
         ("message_bytes", c.c_uint64),
+        ("param_text", c.POINTER(c.c_char_p)),
     ]
 
     def tensors(self) -> list[Tensor]:
         return [pointer[0] for pointer in self.tensor[: self.tensor_count]]
 
-    def views(self) -> list[View]:
+    def views(self) -> list[View | None]:
         return [pointer[0].view() for pointer in self.tensor[: self.tensor_count]]
 
+    def _param(self, i: int, kind: str) -> object:
+        if kind == "s":
+            return self.param_text[i].decode()
+        if kind == "l":
+            return tuple(self.sizes[: self.size_count])
+        return None if kind == "n" else _NUMBERS[kind](self.param[i])
+
     def params(self, kinds: str) -> dict[str, object]:
-        found: dict[str, object] = {}
-        for i, kind in enumerate(kinds):
-            number = float(self.param[i]) if kind == "f" else int(self.param[i])
-            name = self.param_name[i].decode()
-            found[name] = tuple(self.sizes[: self.size_count]) if kind == "l" else number
-        return found
+        return {self.param_name[i].decode(): self._param(i, kind) for i, kind in enumerate(kinds)}
 
     def answer(self, answer: int, why: str) -> int:
         text = why.encode(errors="replace")[: self.message_bytes - 1] + b"\0"

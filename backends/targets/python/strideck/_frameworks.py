@@ -57,6 +57,7 @@ class Framework(ABC):
     name: ClassVar[str]
     package: ClassVar[str | None] = None
     backends: ClassVar[tuple[str, ...]]
+    has_negative_strides: ClassVar[bool] = True
 
     def __init__(self) -> None:
         self.module = require(self.name, self.package)
@@ -141,6 +142,7 @@ class CuPy(Framework):
 class Torch(Framework):
     name = "torch"
     backends = ("cuda", "cpu")
+    has_negative_strides = False
 
     def __init__(self) -> None:
         super().__init__()

@@ -5,14 +5,16 @@ from __future__ import annotations
 import os
 import re
 import sys
-from collections.abc import Callable, Mapping
-from typing import Any
+from collections.abc import Callable, Mapping, Sequence
+from typing import Any, Optional
 
 from . import _abi, _clock
 from ._frameworks import HOST, LARGE_BYTES, Framework, Skip
 from ._load import framework_named
 from ._target import Signature, Target
 from ._trace import summary, user_traceback
+
+Views = Sequence[Optional[_abi.View]]
 
 _NEEDS_A_GPU = re.compile(r"active drivers|accessed from Triton|NVIDIA driver|\bCUDA\b|is_cuda")
 _OUT_OF_MEMORY = re.compile(r"out of memory|can't allocate memory|ALLOC_FAILED", re.IGNORECASE)
@@ -67,11 +69,14 @@ class _Binder:
         self.taken = [n for n in given if n in wanted and n not in self.returned] + self.facts
 
     def bind(
-        self, framework: Framework, params: dict[str, Any], views: list[_abi.View], device: int
+        self, framework: Framework, params: dict[str, Any], views: Views, device: int
     ) -> tuple[dict[str, Any], dict[str, Any]]:
         """The function's arguments, and the outputs that it is to return instead."""
         values = params
         for name, view in zip(self.names, views):
+            if view is None:
+                values[name] = None
+                continue
             twin = self.names[views.index(view)]  # so that in place `out is x`
             values[name] = framework.tensor(view, device) if twin == name else values[twin]
         for name in self.facts:
@@ -103,7 +108,7 @@ class Caller:
         self.framework = framework_named(target.framework)
         self.binder: _Binder | None = None
 
-    def _call(self, call: _abi.Call, views: list[_abi.View], kinds: str, device: int) -> None:
+    def _call(self, call: _abi.Call, views: Views, kinds: str, device: int) -> None:
         binder = self.binder or _Binder(Signature.of(self.target.function), call, kinds)
         self.binder = binder
         arguments, outputs = binder.bind(self.framework, call.params(kinds), views, device)
@@ -137,7 +142,7 @@ class Caller:
         # Other workers, and the next giant case, need what the framework would keep cached.
         # Its temporaries can be as large as the span of a wide tensor.
         for view in views:
-            if view.buffer_bytes > LARGE_BYTES:
+            if view and view.buffer_bytes > LARGE_BYTES:
                 self._release_memory()
                 break
         return answer

@@ -99,6 +99,7 @@ def _entry(target: Target) -> dict[str, Any]:
         **dataclasses.asdict(Signature.of(target.function)),
         "reference_needs": Signature.of(target.reference).needs if target.reference else [],
         "framework": target.framework,
+        "has_negative_strides": framework.has_negative_strides,
         "source": target.source or _source_for_a_repro(target),
         "version": target.version,
     }

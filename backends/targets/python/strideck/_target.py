@@ -63,7 +63,7 @@ def target(
     backend: Literal["cuda", "cpu"] | None = None,
     inputs: Mapping[str, Any] | None = None,
     outputs: Mapping[str, Any] | None = None,
-    params: Mapping[str, Sequence[float]] | None = None,
+    params: Mapping[str, Sequence[float | str | bool | None]] | None = None,
     independent: str | None = None,
     reference: Callable[..., Any] | None = None,
     **settings: Any,

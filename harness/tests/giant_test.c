@@ -8,17 +8,19 @@
 enum { MOST_WORK = 1 << 16 /* larger models differ in nothing but their time */ };
 
 static sd_stage stage;
-static sd_target target, other;
+static sd_target target;
+static sd_reference reference, other;
 
-static sd_contents evaluated(const sd_case *c) {
+static sd_giant evaluated(const sd_case *c) {
     sd_stage_begin(&stage, c, &target.contract.numerics);
-    sd_stage_evaluate(&stage);
-    return sd_contents_of(&stage, &target, NULL);
+    reference.kind = sd_reference_kind_for(&target, NULL);
+    cr_assert_eq(sd_reference_evaluate(&reference, &stage, NULL, NULL), SD_OK);
+    return sd_giant_of(&stage, &reference);
 }
 
-static bool serves(sd_contents *contents, const sd_case *c) {
+static bool serves(sd_giant *giant, const sd_case *c) {
     sd_stage_begin(&stage, c, &target.contract.numerics);
-    return sd_contents_reuse(contents, &stage, &target, NULL);
+    return sd_giant_reuse(giant, &stage, &reference);
 }
 
 static bool are_equal(const sd_segments *a, const sd_segments *b) {
@@ -33,7 +35,7 @@ static bool are_equal(const sd_segments *a, const sd_segments *b) {
     return equal;
 }
 
-/* Returns whether the pilot's contents served. */
+/* Returns whether what the pilot left served. */
 static bool expect_the_same_after_a_pilot(const sd_case *c) {
     sd_case pilot = *c, reseeded = *c;
     sd_geometry geometry;
@@ -42,21 +44,21 @@ static bool expect_the_same_after_a_pilot(const sd_case *c) {
     reseeded.seed++;
     if (sd_call_work(&geometry.model) > MOST_WORK || !sd_contract_admits(&target.contract, &pilot))
         return false;
-    sd_contents fresh = evaluated(c), kept = evaluated(&pilot);
+    sd_giant fresh = evaluated(c), kept = evaluated(&pilot);
     cr_expect(!serves(&kept, &reseeded));
     const bool served = serves(&kept, c);
     for (int o = 0; o < SD_MAX_OPERANDS && served; o++)
         cr_expect(are_equal(&kept.initial[o], &fresh.initial[o]) &&
                       are_equal(&kept.wanted[o], &fresh.wanted[o]),
                   "%s, operand %d", c->op->name, o);
-    cr_expect(!sd_contents_reuse(&kept, &stage, &other, NULL));
-    cr_expect(!sd_contents_reuse(&kept, &stage, &target, &other));
-    sd_contents_free(&fresh);
-    sd_contents_free(&kept);
+    cr_expect(!sd_giant_reuse(&kept, &stage, &other));
+
+    sd_giant_free(&fresh);
+    sd_giant_free(&kept);
     return served;
 }
 
-Test(contents, what_a_pilot_leaves_is_what_its_case_would_make) {
+Test(giant, what_a_pilot_leaves_is_what_its_case_would_make) {
     int served = 0;
     for (int op = 0; op < sd_op_count(); op++) {
         sd_error err;

@@ -1,0 +1,56 @@
+/* What an operand holds, as a recipe that still applies when its shape changes. */
+#ifndef SD_CONTENT_H
+#define SD_CONTENT_H
+
+#include "ops/core/op.h"
+
+/* A flavour is a file of flavours/ that defines sd_<name>_flavour. Case ids store the numbers of
+ * these and of the specials: only append. */
+#define SD_FLAVOURS(X)                                                                             \
+    X(SD_PLAIN, plain)                                                                             \
+    X(SD_EXACT, exact)                                                                             \
+    X(SD_LARGE, large)                                                                             \
+    X(SD_SHIFTED, shifted)
+
+#define SD_FLAVOUR_NUMBER(number, name) number,
+typedef enum sd_flavour { SD_FLAVOURS(SD_FLAVOUR_NUMBER) SD_FLAVOUR_COUNT } sd_flavour;
+
+typedef enum sd_special {
+    SD_NO_SPECIAL,
+    SD_NAN,
+    SD_MINUS_INFINITY,
+    SD_INFINITY,
+    SD_ZERO,
+    SD_SUBNORMAL,
+    SD_SPECIAL_COUNT
+} sd_special;
+
+/* Zeroed, it is plain data, or for an output poison. */
+typedef struct sd_content {
+    uint8_t flavour;
+    uint8_t special; /* planted over the flavour */
+    bool unique;     /* it has no equal elements, if the op names an axis for that */
+    bool zeroed;     /* an output starts as zeros */
+} sd_content;
+
+/* One operand, while its elements are made. */
+typedef struct sd_data_source {
+    const sd_op *op;
+    const sd_operand *operand;
+    sd_tensor keyed; /* the model's tensor, with strides that give keys */
+    uint64_t seed;
+} sd_data_source;
+
+typedef struct sd_flavour_kind {
+    /* Turns the keys in `values` into elements. Equal keys must give equal elements. */
+    void (*fill)(const sd_data_source *from, sd_value *values);
+    int share;               /* of the cases that draw their data */
+    bool first_operand_only; /* the others stay plain */
+    bool is_moderate;        /* so a bound that knows only the result's size still holds */
+    bool is_random;          /* the rounding errors of its sums are independent */
+    const char *failure;     /* optional: words a fault that needs this data */
+} sd_flavour_kind;
+
+extern const sd_flavour_kind *const sd_flavours[SD_FLAVOUR_COUNT];
+
+#endif

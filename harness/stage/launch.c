@@ -1,0 +1,63 @@
+#include "harness/stage/launch.h"
+
+static sd_status take_answer(sd_status status, const sd_answer *answer, sd_verdict *verdict,
+                             const sd_error *err) {
+    if (status != SD_OK || answer->kind == SD_ACCEPTED)
+        return sd_verdict_take_skip(verdict, status, err);
+    const bool has_one_source = __builtin_popcount(answer->operands) == 1;
+    sd_verdict_skip(verdict, answer->why);
+    sd_verdict_fail(verdict, answer->kind == SD_DECLINED ? SD_WAS_DECLINED : SD_ERROR,
+                    has_one_source ? __builtin_ctz(answer->operands) : SD_NO_OPERAND);
+    verdict->number_overflowed = answer->number_overflowed;
+    return SD_OK;
+}
+
+static sd_status plan(sd_stage *stage, const sd_target *target, const sd_device *device,
+                      sd_verdict *verdict, sd_error *err) {
+    sd_answer answer = {0};
+    if (!target->kind->plan) return SD_OK;
+    return take_answer(
+        target->kind->plan(target, device, &stage->geometry.call, &stage->plan, &answer, err),
+        &answer, verdict, err);
+}
+
+void sd_stage_plan(sd_stage *stage, const sd_target *target, const sd_device *device,
+                   sd_verdict *verdict) {
+    sd_error unreported;
+    *verdict = (sd_verdict){.operand = SD_NO_OPERAND};
+    stage->plan_is_bad = plan(stage, target, device, verdict, &unreported) != SD_OK;
+}
+
+sd_status sd_stage_prepare(sd_stage *stage, sd_target *target, sd_device *device,
+                           sd_verdict *verdict, sd_error *err) {
+    sd_answer answer = {0};
+    if (target->kind->prepare)
+        SD_TRY(take_answer(target->kind->prepare(target, device, &stage->geometry.call,
+                                                 stage->c.unoptimised, &stage->plan, &answer, err),
+                           &answer, verdict, err));
+    return stage->plan_is_bad && verdict->outcome == SD_PASS
+               ? plan(stage, target, device, verdict, err)
+               : SD_OK;
+}
+
+sd_status sd_invoke(const sd_invocation *invocation, const sd_target *target, sd_device *device,
+                    sd_verdict *verdict, sd_error *err) {
+    sd_answer answer = {0};
+    return take_answer(target->kind->run(target, device, invocation, &answer, err), &answer,
+                       verdict, err);
+}
+
+sd_status sd_stage_launch(const sd_stage *stage, const sd_target *target, sd_memory *memory,
+                          sd_verdict *verdict, sd_error *err) {
+    sd_invocation invocation = {&stage->geometry.call, &stage->plan};
+    for (int r = 0; r < SD_REGION_COUNT; r = sd_next_region(stage, r)) {
+        const sd_region *region =
+            &stage->region[r < SD_FIRST_SCRATCH ? sd_case_home(&stage->c, r) : r];
+        if (region->window_count)
+            *sd_region_binding(&invocation, r) =
+                region->is_far ? region->far
+                               : (sd_binding){&memory->arena, SD_ARENA_GUARD + region->only.image -
+                                                                  region->only.at};
+    }
+    return sd_invoke(&invocation, target, memory->device, verdict, err);
+}

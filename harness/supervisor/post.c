@@ -1,0 +1,38 @@
+/* Puts a request into a worker's mailbox. */
+#include "harness/supervisor/execution.h"
+
+bool sd_executor_is_alive(const sd_executor *executor) {
+    return executor->status == SD_OK && !sd_stop_signal;
+}
+
+void sd_post_cases(sd_executor *executor, const sd_case *cases, int count, int64_t margin,
+                   bool wants_detail) {
+    sd_worker_process *worker = executor->worker;
+    if (!sd_executor_is_alive(executor) ||
+        (executor->status = sd_worker_process_open(worker, &executor->error)) != SD_OK)
+        return;
+    sd_mailbox *mailbox = worker->mailbox;
+    if (mailbox->device.index != executor->device->index ||
+        strcmp(mailbox->device.backend, executor->device->backend) != 0)
+        sd_worker_process_end(worker);
+    mailbox->device = *executor->device;
+    sd_copy_text(mailbox->origin, sizeof mailbox->origin, executor->target->origin);
+    mailbox->ordinal = executor->target->ordinal;
+    sd_copy_text(mailbox->against_origin, sizeof mailbox->against_origin,
+                 executor->against ? executor->against->origin : "");
+    mailbox->against_ordinal = executor->against ? executor->against->ordinal : 0;
+    mailbox->threads = executor->limits.threads;
+    mailbox->max_memory = executor->limits.max_memory;
+    mailbox->margin = SD_MAX(margin, executor->margin);
+    mailbox->wants_detail = wants_detail;
+    mailbox->count = count;
+    for (int i = 0; i < count; i++) sd_case_copy(&mailbox->cases[i], &cases[i]);
+    executor->status = sd_worker_process_post(worker, SD_RUN_CASES, &executor->error);
+}
+
+void sd_executor_release_memory(sd_executor *executor) {
+    sd_error ignored;
+    if (executor->worker->pid &&
+        sd_worker_process_post(executor->worker, SD_RELEASE_MEMORY, &ignored) == SD_OK)
+        sd_worker_process_wait(executor->worker, 0, &ignored);
+}

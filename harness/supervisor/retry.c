@@ -1,0 +1,23 @@
+#include "harness/supervisor/execution.h"
+
+enum { TRIES_IF_KILLED = 3 };
+
+void sd_run_to_verdict(sd_executor *executor, const sd_case *c, double timeout, sd_verdict *verdict,
+                       sd_detail **detail) {
+    for (int attempt = 0; attempt < TRIES_IF_KILLED; attempt++) {
+        const bool fresh = !executor->worker->pid;
+        sd_post_cases(executor, c, 1, SD_ALONE_MARGIN, detail != NULL);
+        const sd_reply reply = sd_await_reply(executor, timeout, verdict);
+        if (reply == SD_STOPPED || executor->status != SD_OK) return;
+        const sd_mailbox *mailbox = executor->worker->mailbox;
+        if (reply == SD_ANSWERED) {
+            *verdict = mailbox->verdicts[0];
+            if (detail) *detail = sd_detail_copy(&mailbox->detail);
+            return;
+        }
+        /* Outside the target, it may have died of what an earlier case did to its memory. */
+        if (reply == SD_KILLED || (!fresh && mailbox->clock.phase != SD_IN_TARGET)) continue;
+        sd_blame_death(executor, verdict);
+        return;
+    }
+}
