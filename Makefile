@@ -23,7 +23,7 @@ OBJECTS := $(SOURCES:%.c=$(BUILD)/%.o) $(BUILD)/embedded.o
 TEST_OBJECTS := $(TEST_SOURCES:%.c=$(BUILD)/%.o)
 AFTER_SETUP := $(filter setup,$(MAKECMDGOALS))
 
-.PHONY: all setup sweep test check sanitize clean
+.PHONY: all setup sweep test check sanitize objects clean
 all: $(BUILD)/strideck
 
 setup:
@@ -31,6 +31,10 @@ setup:
 
 sweep: all
 	$(BUILD)/strideck run --op gather
+
+# For .ci/circles.
+objects: $(BUILD)/harness/cli/main.o $(OBJECTS)
+	@printf '%s\n' $^ > $(BUILD)/objects.txt
 
 $(BUILD)/%.o: %.c | $(AFTER_SETUP)
 	@mkdir -p $(@D)
@@ -48,12 +52,16 @@ $(BUILD)/strideck: $(BUILD)/harness/cli/main.o $(OBJECTS)
 	@echo "  LD $@"
 	@$(CC) $(CFLAGS) $(LDFLAGS) $^ $(LDLIBS) -o $@
 
+# The shrinker's tests put a function in the place of a worker.
 $(BUILD)/tests: $(TEST_OBJECTS) $(OBJECTS)
 	@echo "  LD $@"
-	@$(CC) $(CFLAGS) $(LDFLAGS) $^ -lcriterion -lmpfr $(LDLIBS) -o $@
+	@$(CC) $(CFLAGS) $(LDFLAGS) $^ -Wl,--wrap=sd_execute_alone -lcriterion -lmpfr $(LDLIBS) -o $@
 
 check: all $(BUILD)/tests
-	STRIDECK=$(abspath $(BUILD)/strideck) $(BUILD)/tests --jobs $(shell nproc) $(TEST_FLAGS)
+	@rm -rf $(BUILD)/kept-reports && mkdir $(BUILD)/kept-reports
+	STRIDECK=$(abspath $(BUILD)/strideck) STRIDECK_KEPT_REPORTS=$(abspath $(BUILD)/kept-reports) \
+	    $(BUILD)/tests --jobs $(shell nproc) $(TEST_FLAGS)
+	/usr/bin/python3 reports/tests/validate.py $(BUILD)/kept-reports
 
 # Criterion exits 0 on a sanitizer's report unless it aborts. A kernel's own
 # crash must reach the supervisor as a signal.
@@ -61,7 +69,7 @@ sanitize: | $(AFTER_SETUP)
 	ASAN_OPTIONS=abort_on_error=1:handle_segv=0:handle_sigfpe=0:allocator_may_return_null=1 \
 	UBSAN_OPTIONS=halt_on_error=1:abort_on_error=1:print_stacktrace=1 \
 	$(MAKE) BUILD=$(BUILD)/sanitize CFLAGS='-O1 -g -fsanitize=address,undefined' \
-	    TEST_FLAGS="$(or $(TEST_FLAGS),--filter '!(corpus)/*')" check
+	    TEST_FLAGS="$(or $(TEST_FLAGS),--filter '!(corpus|builtin|torch)/*')" check
 
 test: check
 	$(MAKE) sanitize

@@ -43,11 +43,11 @@ static sd_status compile(const sd_target *target, int n, sd_error *err) {
     return status;
 }
 
-static void compile_all(const char *origin, int at_least) {
+static void compile_all(const char *origin, int count) {
     sd_targets targets = {0};
     sd_error err;
     cr_assert_eq(sd_targets_open(origin, &targets, &err), SD_OK, "%s", err.text);
-    cr_assert_geq(targets.count, at_least);
+    cr_assert_eq(targets.count, count);
     for (int i = 0; i < targets.count; i++)
         cr_expect_eq(compile(targets.item[i], i, &err), SD_OK, "%s: %s",
                      targets.item[i]->contract.op->name, err.text);
@@ -55,7 +55,7 @@ static void compile_all(const char *origin, int at_least) {
 }
 
 Test(cuda, every_builtin_kernel_compiles) {
-    compile_all(SD_BUILTIN, 70);
+    compile_all(SD_BUILTIN, 103);
 }
 
 Test(cuda, every_corpus_kernel_compiles) {

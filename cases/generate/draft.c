@@ -38,10 +38,11 @@ void sd_draft_dtype_by_size(sd_draft *draft, int64_t n) {
 /* Kernels have paths for all of their optional operands, and for none. */
 static void draw_presence(sd_draft *draft) {
     sd_case *c = draft->c;
+    static const int shares[] = {0, 0, 1, 2, 3};
     int thirds = -1; /* of them that are left out */
     for (int o = sd_operand_count(c->op) - 1; o >= 0; o--) {
         if (!c->op->operand[o].optional) continue;
-        if (thirds < 0) thirds = SD_MAX(sd_below(&draft->rng, 5) - 1, 0);
+        if (thirds < 0) thirds = SD_PICK(&draft->rng, shares);
         c->operand[o].present = sd_below(&draft->rng, 3) >= thirds;
     }
 }

@@ -174,7 +174,7 @@ Test(cases, stored_ids_give_the_same_data) {
         free(name);
     }
     fclose(stored);
-    cr_assert_geq(count, 40);
+    cr_assert_eq(count, 278);
 }
 
 Test(cases, views_read_as_slicing) {
@@ -193,5 +193,80 @@ Test(cases, views_read_as_slicing) {
         char *text = sd_view_text(&examples[i].tensor);
         cr_expect_str_eq(text, examples[i].text, "%s", text);
         free(text);
+    }
+}
+
+static void use_twenty_operands(const char *more) {
+    sd_text text = {0};
+    sd_text_add(&text, "{\"op\": {\"name\": \"f\", \"outputs\": {\"out\": [\"m\", \"n\"]}, "
+                       "\"params\": {\"p\": [\"a\", 0, null, false]}, \"inputs\": {");
+    for (int o = 0; o < 19; o++)
+        sd_text_add(&text, "%s\"x%d\": {\"shape\": [\"m\", \"n\"], \"optional\": %s}",
+                    o ? ", " : "", o, o % 9 == 1 ? "true" : "false");
+    sd_text_add(&text, "}}%s}", more);
+    use_contract(text.chars);
+    free(text.chars);
+}
+
+static unsigned laid_out_operands(const sd_case *c, const sd_call *call) {
+    unsigned operands = 0;
+    for (int o = 0; o < sd_operand_count(c->op); o++)
+        operands |= sd_layout_features(&c->operand[o].layout, &call->tensor[o]) ? SD_BIT(o) : 0;
+    return operands;
+}
+
+Test(cases, of_twenty_operands_every_pair_and_every_number_is_laid_out_in_a_quick_run) {
+    use_twenty_operands("");
+    unsigned partners[20] = {0}, counts = 0;
+    for (int64_t number = 0; number < sd_quick_count(&generator, SD_SMALL); number++) {
+        sd_case c;
+        sd_call call;
+        cr_assert(sd_generate(&generator, SD_SMALL, number, &c, &call));
+        const unsigned operands = laid_out_operands(&c, &call);
+        counts |= SD_BIT(__builtin_popcount(operands));
+        for (int o = 0; o < 20 && __builtin_popcount(operands) == 2; o++)
+            if (operands & SD_BIT(o)) partners[o] |= operands;
+    }
+    for (int o = 0; o < 20; o++) cr_expect_eq(partners[o], SD_BIT(20) - 1, "operand %d", o);
+    cr_expect_eq(counts, SD_BIT(21) - 1, "%x", counts);
+}
+
+Test(cases, one_clause_on_many_operands_leaves_the_others_their_layouts) {
+    sd_text clause = {0};
+    sd_text_add(&clause, ", \"requires\": \"out.stride[1] == 1");
+    for (int o = 1; o < 19; o++) sd_text_add(&clause, " && x%d.stride[1] == 1", o);
+    sd_text_add(&clause, "\"");
+    use_twenty_operands(clause.chars);
+    free(clause.chars);
+    int tangled = 0, absent = 0;
+    for (int number = 100000; number < 100300; number++) {
+        sd_case c;
+        sd_call call;
+        cr_assert(sd_generate(&generator, SD_SMALL, number, &c, &call));
+        tangled += __builtin_popcount(laid_out_operands(&c, &call)) >= 6;
+        absent += !c.operand[10].present;
+    }
+    cr_expect(tangled > 30 && absent > 90, "%d tangled, %d absent", tangled, absent);
+}
+
+Test(cases, tagged_fields_hold_what_the_first_version_cannot) {
+    use_twenty_operands(", \"in_place\": true");
+    sd_rng rng = {1};
+    for (int number = 100000; number < 100300; number++) {
+        sd_case c, read;
+        sd_call call;
+        cr_assert(sd_generate(&generator, SD_SMALL, number, &c, &call));
+        sd_content *content = &c.operand[sd_below(&rng, 20)].content;
+        *content = (sd_content){(uint8_t)sd_below(&rng, SD_FLAVOUR_COUNT),
+                                (uint8_t)sd_below(&rng, SD_SPECIAL_COUNT), sd_below(&rng, 2)};
+        cr_assert(sd_case_call(&c, &call));
+        char *id = sd_case_id(&c);
+        cr_assert(strstr(id, "f-f32-2-") == id, "%s", id);
+        cr_assert_eq(sd_case_parse(id, c.op, &read, &err), SD_OK, "%s", err.text);
+        cr_assert(sd_case_equal(&c, &read), "%s", id);
+        id[strlen("f-f32-")] = '3';
+        cr_assert(sd_case_parse(id, c.op, &read, &err) == SD_BAD_INPUT &&
+                  strstr(err.text, "newer strideck"));
+        free(id);
     }
 }

@@ -8,7 +8,7 @@ import subprocess
 import sys
 import tempfile
 import time
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from pathlib import Path
 from typing import Any
 
@@ -50,8 +50,9 @@ def peak_memory(command: Sequence[str]) -> int:
 
 
 class Bench:
-    def __init__(self, strideck: str, device: dict[str, Any], runs: int) -> None:
-        self.strideck = strideck
+    def __init__(self, builds: list[str], device: dict[str, Any], runs: int) -> None:
+        self.builds = builds
+        self.strideck = builds[0]  # the one whose turn it is
         self.backend: str = device["backend"]
         self.device = ["--backend", f"{self.backend}:{device['index']}"]
         self.on_gpu: bool = device["kind"] == "gpu"
@@ -74,20 +75,37 @@ class Bench:
         cases, seconds = self.sweep(options, prefix)
         return cases / seconds
 
-    def show(self, what: str, measure: Callable[[], float], unit: str, against: float = 0) -> None:
-        values = [measure() for _ in range(self.runs)]
-        middle, form = statistics.median(values), ",.0f" if max(values) > 100 else ".2f"
-        line = f"  {what}: {middle:{form}} {unit} ({min(values):{form}} to {max(values):{form}})"
-        print(
-            line
-            + (f", {middle / against:.1f} times the baseline's {against:,.0f}" if against else ""),
-            flush=True,
-        )
+    def each_build(self) -> Iterator[str]:
+        for self.strideck in self.builds:
+            yield self.strideck
+
+    def warm(self, options: str) -> None:
+        for _ in self.each_build():
+            self.sweep(options)
+
+    def start_up(self, options: str) -> dict[str, float]:
+        return {build: min(self.sweep(options)[1] for _ in range(2)) for build in self.each_build()}
+
+    def show(self, what: str, measure: Callable[[], float], unit: str, against: float = 0) -> float:
+        """The builds take turns, so that a machine whose speed drifts treats them alike."""
+        values: dict[str, list[float]] = {build: [] for build in self.builds}
+        for _ in range(self.runs):
+            for build in self.each_build():
+                values[build].append(measure())
+        own, *others = values.values()
+        middle, form = statistics.median(own), ",.0f" if max(own) > 100 else ".2f"
+        line = f"  {what}: {middle:{form}} {unit} ({min(own):{form}} to {max(own):{form}})"
+        if against:
+            line += f", {middle / against:.1f} times the baseline's {against:,.0f}"
+        for other in map(statistics.median, others):
+            line += f"; {middle / other - 1:+.1%} on the other build's {other:{form}}"
+        print(line, flush=True)
+        return middle
 
     def small(self, op: str, base: float) -> None:
         options = f"--op {op} --dtype f32 --scale small --cases "
         many = options + ("1000000" if self.on_gpu else "150000")
-        self.sweep(options + "10")
+        self.warm(options + "10")
         self.show(f"{op}, small", lambda: self.rate(many), "cases/s", base)
         one_core = ["taskset", "-c", "0"]
         self.show("  on one core", lambda: self.rate(options + "100000", one_core), "cases/s")
@@ -95,32 +113,36 @@ class Bench:
     def torch_target(self, base: float) -> None:
         """Like the loop's, this rate leaves out importing torch."""
         options = f"{HERE / 'torch_target.py'} --scale small --cases "
-        start = min(self.sweep(options + "100")[1] for _ in range(2))
+        start = self.start_up(options + "100")
 
         def rate() -> float:
             cases, seconds = self.sweep(options + "150000")
-            return cases / (seconds - start)
+            return cases / (seconds - start[self.strideck])
 
-        self.show(f"add as a torch target, after {start:.1f} s to start", rate, "cases/s", base)
+        what = f"add as a torch target, after {start[self.builds[0]]:.1f} s to start"
+        self.show(what, rate, "cases/s", base)
 
     def huge(self, base: dict[str, float]) -> None:
-        case = HUGE_NEG if self.on_gpu else HUGE_COPY
-        command = [self.strideck, "replay", case, *self.device]
-        repeats = ["--repeat", "20" if self.on_gpu else "3"]
-        run = subprocess.run(command + repeats, capture_output=True, text=True, check=False)
-        took = re.search(r"Each took (([\d.]+) ms \(.*?\))", run.stdout)
+        words = ["replay", HUGE_NEG if self.on_gpu else HUGE_COPY, *self.device]
         name = "f16 neg past 2^31" if self.on_gpu else "u8 copy past 2^32"
-        if not took or run.returncode:
-            print(f"  {name}: not run: {run.stderr.strip()}")
+
+        def milliseconds() -> float:
+            command = [self.strideck, *words, "--repeat", "20" if self.on_gpu else "1"]
+            run = subprocess.run(command, capture_output=True, text=True, check=True)
+            return float(re.findall(r"Each took ([\d.]+) ms", run.stdout)[0])
+
+        try:
+            seconds = self.show(name, milliseconds, "ms") / 1000
+        except subprocess.CalledProcessError as error:
+            print(f"  {name}: not run: {error.stderr.strip()}")
             return
-        print(f"  {name}: {took[1]}, {peak_memory(command) / 2**20:,.0f} MiB of host memory")
         if "huge" in base:
-            seconds = float(took[2]) / 1000
             # Two fills, the kernel's read and write, and two checks.
             moved = 6 * 2 * (2**31 + 2**20) / seconds
             slow, memory, limit = base["huge"], base["huge_memory"] / 2**30, base["bandwidth"]
             print(f"    {slow / seconds:.0f} times the baseline's {slow:.2f} s, {memory:.1f} GiB")
             print(f"    {moved / limit:.0%} of the copy bandwidth, {limit / 1e12:.2f} TB/s")
+        self.show("  on the host", lambda: peak_memory([self.strideck, *words]) / 2**20, "MiB")
 
     def crashes(self) -> None:
         name, text = CRASHER[self.backend]
@@ -139,13 +161,13 @@ class Bench:
                 "s",
             )
 
-    def scaling(self) -> None:
+    def scaling(self, cases: int) -> None:
         options = "--op add --dtype f32 --scale small --cases "
-        start = min(self.sweep(options + "10")[1] for _ in range(self.runs))
-        for cases in (50_000, 500_000):
-            seconds = self.sweep(f"{options}{cases}")[1] - start
-            memory = peak_memory(self.command(f"{options}{cases}")) / 2**20
-            print(f"  {cases:,} cases: {seconds:.2f} s after {start:.2f} s, {memory:.0f} MiB")
+        start = self.start_up(options + "10")
+        options += str(cases)
+        what = f"{cases:,} cases, after {start[self.builds[0]]:.2f} s to start"
+        self.show(what, lambda: self.sweep(options)[1] - start[self.strideck], "s")
+        self.show("  memory", lambda: peak_memory(self.command(options)) / 2**20, "MiB")
 
     def run(self, everything: bool) -> None:
         base = baseline("torch_loop.py" if self.on_gpu else "pyopencl_loop.py")
@@ -153,14 +175,16 @@ class Bench:
             self.small(op, base.get(op, 0))
         if self.backend == "cuda" and base:
             self.torch_target(base["add"])
-        self.sweep("--op gather")
+        self.warm("--op gather")
         self.show("run --op gather", lambda: self.sweep("--op gather")[1], "s")
         wide = "--op gather --dtype f32 --scale wide --cases 8000"
         self.show("gather, wide", lambda: self.rate(wide), "cases/s")
         self.huge(base)
         self.crashes()
-        self.scaling()
+        self.scaling(50_000)
+        self.scaling(500_000)
         if everything:
+            self.strideck = self.builds[0]
             cases, seconds = self.sweep("")
             print(f"  every op, first: {cases:,} cases in {seconds:.1f} s", flush=True)
             self.show("every op, warm", lambda: self.sweep("")[1], "s")
@@ -172,12 +196,13 @@ def main() -> None:
     parser.add_argument("--backend", default="", help="such as cuda, or opencl:0")
     parser.add_argument("--runs", type=int, default=3)
     parser.add_argument("--everything", action="store_true", help="also sweep every op")
+    parser.add_argument("--beside", action="append", default=[], help="another build to compare")
     args = parser.parse_args()
     for device in json.loads(subprocess.check_output([args.strideck, "list", "devices", "--json"])):
         name = f"{device['backend']}:{device['index']}"
         if device["backend"] != "cpu" and name.startswith(args.backend):
             print(f"{name}: {device['name']}", flush=True)
-            Bench(args.strideck, device, args.runs).run(args.everything)
+            Bench([args.strideck, *args.beside], device, args.runs).run(args.everything)
 
 
 if __name__ == "__main__":

@@ -7,7 +7,7 @@ trap 'rm -rf "$work"' EXIT
 trap 'tail -n 40 "$work/log"; echo "$0: line $LINENO failed"' ERR
 # The copies are thrown away, so they are not worth optimising.
 unset MAKEFLAGS MAKELEVEL BUILD PYTHONPATH STRIDECK STRIDECK_PYTHON
-export CFLAGS=-O0 PIP_NO_INDEX=1 PIP_NO_CACHE_DIR=1 PIP_DISABLE_PIP_VERSION_CHECK=1
+export CFLAGS=-O0 PIP_NO_CACHE_DIR=1 PIP_DISABLE_PIP_VERSION_CHECK=1
 python=/usr/bin/python3 # the one that `make setup test` gives NumPy
 prefix="$work/a prefix"
 

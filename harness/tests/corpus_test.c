@@ -46,3 +46,11 @@ ParameterizedTest(pair *each, corpus, the_bug_is_explained_and_the_fix_is_clean)
     expect_status(shell("\"$STRIDECK\" %s", text_at(finding, "replay") + strlen("strideck ")), 1);
     expect_status(strideck("run \"$ROOT/%s/fix.json\" %s", each->folder, options), 0);
 }
+
+/* The quickest of the faults that only a huge case shows. */
+Test(corpus, an_overflow_in_a_dense_tensor_is_found_at_huge_scale) {
+    const outcome bug = strideck(
+        "run \"$ROOT/cases/corpus/opencl/moe_activation_int32/bug.json\" --scale huge --cases 1");
+    const cJSON *finding = expect_one_finding(bug, "index_overflow", "x");
+    cr_expect_str_eq(text_at(finding, "threshold.limit"), "2^31 elements", "%s", bug.output);
+}

@@ -1,5 +1,4 @@
 #include "harness/tests/night.h"
-#include "harness/tests/schema.h"
 #include "reports/report.h"
 
 #include <stdlib.h>
@@ -58,14 +57,13 @@ Test(formats, a_full_validator_accepts_reports_and_the_schema_names_all_of_their
     put_kernel("moe_permute_int32", "bug");
     expect_status(strideck("run kernels/moe* --scale wide --cases 40 --shard 1/1"), 0);
     expect_status(strideck("merge strideck-report.1-of-1.json --json 3.json"), 1);
-    expect_status(shell(PYTHON "\"$ROOT/reports/tests/validate.py\" [123].json"), 0);
+    expect_status(shell(PYTHON "\"$ROOT/reports/tests/validate.py\" --closed [123].json"), 0);
 
-    cJSON *report = load_report("2.json");
-    sd_error err;
-    sd_json_set_text((cJSON *)json_at(report, "findings.0.case.tensors.out"), "offset", "0");
-    cr_assert_eq(check_against_schema(report, &err), SD_BAD_INPUT);
-    cr_assert_str_eq(err.text, "findings: []: case: tensors: out: offset: wrong type");
-    cJSON_Delete(report);
+    const outcome spoilt =
+        shell("sed 's/\"offset\":\\s*0/\"offset\": \"0\"/' 2.json > 4.json; " PYTHON
+              "\"$ROOT/reports/tests/validate.py\" 4.json");
+    expect_status(spoilt, 1);
+    expect_output(spoilt, "offset: '0' is not of type 'integer'");
 }
 
 Test(formats, names_and_logs_stay_text_and_unknown_keys_pass_through) {

@@ -58,6 +58,15 @@ Test(limits, a_spec_past_a_limit_is_refused_with_the_limit) {
         {NEG "\"args\": [", "null,", 257, "]}", "args: more than the limit of 256"},
         {NEG "\"args\": \"i8[] ", "1,", 256, "1\"}", "the limit of 256 expressions in a list"},
         {OWN, "\"n\",", 9, "]}}}", "out: more than the limit of 8 axes"},
+        {OWN "1]}, \"inputs\": {", "\"x%d\": 1,", 24, "}}}",
+         "outputs: out: more than the limit of 24 operands"},
+        {OWN "1]}, \"params\": {", "\"p%d\": 1,", 25, "}}}",
+         "params: p24: more than the limit of 24 parameters"},
+        {OWN "\"", "n%d+", 25, "1\"]}}}", "out: axis 0: n24: more than the limit of 24 sizes"},
+        {OWN "1]}, \"params\": {\"p\": [", "null,", 9, "]}}}",
+         "params: p: more than the limit of 8 values"},
+        {OWN "1]}, \"params\": {\"p\": \"", "a", 201, "\"}}}",
+         "p: value 0: longer than the limit of 200 bytes"},
         {OWN "1", "0", 13, "]}}}", "out: axis 0: longer than the limit of 2^40"},
     };
     write_file("k.cl", "kernel void k(void) {}");

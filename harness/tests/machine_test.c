@@ -41,7 +41,10 @@ static outcome with_mounts(const char *mounts, const char *command) {
     return shell("unshare -rm sh mounted.sh");
 }
 
-#define READ_ONLY_CACHE "mkdir -p .cache; mount --bind -o ro .cache .cache; ! touch .cache/x"
+/* `set -e` overlooks a command that starts with "!". */
+#define READ_ONLY_CACHE                                                                            \
+    "mkdir -p .cache; mount --bind -o ro .cache .cache\n"                                          \
+    "if touch .cache/x 2>/dev/null; then echo the mount is writable; exit 99; fi"
 #define FULL_DISK "mount -t tmpfs -o size=4k none disk; echo > disk/filler"
 
 Test(machine, a_damaged_driver_cache_costs_only_a_compile) {

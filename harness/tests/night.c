@@ -1,7 +1,5 @@
 #include "harness/tests/night.h"
 
-#include "harness/tests/schema.h"
-
 #include <inttypes.h>
 #include <stdlib.h>
 
@@ -17,7 +15,7 @@ cJSON *load_report(const char *path) {
     cJSON *report;
     sd_error err;
     cr_assert_eq(sd_json_load(path, 1 << 28, &report, &err), SD_OK, "%s", err.text);
-    expect_valid_report(report);
+    keep_for_validation(report);
     return report;
 }
 

@@ -1,4 +1,5 @@
 /* A report, baseline or journal that someone else wrote runs none of their code. */
+#include "harness/supervisor/sweep/job.h"
 #include "harness/tests/night.h"
 
 #include <stdlib.h>
@@ -85,7 +86,7 @@ Test(stranger, a_replay_line_that_would_do_more_is_not_shown) {
 /* The caller owns it. */
 static cJSON *many_findings(const char *file, const char *path) {
     cJSON *report = load_report(file), *findings = cJSON_CreateArray();
-    for (int i = 0; i < 310; i++) {
+    for (int i = 0; i < SD_MOST_FAULTS + 4; i++) {
         cJSON *finding = cJSON_Duplicate(json_at(report, path), true);
         char *id = sd_format("%012d", i);
         sd_json_set_text(finding, "id", id);
@@ -100,7 +101,7 @@ Test(stranger, a_baseline_has_no_more_cases_replayed_than_a_run_could_find) {
     write_report();
     edit("r.json", "", "findings", many_findings("r.json", "findings.0"));
     put_kernel("fill_flat_offsets", "fix");
-    expect_output(strideck(SWEEP " --baseline r.json"), "4 not run; 306 fixed");
+    expect_output(strideck(SWEEP " --baseline r.json"), "4 not run; 850 fixed");
 }
 
 Test(stranger, a_journal_that_no_run_could_have_written_is_refused) {

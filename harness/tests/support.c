@@ -1,7 +1,6 @@
 #include "harness/tests/support.h"
 
 #include "backends/compile/command.h"
-#include "harness/tests/schema.h"
 #include "ops/base/file.h"
 
 #include <stdarg.h>
@@ -15,7 +14,8 @@ static cJSON *kept; /* owns what the tests borrow */
 
 void enter_test_folder(void) {
     char *root = getcwd(NULL, 0);
-    cr_assert(getenv("STRIDECK"), "run the tests with `make test`");
+    cr_assert(getenv("STRIDECK") && getenv("STRIDECK_KEPT_REPORTS"),
+              "run the tests with `make test`");
     setenv("ROOT", root, 1);
     free(root);
     folder = sd_scratch_folder();
@@ -32,6 +32,15 @@ static char *formatted(const char *format, va_list args) {
     char *text = NULL;
     cr_assert(vasprintf(&text, format, args) >= 0);
     return text;
+}
+
+void keep_for_validation(const cJSON *report) {
+    static int count;
+    sd_error err;
+    char *path = sd_format("%s/%s.%s.%d.json", getenv("STRIDECK_KEPT_REPORTS"),
+                           criterion_current_suite->name, criterion_current_test->name, count++);
+    cr_assert_eq(sd_json_save(path, report, &err), SD_OK, "%s", err.text);
+    free(path);
 }
 
 outcome shell(const char *format, ...) {
@@ -51,7 +60,7 @@ outcome shell(const char *format, ...) {
     cJSON_AddItemToArray(kept, text);
     if (sd_json_load("strideck-report.json", 1 << 28, &report, &err) == SD_OK)
         cJSON_AddItemToArray(kept, report);
-    if (sd_json_get(report, "findings")) expect_valid_report(report);
+    if (sd_json_get(report, "findings")) keep_for_validation(report);
     return (outcome){WIFEXITED(result) ? WEXITSTATUS(result) : 128 + WTERMSIG(result),
                      text->valuestring, report};
 }

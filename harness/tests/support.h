@@ -21,9 +21,17 @@ void leave_test_folder(void);
 outcome shell(const char *format, ...) SD_PRINTF(1, 2);
 #define strideck(...) shell("\"$STRIDECK\" " __VA_ARGS__)
 
+/* The same, and leaves a copy of the report in r.json, which later commands do not remove. */
+#define keeping_report(words)                                                                      \
+    strideck(words "; status=$?; cp strideck-report.json r.json; exit $status")
+
 void write_file(const char *name, const char *format, ...) SD_PRINTF(2, 3);
 /* Writes k.cl and k.json. `keys` is the spec without its version and source. */
 void write_kernel(const char *keys, const char *source);
+
+/* `make check` ends by holding these to the schema, all in one process. `shell` keeps its report.
+ */
+void keep_for_validation(const cJSON *report);
 
 /* Follows a path such as "findings.0.case.id". The text of anything but a string is "". */
 const cJSON *json_at(const cJSON *json, const char *path);

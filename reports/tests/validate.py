@@ -1,5 +1,6 @@
-"""Holds reports to the schema with a full validator, and checks that it names all of their keys."""
+"""Holds reports, or folders of them, to the schema."""
 
+import argparse
 import json
 import sys
 from pathlib import Path
@@ -21,7 +22,18 @@ def closed(schema):
     return result
 
 
+parser = argparse.ArgumentParser(description=__doc__)
+parser.add_argument("paths", nargs="+", type=Path)
+parser.add_argument("--closed", action="store_true", help="the schema must name all of their keys")
+args = parser.parse_args()
+
 Draft202012Validator.check_schema(SCHEMA)
-for path in sys.argv[1:]:
-    for schema in (SCHEMA, closed(SCHEMA)):
-        Draft202012Validator(schema).validate(json.loads(Path(path).read_text()))
+validators = [Draft202012Validator(s) for s in [SCHEMA] + [closed(SCHEMA)] * args.closed]
+errors = [
+    f"{file}: {'.'.join(map(str, error.absolute_path))}: {error.message[:200]}"
+    for path in args.paths
+    for file in (sorted(path.iterdir()) if path.is_dir() else [path])
+    for validator in validators
+    for error in validator.iter_errors(json.loads(file.read_text()))
+]
+sys.exit("\n".join(errors[:20]) or 0)

@@ -14,7 +14,7 @@ $(BUILD)/include/strideck_plugin.h: backends/targets/plugin/strideck_plugin.h
 $(PLUGINS): $(BUILD)/%.so: %.c backends/targets/plugin/strideck_plugin.h | $(AFTER_SETUP)
 	@mkdir -p $(@D)
 	@echo "  CC $<"
-	@$(CC) -std=c11 $(WARNINGS) $(CFLAGS) -Ibackends/plugin -shared -fPIC $< \
+	@$(CC) -std=c11 $(WARNINGS) $(CFLAGS) -Ibackends/targets/plugin -shared -fPIC $< \
 	    $(if $(findstring opencl,$(<F)),-lOpenCL) -o $@
 
 $(PLUGINS): $(wildcard cases/corpus/plugin/*/bug.c)
