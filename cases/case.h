@@ -52,20 +52,24 @@ typedef struct sd_case {
          each < each##_end; each++)
 /* NOLINTEND(bugprone-macro-parentheses) */
 
-/* What follows from a case, short of its data. */
+/* What follows from a case, short of its data. It points into itself, so it must not be moved. */
 typedef struct sd_geometry {
-    sd_call call;  /* what the target is given */
-    sd_call model; /* what the reference is given: the same, unless an extent is giant */
+    const sd_call *model; /* what the reference is given: `call`, unless an extent is giant */
     int giant_axis[SD_MAX_OPERANDS]; /* or SD_NO_AXIS */
+    sd_call call;                    /* what the target is given */
+    sd_call shortened;
 } sd_geometry;
 
 /* Every operand present, dense and plain; every number 0. */
 void sd_case_init(sd_case *c, const sd_op *op);
 
-/* Most ops have few operands, and this copies no more. */
+/* Most ops have few operands, and the rest of an sd_case need not be copied. */
+static inline size_t sd_case_bytes(const sd_op *op) {
+    return offsetof(sd_case, operand) + (size_t)sd_operand_count(op) * sizeof(sd_operand_case);
+}
+
 static inline void sd_case_copy(sd_case *to, const sd_case *from) {
-    memcpy(to, from,
-           offsetof(sd_case, operand) + (size_t)sd_operand_count(from->op) * sizeof *from->operand);
+    memcpy(to, from, sd_case_bytes(from->op));
 }
 
 /* Tidies `c` so that equal cases compare equal, and builds its call. False if the op does not
@@ -73,7 +77,7 @@ static inline void sd_case_copy(sd_case *to, const sd_case *from) {
 bool sd_case_call(sd_case *c, sd_call *call);
 /* `c` must have passed sd_case_call. */
 void sd_case_geometry(const sd_case *c, sd_geometry *geometry);
-/* False if the op does not define the model. */
+/* Of a case with a giant extent. False if the op does not define the model. */
 bool sd_case_model(const sd_case *c, const sd_call *call, sd_call *model, int *giant_axis);
 /* Shapes only, and cheaper. */
 bool sd_case_shapes(const sd_case *c, sd_call *call);

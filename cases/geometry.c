@@ -56,15 +56,10 @@ static int64_t model_extent(const sd_case *c, const sd_call *call) {
 }
 
 bool sd_case_model(const sd_case *c, const sd_call *call, sd_call *model, int *giant_axis) {
-    for (int o = sd_operand_count(c->op) - 1; o >= 0; o--) giant_axis[o] = SD_NO_AXIS;
-    if (c->form == SD_WHOLE) {
-        sd_call_copy(model, call);
-        return true;
-    }
     if (!shapes_with(c, c->giant_slot, model_extent(c, call), model)) return false;
     for (int o = 0; o < sd_operand_count(c->op); o++) {
-        if (c->operand[o].present)
-            giant_axis[o] = differing_axis(&call->tensor[o], &model->tensor[o]);
+        giant_axis[o] = c->operand[o].present ? differing_axis(&call->tensor[o], &model->tensor[o])
+                                              : SD_NO_AXIS;
         sd_tensor_make_dense(&model->tensor[o]);
     }
     return true;
@@ -79,14 +74,18 @@ int64_t sd_unique_capacity(const sd_tensor *tensor) {
 
 void sd_case_geometry(const sd_case *c, sd_geometry *geometry) {
     sd_case_shapes(c, &geometry->call);
-    for (int o = sd_operand_count(c->op) - 1; o >= 0; o--)
+    for (int o = sd_operand_count(c->op) - 1; o >= 0; o--) {
         sd_layout_apply(&c->operand[o].layout, &geometry->call.tensor[o]);
-    sd_case_model(c, &geometry->call, &geometry->model, geometry->giant_axis);
+        geometry->giant_axis[o] = SD_NO_AXIS;
+    }
+    geometry->model = c->form == SD_WHOLE ? &geometry->call : &geometry->shortened;
+    if (c->form != SD_WHOLE)
+        sd_case_model(c, &geometry->call, &geometry->shortened, geometry->giant_axis);
 }
 
 int64_t sd_giant_position(const sd_case *c, const sd_geometry *geometry, int64_t j) {
     const int64_t real = c->problem.extent[c->giant_slot];
-    const int64_t slices = geometry->model.problem.extent[c->giant_slot];
+    const int64_t slices = geometry->model->problem.extent[c->giant_slot];
     if (c->form == SD_INDEXED) return j < slices / 2 ? j : real - slices + j;
     if (c->form != SD_STRETCHED) return j;
     /* Of an extent just past 2^32, the second lies past 2^30 and the third past 2^31. */
@@ -95,11 +94,11 @@ int64_t sd_giant_position(const sd_case *c, const sd_geometry *geometry, int64_t
 }
 
 int64_t sd_giant_index(const sd_case *c, const sd_geometry *geometry, int operand, int64_t value) {
-    const int64_t range = geometry->model.tensor[operand].range;
+    const int64_t range = geometry->model->tensor[operand].range;
     if (c->form == SD_TILED || value < 0 || range == geometry->call.tensor[operand].range)
         return value;
     /* A range longer than the extent counts the elements of a flattened tensor. */
-    const int64_t slices = geometry->model.problem.extent[c->giant_slot];
+    const int64_t slices = geometry->model->problem.extent[c->giant_slot];
     int64_t inner = 1;
     for (int d = c->giant_slot + 1; d < c->problem.rank && range != slices; d++)
         inner *= c->problem.extent[d];

@@ -101,7 +101,8 @@ static void plant_between_runs(const sd_data_source *from, int axis, sd_value *v
 static void aim_at_plants(const sd_data_source *from, const sd_geometry *geometry,
                           sd_value *values) {
     const int out = sd_first_output(from->op);
-    const sd_lines lines = sd_tensor_lines(&geometry->model.tensor[out], geometry->giant_axis[out]);
+    const sd_lines lines =
+        sd_tensor_lines(&geometry->model->tensor[out], geometry->giant_axis[out]);
     const int64_t inner = from->keyed.range == lines.length ? 1 : lines.inner;
     for (int64_t i = 0; i < from->keyed.numel; i++)
         values[i].i += values[i].i / inner % lines.length % 2 * inner;
@@ -109,7 +110,7 @@ static void aim_at_plants(const sd_data_source *from, const sd_geometry *geometr
 
 void sd_data_fill(const sd_case *c, const sd_geometry *geometry, int operand, sd_value *values) {
     const sd_content *content = &c->operand[operand].content;
-    sd_data_source from = {c->op, &c->op->operand[operand], geometry->model.tensor[operand],
+    sd_data_source from = {c->op, &c->op->operand[operand], geometry->model->tensor[operand],
                            sd_hash(sd_mix(c->seed), (uint64_t)operand)};
     if (from.keyed.numel == 0) return;
     if (sd_starts_poisoned(c->op, &c->problem, operand)) {

@@ -28,7 +28,7 @@ TestSuite(cases, .fini = drop_contract);
 static sd_value *data_of(const sd_case *c, int operand) {
     sd_geometry geometry;
     sd_case_geometry(c, &geometry);
-    sd_value *values = sd_alloc((size_t)geometry.model.tensor[operand].numel, sizeof *values);
+    sd_value *values = sd_alloc((size_t)geometry.model->tensor[operand].numel, sizeof *values);
     sd_data_fill(c, &geometry, operand, values);
     return values;
 }
@@ -165,7 +165,7 @@ Test(cases, stored_ids_give_the_same_data) {
                                  (size_t)tensor->rank * 8);
             if (op->operand[o].role == SD_OUTPUT) continue;
             sd_value *values = data_of(&c, o);
-            hash = sd_hash_bytes(hash, values, (size_t)geometry.model.tensor[o].numel * 8);
+            hash = sd_hash_bytes(hash, values, (size_t)geometry.model->tensor[o].numel * 8);
             free(values);
         }
         char *got = sd_format("%08x", (unsigned)hash);

@@ -124,10 +124,11 @@ class Bench:
 
     def huge(self, base: dict[str, float]) -> None:
         words = ["replay", HUGE_NEG if self.on_gpu else HUGE_COPY, *self.device]
+        words += ["--repeat", "20" if self.on_gpu else "1"]
         name = "f16 neg past 2^31" if self.on_gpu else "u8 copy past 2^32"
 
         def milliseconds() -> float:
-            command = [self.strideck, *words, "--repeat", "20" if self.on_gpu else "1"]
+            command = [self.strideck, *words]
             run = subprocess.run(command, capture_output=True, text=True, check=True)
             return float(re.findall(r"Each took ([\d.]+) ms", run.stdout)[0])
 

@@ -5,9 +5,9 @@ bool sd_remove_trigger(sd_cause cause, int operand, sd_case *c) {
     sd_case before;
     sd_call call;
     sd_case_copy(&before, c);
-    if (!sd_case_call(c, &call)) return false;
+    if (!kind->remove || !sd_case_call(c, &call)) return false;
     const bool of_each = kind->scope == SD_OF_AN_OPERAND || kind->scope == SD_OF_A_BUFFER;
-    if (kind->remove && !of_each) kind->remove(c, operand, &call);
+    if (!of_each) kind->remove(c, operand, &call);
     for (int o = 0; o < sd_operand_count(c->op) && of_each; o++) {
         if ((operand != SD_NO_OPERAND && operand != o) || !c->operand[o].present) continue;
         if (kind->scope == SD_OF_AN_OPERAND)

@@ -30,7 +30,7 @@ sd_trial sd_try_small_twin(sd_executor *executor, sd_case *c, sd_verdict *verdic
     /* The model is the one small case that has the very same data. */
     sd_geometry geometry;
     sd_case_geometry(c, &geometry);
-    twins[1].problem = geometry.model.problem;
+    twins[1].problem = geometry.model->problem;
     twins[1].form = SD_WHOLE;
     sd_trial result = SD_UNTRIED;
     for (int i = 0; i < (c->form == SD_WHOLE ? 1 : 2); i++) {

@@ -66,7 +66,7 @@ static staged *list_cells(const account *a, int64_t *count) {
         for (int64_t at = 0; at < window->bytes; at += size)
             cells[(window->image + at - first_image) / size] =
                 (staged){(window->at + at) / size, window->image + at, SD_NOT_IN_VIEW};
-    for (int64_t i = a->region < SD_FIRST_SCRATCH ? stage->geometry.model.tensor[a->region].numel
+    for (int64_t i = a->region < SD_FIRST_SCRATCH ? stage->geometry.model->tensor[a->region].numel
                                                   : 0;
          i-- > 0;)
         cells[(stage->places[a->region][i] - first_image) / size].element = i;
@@ -118,7 +118,7 @@ static void add_picture(const account *a, const staged *cells, int64_t count) {
 /* The first elements in row-major order: as they went in, or as they came out, with their marks. */
 static void add_values(const account *a) {
     const sd_stage *stage = a->stage;
-    for (int64_t i = 0; i < SD_MIN(stage->geometry.model.tensor[a->region].numel, SD_MOST_CELLS);
+    for (int64_t i = 0; i < SD_MIN(stage->geometry.model->tensor[a->region].numel, SD_MOST_CELLS);
          i++) {
         int64_t coordinates[SD_MAX_RANK];
         sd_stage_coordinates(stage, a->region, i, coordinates);

@@ -16,7 +16,7 @@ typedef struct trial {
 static bool apply_rule(trial *t, sd_rule rule) {
     const sd_tensor *tensor = &t->stage->geometry.call.tensor[t->operand];
     t->moved = -1;
-    for (int64_t i = t->stage->geometry.model.tensor[t->operand].numel - 1; i >= 0; i--) {
+    for (int64_t i = t->stage->geometry.model->tensor[t->operand].numel - 1; i >= 0; i--) {
         int64_t coordinates[SD_MAX_RANK];
         sd_stage_coordinates(t->stage, t->operand, i, coordinates);
         const int64_t place = sd_rule_place(rule, tensor, coordinates),
@@ -30,7 +30,7 @@ static bool apply_rule(trial *t, sd_rule rule) {
 /* Where several elements land on one place, any of them may have been the last. */
 static bool written_so(const trial *t) {
     const sd_stage *stage = t->stage;
-    const sd_tensor *tensor = &stage->geometry.model.tensor[t->operand];
+    const sd_tensor *tensor = &stage->geometry.model->tensor[t->operand];
     const int size = sd_itemsize(tensor->dtype);
     const double *bound = stage->eval.bound[t->operand];
     bool any_moved_write = false;
@@ -55,7 +55,7 @@ static bool written_so(const trial *t) {
 static bool outputs_match(const sd_stage *stage, const sd_eval *eval) {
     const sd_op *op = stage->c.op;
     for (int o = sd_first_output(op); o < sd_operand_count(op); o++) {
-        const sd_tensor *tensor = &stage->geometry.model.tensor[o];
+        const sd_tensor *tensor = &stage->geometry.model->tensor[o];
         for (int64_t i = 0; i < tensor->numel; i++) {
             const uint64_t bits =
                 sd_load_bits(stage->got + stage->places[o][i], sd_itemsize(tensor->dtype));
@@ -75,7 +75,7 @@ static bool read_so(const trial *t, sd_reference *reference) {
     eval.random_data = false;
     bool valid = true, differs = false;
     for (int o = 0; o < count; o++) {
-        const sd_tensor *tensor = &stage->geometry.model.tensor[o];
+        const sd_tensor *tensor = &stage->geometry.model->tensor[o];
         eval.value[o] = sd_alloc((size_t)tensor->numel, sizeof(sd_value));
         eval.bound[o] = sd_alloc((size_t)tensor->numel, sizeof(double));
         for (int64_t i = 0; i < tensor->numel && op->operand[o].role != SD_OUTPUT; i++) {
@@ -100,7 +100,7 @@ static bool read_so(const trial *t, sd_reference *reference) {
 
 sd_explanation sd_explain(const sd_stage *stage, sd_reference *reference) {
     const sd_op *op = stage->c.op;
-    if (sd_call_largest(&stage->geometry.model) > MOST_ELEMENTS) return (sd_explanation){0};
+    if (sd_call_largest(stage->geometry.model) > MOST_ELEMENTS) return (sd_explanation){0};
     const bool outputs_are_wrong = !outputs_match(stage, &stage->eval);
     /* In a wide case several rules may fit, and a wrap is what it was made to find. */
     const int first = sd_case_is_wide(&stage->c) ? SD_FIRST_WRAP : SD_RULE_TRUE + 1;

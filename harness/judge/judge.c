@@ -5,7 +5,7 @@
 #include <stdlib.h>
 
 bool sd_element_is_right(const sd_stage *stage, int operand, int64_t element, uint64_t bits) {
-    const sd_dtype dtype = stage->geometry.model.tensor[operand].dtype;
+    const sd_dtype dtype = stage->geometry.model->tensor[operand].dtype;
     const double bound = stage->eval.bound[operand][element];
     if (bound == SD_UNTOUCHED)
         return bits ==
@@ -18,7 +18,7 @@ bool sd_element_is_right(const sd_stage *stage, int operand, int64_t element, ui
 SD_SPECIALISED bool check_as(sd_dtype dtype, const sd_stage *stage, int operand,
                              sd_verdict *verdict) {
     const int size = sd_itemsize(dtype);
-    const int64_t count = stage->geometry.model.tensor[operand].numel,
+    const int64_t count = stage->geometry.model->tensor[operand].numel,
                   *places = stage->places[operand];
     const sd_value *want = stage->eval.value[operand];
     const double *bound = stage->eval.bound[operand];
@@ -44,7 +44,7 @@ static bool check_quickly(const sd_stage *stage, int operand, sd_verdict *verdic
 }
 
 static void settle(const sd_stage *stage, int operand) {
-    const sd_tensor *tensor = &stage->geometry.model.tensor[operand];
+    const sd_tensor *tensor = &stage->geometry.model->tensor[operand];
     sd_value *got = sd_alloc((size_t)tensor->numel, sizeof *got);
     for (int64_t i = 0; i < tensor->numel; i++)
         got[i] = sd_decode(tensor->dtype, sd_load_bits(stage->got + stage->places[operand][i],
@@ -54,7 +54,7 @@ static void settle(const sd_stage *stage, int operand) {
 }
 
 static void name_the_symptom(const sd_stage *stage, int operand, sd_verdict *verdict) {
-    const sd_tensor *tensor = &stage->geometry.model.tensor[operand];
+    const sd_tensor *tensor = &stage->geometry.model->tensor[operand];
     const int size = sd_itemsize(tensor->dtype);
 
     double largest = 0, worst = 0;
@@ -89,7 +89,7 @@ SD_SPECIALISED bool match_around(sd_dtype dtype, const sd_stage *stage, int oper
     const int size = sd_itemsize(dtype);
     const char *sent = stage->sent;
     char *got = stage->got;
-    const int64_t count = stage->geometry.model.tensor[operand].numel,
+    const int64_t count = stage->geometry.model->tensor[operand].numel,
                   *places = stage->places[operand];
     uint64_t few[512],
         *kept = count <= SD_COUNT(few) ? few : sd_resize(NULL, (size_t)count, sizeof *kept);
@@ -132,7 +132,7 @@ void sd_judge(sd_stage *stage, sd_verdict *verdict) {
         if (!right) name_the_symptom(stage, o, verdict);
         const sd_region *region = &stage->region[o];
         const bool gapless =
-            !region->is_far && region->bytes == stage->geometry.model.tensor[o].numel *
+            !region->is_far && region->bytes == stage->geometry.model->tensor[o].numel *
                                                     sd_itemsize(sd_region_dtype(stage, o));
         if (!(gapless ? margins_match(stage, region) : surroundings_match(stage, o)))
             sd_verdict_add_miss(verdict, &stage->c, (sd_miss){o});

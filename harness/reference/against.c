@@ -15,7 +15,7 @@ static void widen_bounds(const sd_stage *stage) {
     const sd_op *op = stage->c.op;
     if (sd_op_lacks_reference(op)) sd_own_op_bounds(&stage->eval);
     for (int o = sd_first_output(op); o < sd_operand_count(op); o++) {
-        const sd_tensor *tensor = &stage->geometry.model.tensor[o];
+        const sd_tensor *tensor = &stage->geometry.model->tensor[o];
         const sd_precision storage = sd_precision_in(&stage->eval, tensor->dtype);
         for (int64_t i = 0; i < tensor->numel && sd_is_float(tensor->dtype); i++) {
             double *bound = &stage->eval.bound[o][i];

@@ -50,7 +50,7 @@ static sd_status consult(sd_reference *reference, sd_stage *stage, sd_verdict *v
     sd_apply_numerics(&stage->eval);
     /* Poison that a dense copy left, or spread, must not be accepted as its answer. */
     for (int o = sd_first_output(contract->op); o < stage->operand_count; o++) {
-        const sd_tensor *tensor = &stage->geometry.model.tensor[o];
+        const sd_tensor *tensor = &stage->geometry.model->tensor[o];
         for (int64_t i = 0; i < tensor->numel && sd_is_float(tensor->dtype); i++)
             if (isnan(stage->eval.value[o][i].f)) stage->eval.bound[o][i] = 0;
     }

@@ -2,7 +2,7 @@
 
 static sd_case model_of(const sd_stage *stage) {
     sd_case model = stage->c;
-    model.problem = stage->geometry.model.problem;
+    model.problem = stage->geometry.model->problem;
     return model;
 }
 

@@ -17,7 +17,7 @@ static void set_interval(const sd_segments *s, sd_dtype dtype, int64_t element, 
 
 /* Returns false if the element may be anything. */
 static bool set_wanted(const sd_stage *stage, int operand, int64_t element, const sd_segments *s) {
-    const sd_tensor *tensor = &stage->geometry.model.tensor[operand];
+    const sd_tensor *tensor = &stage->geometry.model->tensor[operand];
     const sd_dtype dtype = tensor->dtype;
     const int size = sd_itemsize(dtype);
     const double bound = stage->eval.bound[operand][element];
@@ -59,7 +59,7 @@ typedef struct tabling {
 
 static void tabulate_block(void *context, int64_t block) {
     tabling *t = context;
-    const sd_tensor *model = &t->stage->geometry.model.tensor[t->operand];
+    const sd_tensor *model = &t->stage->geometry.model->tensor[t->operand];
     const int size = sd_itemsize(model->dtype);
     int64_t unspecified = 0;
     for (int64_t i = block * BLOCK; i < SD_MIN((block + 1) * BLOCK, model->numel); i++) {
@@ -86,7 +86,7 @@ static void add(sd_segments *s, sd_dtype dtype, int64_t first, int64_t count, in
 }
 
 void sd_segments_retile(sd_segments *s, const sd_stage *stage, int operand) {
-    const sd_tensor *model = &stage->geometry.model.tensor[operand],
+    const sd_tensor *model = &stage->geometry.model->tensor[operand],
                     *real = &stage->geometry.call.tensor[operand];
     const sd_dtype dtype = model->dtype;
     const int axis = stage->geometry.giant_axis[operand];
@@ -126,7 +126,7 @@ void sd_segments_retile(sd_segments *s, const sd_stage *stage, int operand) {
 }
 
 sd_segments sd_segments_of(const sd_stage *stage, int operand, bool wanted) {
-    const sd_tensor *model = &stage->geometry.model.tensor[operand];
+    const sd_tensor *model = &stage->geometry.model->tensor[operand];
     const size_t count = (size_t)model->numel, size = (size_t)sd_itemsize(model->dtype);
     sd_segments s = {.low = sd_alloc(count, size), wanted ? sd_alloc(count, size) : NULL};
     tabling t = {stage, operand, &s};

@@ -11,15 +11,15 @@ typedef struct part {
 
 /* Copies an operand's values into the twin, or an output's back. */
 static void copy_slices(const part *p, int operand, sd_value *whole, sd_value *twin, bool back) {
-    const sd_tensor *all = &p->whole->geometry.model.tensor[operand],
-                    *few = &p->twin->geometry.model.tensor[operand];
+    const sd_tensor *all = &p->whole->geometry.model->tensor[operand],
+                    *few = &p->twin->geometry.model->tensor[operand];
     if (all->absent) return;
     int axis = 0;
     while (axis < all->rank && all->shape[axis] == few->shape[axis]) axis++;
     const bool cut = axis < all->rank;
     const sd_lines lines = cut ? sd_tensor_lines(all, axis) : (sd_lines){1, 1, all->numel};
     const int64_t first =
-        cut ? p->first * (lines.length / p->whole->geometry.model.problem.extent[SD_SIZE0]) : 0;
+        cut ? p->first * (lines.length / p->whole->geometry.model->problem.extent[SD_SIZE0]) : 0;
     const int64_t count = (cut ? few->shape[axis] : 1) * lines.inner;
     for (int64_t outer = 0; outer < lines.outer; outer++) {
         sd_value *there = whole + (outer * lines.length + first) * lines.inner,
@@ -39,7 +39,7 @@ static void lend_inputs(const part *p) {
 static void take_outputs(const part *p) {
     const sd_op *op = p->twin->c.op;
     for (int o = sd_first_output(op); o < sd_operand_count(op); o++) {
-        const sd_tensor *tensor = &p->twin->geometry.model.tensor[o];
+        const sd_tensor *tensor = &p->twin->geometry.model->tensor[o];
         for (int64_t i = 0; i < tensor->numel; i++)
             p->twin->eval.value[o][i] =
                 sd_decode(tensor->dtype, sd_load_bits(p->twin->got + p->twin->places[o][i],
@@ -51,7 +51,7 @@ static void take_outputs(const part *p) {
 sd_case sd_twin_case(const sd_stage *stage, const sd_target *target, bool same_layouts) {
     sd_case c = stage->c;
     c.op = target->contract.op;
-    c.problem = stage->geometry.model.problem;
+    c.problem = stage->geometry.model->problem;
     c.form = SD_WHOLE;
     c.unoptimised = false;
     sd_case_separate_outputs(&c);

@@ -29,7 +29,7 @@ static void make_tables(void) {
 /* Valid but wrong: a kernel that reads one gives real data from the wrong place, not a crash. */
 static void index_canaries(const sd_stage *stage, int operand, int64_t first, int64_t count,
                            char *to) {
-    const sd_tensor *tensor = &stage->geometry.model.tensor[operand];
+    const sd_tensor *tensor = &stage->geometry.model->tensor[operand];
     const int size = sd_itemsize(tensor->dtype);
     /* A kernel that takes one index too many may only repeat right work, unless that one is just
      * out of range; so for some seeds those past the buffer's end are. */
@@ -49,7 +49,7 @@ static void index_canaries(const sd_stage *stage, int operand, int64_t first, in
 void sd_stage_canaries(const sd_stage *stage, int region, int64_t first, int64_t count, char *to) {
     static pthread_once_t once = PTHREAD_ONCE_INIT;
     const bool is_input = region < SD_FIRST_SCRATCH && !sd_is_output(stage->c.op, region);
-    const sd_tensor *input = is_input ? &stage->geometry.model.tensor[region] : NULL;
+    const sd_tensor *input = is_input ? &stage->geometry.model->tensor[region] : NULL;
     if (input && (input->range || (input->least < input->most && !sd_is_float(input->dtype)))) {
         index_canaries(stage, region, first, count, to);
         return;

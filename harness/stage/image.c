@@ -13,7 +13,7 @@ SD_SPECIALISED uint64_t poison(sd_dtype dtype, sd_value want, double bound, bool
 }
 
 uint64_t sd_stage_initial_bits(const sd_stage *stage, int operand, int64_t element) {
-    const sd_tensor *tensor = &stage->geometry.model.tensor[operand];
+    const sd_tensor *tensor = &stage->geometry.model->tensor[operand];
     sd_value value = sd_stage_first_values(stage, operand)[element];
     if (stage->c.op->operand[operand].role == SD_OUTPUT)
         return stage->c.operand[operand].content.zeroed
@@ -26,7 +26,7 @@ uint64_t sd_stage_initial_bits(const sd_stage *stage, int operand, int64_t eleme
 }
 
 SD_SPECIALISED void write_elements(sd_dtype dtype, const sd_stage *stage, int operand) {
-    const sd_tensor *tensor = &stage->geometry.model.tensor[operand];
+    const sd_tensor *tensor = &stage->geometry.model->tensor[operand];
     const int size = sd_itemsize(dtype);
     const int64_t *places = stage->places[operand], count = tensor->numel;
     const sd_value *values = sd_stage_first_values(stage, operand);
@@ -59,7 +59,7 @@ static void find_places(sd_stage *stage, int operand) {
     const sd_region *region = &stage->region[sd_case_home(&stage->c, operand)];
     sd_tensor tensor = stage->geometry.call.tensor[operand];
     if (region->is_far) {
-        for (int64_t i = 0; i < stage->geometry.model.tensor[operand].numel; i++) {
+        for (int64_t i = 0; i < stage->geometry.model->tensor[operand].numel; i++) {
             int64_t coordinates[SD_MAX_RANK];
             sd_stage_coordinates(stage, operand, i, coordinates);
             stage->places[operand][i] = sd_stage_image_of(

@@ -64,7 +64,7 @@ static void guard_strays(maker *m, int operand) {
 static void add_listed(maker *m, int operand) {
     const sd_stage *stage = &m->stage;
     const sd_tensor *tensor = &stage->geometry.call.tensor[operand];
-    const int64_t count = stage->geometry.model.tensor[operand].numel;
+    const int64_t count = stage->geometry.model->tensor[operand].numel;
     int64_t *positions = m->positions[operand] = sd_alloc((size_t)count, sizeof *positions);
     guard_around(m, operand, 0, sd_tensor_end(tensor) < 1 << 24 ? sd_tensor_end(tensor) : 0);
     for (int64_t i = 0; i < count; i++) {
@@ -141,7 +141,7 @@ static void want_as_reported(const sd_reference *reference, const sd_eval *eval)
 
 static sd_status find_reference(maker *m, const sd_target *target, bool may_compile,
                                 sd_error *err) {
-    const sd_call *model = &m->stage.geometry.model;
+    const sd_call *model = m->stage.geometry.model;
     const sd_op *op = model->op;
     static const sd_reference_kind reported = {.compute = want_as_reported};
     const sd_reference_kind *kind = sd_reference_kind_for(target, NULL);

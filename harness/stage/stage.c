@@ -18,7 +18,7 @@ void sd_stage_begin(sd_stage *stage, const sd_case *c, const sd_numerics *numeri
     stage->reference_declined = false;
     sd_case_geometry(c, &stage->geometry);
     sd_plan_reset(&stage->plan);
-    stage->eval = (sd_eval){&stage->geometry.model, numerics, sd_data_is_random(c)};
+    stage->eval = (sd_eval){stage->geometry.model, numerics, sd_data_is_random(c)};
 }
 
 void sd_stage_free(sd_stage *stage) {
@@ -30,7 +30,7 @@ void sd_stage_free(sd_stage *stage) {
 
 /* Each element has a value and a place; an output's also has a bound, and its first value. */
 static void divide_memory(sd_stage *stage) {
-    const sd_call *model = &stage->geometry.model;
+    const sd_call *model = stage->geometry.model;
     const int count = sd_operand_count(model->op);
     size_t words = 0;
     for (int o = 0; o < count; o++)
@@ -52,14 +52,14 @@ static void divide_memory(sd_stage *stage) {
 sd_value *sd_stage_first_values(const sd_stage *stage, int operand) {
     const bool updated = stage->c.op->operand[operand].role == SD_UPDATED;
     return stage->eval.value[operand] +
-           (updated ? 2 * stage->geometry.model.tensor[operand].numel : 0);
+           (updated ? 2 * stage->geometry.model->tensor[operand].numel : 0);
 }
 
 void sd_stage_make_inputs(sd_stage *stage) {
     const sd_op *op = stage->c.op;
     divide_memory(stage);
     for (int o = sd_operand_count(op) - 1; o >= 0; o--) {
-        const size_t bytes = (size_t)stage->geometry.model.tensor[o].numel * sizeof(sd_value);
+        const size_t bytes = (size_t)stage->geometry.model->tensor[o].numel * sizeof(sd_value);
         const sd_role role = op->operand[o].role;
         if (role == SD_OUTPUT)
             memset(stage->eval.value[o], 0, bytes);
@@ -74,7 +74,7 @@ void sd_stage_make_inputs(sd_stage *stage) {
 void sd_stage_coordinates(const sd_stage *stage, int operand, int64_t element,
                           int64_t *coordinates) {
     const int axis = stage->geometry.giant_axis[operand];
-    sd_tensor_coordinates(&stage->geometry.model.tensor[operand], element, coordinates);
+    sd_tensor_coordinates(&stage->geometry.model->tensor[operand], element, coordinates);
     if (axis != SD_NO_AXIS)
         coordinates[axis] = sd_giant_position(&stage->c, &stage->geometry, coordinates[axis]);
 }

@@ -31,8 +31,6 @@ typedef struct sd_region {
 /* Starts zeroed; its memory is reused from case to case. */
 typedef struct sd_stage {
     int operand_count;
-    sd_case c;
-    sd_geometry geometry;
     sd_plan plan;
     sd_eval eval;
     sd_region region[SD_REGION_COUNT];
@@ -42,6 +40,9 @@ typedef struct sd_stage {
     bool plan_is_bad;
     void *memory;
     size_t capacity;
+    /* Last, since an op with few operands touches only the start of each. */
+    sd_case c;
+    sd_geometry geometry;
 } sd_stage;
 
 void sd_stage_begin(sd_stage *stage, const sd_case *c, const sd_numerics *numerics);

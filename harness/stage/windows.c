@@ -63,7 +63,7 @@ static void find_windows(sd_stage *stage, int operand, int64_t margin, bool beyo
     const int size = sd_itemsize(tensor->dtype);
     region->window_count = 0;
     add_window(region, (sd_window){-margin, 2 * margin});
-    for (int64_t i = 0; i < stage->geometry.model.tensor[operand].numel; i++) {
+    for (int64_t i = 0; i < stage->geometry.model->tensor[operand].numel; i++) {
         int64_t coordinates[SD_MAX_RANK];
         sd_stage_coordinates(stage, operand, i, coordinates);
         for (int rule = SD_FIRST_WRAP; rule <= SD_RULE_COUNT; rule++) {

@@ -4,17 +4,15 @@
 
 #define BATCH_SECONDS 2.0 /* not a verdict: the cases of a slower batch are run one by one */
 
-void sd_executor_post(sd_executor *executor, const sd_case *cases, int count) {
-    sd_post_cases(executor, cases, count, SD_BATCH_MARGIN, false);
-}
-
 int sd_executor_collect(sd_executor *executor, sd_verdict *broke) {
     const double seconds = executor->impatient ? SD_IMPATIENT_SECONDS : BATCH_SECONDS;
     if (sd_await_reply(executor, SD_MIN(seconds, executor->limits.timeout), broke) == SD_STOPPED)
         return 0;
     const sd_mailbox *mailbox = executor->worker->mailbox;
-    if (mailbox->done < mailbox->count)
-        sd_excuse_whole_reads(executor, &mailbox->cases[mailbox->done], broke);
+    if (mailbox->done == mailbox->cases.count) return mailbox->done;
+    sd_case last;
+    sd_case_list_get(&mailbox->cases, mailbox->done, &last);
+    sd_excuse_whole_reads(executor, &last, broke);
     return mailbox->done;
 }
 

@@ -36,7 +36,7 @@ bool sd_executor_is_alive(const sd_executor *executor);
 
 /* A batch is posted, and later collected: that gives how many cases, from the first on, have a
  * verdict in the mailbox. If that is not all, `broke` says what happened to the worker. */
-void sd_executor_post(sd_executor *executor, const sd_case *cases, int count);
+void sd_executor_post(sd_executor *executor, const sd_case_list *cases);
 int sd_executor_collect(sd_executor *executor, sd_verdict *broke);
 
 /* One case, with wide margins. `detail` may be NULL; else the caller owns what it gets, if any. */

@@ -5,12 +5,12 @@ bool sd_executor_is_alive(const sd_executor *executor) {
     return executor->status == SD_OK && !sd_stop_signal;
 }
 
-void sd_post_cases(sd_executor *executor, const sd_case *cases, int count, int64_t margin,
-                   bool wants_detail) {
+/* Fills in all but the cases. NULL if nothing more can run. */
+static sd_mailbox *address(sd_executor *executor, int64_t margin, bool wants_detail) {
     sd_worker_process *worker = executor->worker;
     if (!sd_executor_is_alive(executor) ||
         (executor->status = sd_worker_process_open(worker, &executor->error)) != SD_OK)
-        return;
+        return NULL;
     sd_mailbox *mailbox = worker->mailbox;
     if (mailbox->device.index != executor->device->index ||
         strcmp(mailbox->device.backend, executor->device->backend) != 0)
@@ -25,9 +25,22 @@ void sd_post_cases(sd_executor *executor, const sd_case *cases, int count, int64
     mailbox->max_memory = executor->limits.max_memory;
     mailbox->margin = SD_MAX(margin, executor->margin);
     mailbox->wants_detail = wants_detail;
-    mailbox->count = count;
-    for (int i = 0; i < count; i++) sd_case_copy(&mailbox->cases[i], &cases[i]);
-    executor->status = sd_worker_process_post(worker, SD_RUN_CASES, &executor->error);
+    return mailbox;
+}
+
+void sd_executor_post(sd_executor *executor, const sd_case_list *cases) {
+    sd_mailbox *mailbox = address(executor, SD_BATCH_MARGIN, false);
+    if (!mailbox) return;
+    sd_case_list_copy(&mailbox->cases, cases);
+    executor->status = sd_worker_process_post(executor->worker, SD_RUN_CASES, &executor->error);
+}
+
+void sd_post_alone(sd_executor *executor, const sd_case *c, bool wants_detail) {
+    sd_mailbox *mailbox = address(executor, SD_ALONE_MARGIN, wants_detail);
+    if (!mailbox) return;
+    sd_case_list_put(&mailbox->cases, 0, c);
+    mailbox->cases.count = 1;
+    executor->status = sd_worker_process_post(executor->worker, SD_RUN_CASES, &executor->error);
 }
 
 void sd_executor_release_memory(sd_executor *executor) {

@@ -70,7 +70,7 @@ void sd_run_timed(sd_executor *executor, const sd_case *c, sd_verdict *verdict,
     }
     sd_geometry geometry;
     sd_case_geometry(c, &geometry);
-    const double work = sd_call_work(&geometry.model);
+    const double work = sd_call_work(geometry.model);
     const double base = executor->impatient ? SD_MIN(SD_IMPATIENT_SECONDS, executor->limits.timeout)
                                             : executor->limits.timeout;
     const double timeout = base * (1 + work / (executor->impatient ? 0x1p17 : 0x1p21));

@@ -42,7 +42,7 @@ static bool expect_the_same_after_a_pilot(const sd_case *c) {
     sd_case_geometry(c, &geometry);
     pilot.problem.extent[c->giant_slot] /= 256;
     reseeded.seed++;
-    if (sd_call_work(&geometry.model) > MOST_WORK || !sd_contract_admits(&target.contract, &pilot))
+    if (sd_call_work(geometry.model) > MOST_WORK || !sd_contract_admits(&target.contract, &pilot))
         return false;
     sd_giant fresh = evaluated(c), kept = evaluated(&pilot);
     cr_expect(!serves(&kept, &reseeded));

@@ -16,11 +16,12 @@ sd_status sd_batch_take_skip(const sd_batch *b, sd_status status, const sd_error
 
 void sd_batch_plan(const sd_batch *b, int64_t item) {
     const sd_contract *contract = &b->runner->target->contract;
-    sd_case *c = &b->runner->mailbox->cases[b->first + item];
+    sd_case c;
     sd_stage *stage = sd_batch_stage(b, item);
 
-    c->op = contract->op;
-    sd_stage_begin(stage, c, &contract->numerics);
+    sd_case_list_get(&b->runner->mailbox->cases, b->first + (int)item, &c);
+    c.op = contract->op;
+    sd_stage_begin(stage, &c, &contract->numerics);
     sd_stage_plan(stage, b->runner->target, b->runner->memory.device, sd_batch_verdict(b, item));
 }
 

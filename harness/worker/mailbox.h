@@ -4,13 +4,13 @@
 #define SD_MAILBOX_H
 
 #include "backends/devices/device.h"
-#include "cases/case.h"
+#include "cases/case_list.h"
 #include "harness/judge/detail.h"
 #include "harness/worker/phase.h"
 
 #include <limits.h>
 
-enum { SD_MOST_CASES = 1024, SD_MAILBOX_FD = 3, SD_DOORBELL_FD = 4 };
+enum { SD_MAILBOX_FD = 3, SD_DOORBELL_FD = 4 };
 /* The bytes on the socket. The last two are for a fork server, and from one. */
 enum { SD_RING = 0, SD_RING_FORK, SD_RING_DIED };
 
@@ -21,7 +21,7 @@ typedef struct sd_mailbox {
     sd_request request;
     sd_device_info device;                           /* only `backend`, for SD_LIST_DEVICES */
     char origin[PATH_MAX], against_origin[PATH_MAX]; /* the second may be empty */
-    int ordinal, against_ordinal, threads, count;
+    int ordinal, against_ordinal, threads;
     int64_t max_memory;
     int64_t margin;             /* guarded bytes on each side of every buffer */
     bool wants_detail;          /* of the first case */
@@ -36,7 +36,7 @@ typedef struct sd_mailbox {
     /* From a fork server: see harness/worker/fork_server.h. */
     _Atomic int forked_worker, forked_result; /* a process id, and its wait status */
 
-    sd_case cases[SD_MOST_CASES]; /* `op` is the supervisor's pointer, and is set again */
+    sd_case_list cases;
     sd_verdict verdicts[SD_MOST_CASES];
     sd_device_info devices[SD_MAX_DEVICES];
     sd_detail detail;

@@ -32,7 +32,7 @@ static void do_host_work(relay r) {
 
 /* The cases still to be planned, if a whole group from `first` on is to be ready. */
 static sd_batch claim_unplanned(sd_runner *runner, int first) {
-    const int end = SD_MIN(first + group_of(runner), runner->mailbox->count);
+    const int end = SD_MIN(first + group_of(runner), runner->mailbox->cases.count);
     const sd_batch ahead = {runner, runner->planned, SD_MAX(end - runner->planned, 0)};
     runner->planned += ahead.count;
     return ahead;
@@ -138,7 +138,7 @@ sd_status sd_runner_run(sd_runner *runner, sd_error *err) {
     runner->stages_in_use =
         runner->memory.device->info.is_cpu ? SD_MOST_STAGES / 2 : SD_MOST_STAGES;
     runner->planned = runner->prepared = 0;
-    for (int first = 0; first < runner->mailbox->count;) {
+    for (int first = 0; first < runner->mailbox->cases.count;) {
         relay r = {{runner}};
         SD_TRY(gather(runner, first, &r.now, err));
         sd_stage *stage = sd_batch_stage(&r.now, 0);

@@ -44,7 +44,7 @@ void fuzz_case(const sd_target *target, const sd_case *c) {
     check_id(c);
     cJSON_Delete(sd_case_json(c));
     sd_stage_begin(&stage, c, &target->contract.numerics);
-    const bool is_quick = sd_call_work(&stage.geometry.model) <= QUICK_WORK;
+    const bool is_quick = sd_call_work(stage.geometry.model) <= QUICK_WORK;
     if (!sd_case_is_huge(c)) {
         int64_t bytes = sd_stage_place_near(&stage, target, 0, MARGIN, SD_BUFFER_ALIGN);
         if (is_quick) bytes = sd_stage_place_far(&stage, bytes, MARGIN, true);

@@ -10,10 +10,10 @@ enum { FOREIGN = 1 << SD_FEATURE_COUNT };
 static const int64_t weights[SD_SCALE_COUNT] = {1, 200, 4, 2000};
 
 typedef struct batch {
-    int count;
-    sd_case cases[SD_MOST_CASES];
+    uint8_t dtypes[SD_MOST_CASES];
     unsigned features[SD_MOST_CASES];
     sd_verdict verdicts[SD_MOST_CASES];
+    sd_case_list cases;
 } batch;
 
 typedef struct pass {
@@ -32,7 +32,7 @@ static bool goes_on(const sd_job *job) {
 
 static void count_case(const pass *p, const batch *b, int i) {
     const sd_verdict *verdict = &b->verdicts[i];
-    sd_tally *tally = &p->job->tally[b->cases[i].dtype][p->scale];
+    sd_tally *tally = &p->job->tally[b->dtypes[i]][p->scale];
     if (b->features[i] & FOREIGN) return;
     if (verdict->outcome == SD_SKIPPED && !sd_executor_is_alive(&p->job->executor)) return;
     p->job->progress->cases++;
@@ -66,26 +66,26 @@ static void generate(pass *p, batch *b, int most) {
     sd_job *job = p->job;
     double work = 0;
     sd_position *at = &job->at;
-    for (b->count = 0; b->count < most && work < BATCH_WORK && at->next[p->scale] < p->end &&
-                       p->made < p->most && job->faults.count == p->faults;) {
+    for (b->cases.count = 0; b->cases.count < most && work < BATCH_WORK &&
+                             at->next[p->scale] < p->end && p->made < p->most &&
+                             job->faults.count == p->faults;) {
+        sd_case c;
         sd_call call;
         job->progress->done += weights[p->scale];
         at->misses[p->scale]++;
-        if (!sd_generate(&job->generator, p->scale, at->next[p->scale]++, &b->cases[b->count],
-                         &call))
-            continue;
+        if (!sd_generate(&job->generator, p->scale, at->next[p->scale]++, &c, &call)) continue;
         const bool is_own = job->parts == 0 || at->made % job->parts == job->part;
         at->misses[p->scale] = 0;
         at->made++;
         p->made++;
         if (!is_own && !at->runs_all) continue;
-        b->features[b->count] =
-            sd_case_features(&b->cases[b->count], &call) | (is_own ? 0 : FOREIGN);
+        b->features[b->cases.count] = sd_case_features(&c, &call) | (is_own ? 0 : FOREIGN);
         work += p->scale == SD_WIDE ? BATCH_WORK / 64.0 : sd_call_work(&call);
-        if (is_foreseen(job, &b->cases[b->count], &b->verdicts[b->count]))
-            count_case(p, b, b->count);
+        b->dtypes[b->cases.count] = c.dtype;
+        if (is_foreseen(job, &c, &b->verdicts[b->cases.count]))
+            count_case(p, b, b->cases.count);
         else
-            b->count++;
+            sd_case_list_put(&b->cases, b->cases.count++, &c);
     }
 }
 
@@ -104,13 +104,17 @@ void sd_job_explain(sd_job *job, const sd_case *c, const sd_verdict *verdict, bo
 }
 
 static void explain(sd_job *job, const batch *b, int i) {
-    sd_job_explain(job, &b->cases[i], &b->verdicts[i], !(b->features[i] & FOREIGN));
+    sd_case c;
+    sd_case_list_get(&b->cases, i, &c);
+    sd_job_explain(job, &c, &b->verdicts[i], !(b->features[i] & FOREIGN));
 }
 
 /* Gives the case its final verdict, and returns whether it failed. */
 static bool run_alone(sd_job *job, batch *b, int i) {
-    if (is_foreseen(job, &b->cases[i], &b->verdicts[i])) return false;
-    sd_execute_alone(&job->executor, &b->cases[i], &b->verdicts[i], NULL);
+    sd_case c;
+    sd_case_list_get(&b->cases, i, &c);
+    if (is_foreseen(job, &c, &b->verdicts[i])) return false;
+    sd_execute_alone(&job->executor, &c, &b->verdicts[i], NULL);
     if (b->verdicts[i].outcome != SD_FAIL) return false;
     explain(job, b, i);
     return true;
@@ -121,9 +125,11 @@ static bool hunt(sd_job *job, batch *b) {
     const int64_t before = job->executor.margin;
     bool caught = false;
     for (int64_t margin = SD_ALONE_MARGIN; margin <= SD_WIDEST_MARGIN && !caught; margin *= 8) {
-        for (int i = 0; i < b->count && margin > before; i++) {
-            if (is_foreseen(job, &b->cases[i], &b->verdicts[i]) ||
-                !sd_retry_wider(&job->executor, &b->cases[i], margin, &b->verdicts[i], NULL))
+        for (int i = 0; i < b->cases.count && margin > before; i++) {
+            sd_case c;
+            sd_case_list_get(&b->cases, i, &c);
+            if (is_foreseen(job, &c, &b->verdicts[i]) ||
+                !sd_retry_wider(&job->executor, &c, margin, &b->verdicts[i], NULL))
                 continue;
             explain(job, b, i);
             caught = true;
@@ -139,7 +145,9 @@ static void settle_unrepeated(sd_job *job, batch *b, int suspect, const sd_verdi
     /* With a fault known, its victims are no news. */
     if (job->faults.count > 0 || hunt(job, b) || !sd_executor_is_alive(&job->executor)) return;
     b->verdicts[suspect] = *seen;
-    sd_faults_add_flaky(&job->faults, &b->cases[suspect], seen);
+    sd_case c;
+    sd_case_list_get(&b->cases, suspect, &c);
+    sd_faults_add_flaky(&job->faults, &c, seen);
     job->progress->faults++;
 }
 
@@ -148,7 +156,7 @@ static void settle(sd_job *job, batch *b, int judged, const sd_verdict *broke) {
     int suspect = -1;
     sd_verdict seen = *broke;
     bool confirmed = false;
-    for (int i = 0; i < b->count; i++) {
+    for (int i = 0; i < b->cases.count; i++) {
         if (i < judged && b->verdicts[i].outcome != SD_FAIL) continue;
         const sd_verdict in_batch = i < judged ? b->verdicts[i] : *broke;
         if (run_alone(job, b, i)) {
@@ -166,41 +174,56 @@ static void settle(sd_job *job, batch *b, int judged, const sd_verdict *broke) {
 static void run_first(pass *p, batch *b) {
     sd_executor *executor = &p->job->executor;
     generate(p, b, 1);
-    if (b->count == 0) return;
-    sd_execute_alone(executor, b->cases, b->verdicts, NULL);
-    sd_retry_wider(executor, b->cases, FIRST_MARGIN, b->verdicts, NULL);
+    if (b->cases.count == 0) return;
+    sd_case c;
+    sd_case_list_get(&b->cases, 0, &c);
+    sd_execute_alone(executor, &c, b->verdicts, NULL);
+    sd_retry_wider(executor, &c, FIRST_MARGIN, b->verdicts, NULL);
     if (b->verdicts[0].outcome == SD_FAIL) explain(p->job, b, 0);
     count_case(p, b, 0);
+}
+
+/* A fault may have been found since the batch was made. */
+static void drop_foreseen(const pass *p, batch *b) {
+    int kept = 0;
+    if (p->job->faults.count == 0) return;
+    for (int i = 0; i < b->cases.count; i++) {
+        sd_case c;
+        sd_case_list_get(&b->cases, i, &c);
+        if (is_foreseen(p->job, &c, &b->verdicts[i])) {
+            count_case(p, b, i);
+            continue;
+        }
+        b->dtypes[kept] = b->dtypes[i];
+        b->features[kept] = b->features[i];
+        sd_case_list_put(&b->cases, kept++, &c);
+    }
+    b->cases.count = kept;
 }
 
 /* The next batch is made while the worker runs this one. */
 static void run_batches(pass *p, batch *now, batch *next) {
     sd_job *job = p->job;
-    for (generate(p, now, SD_MOST_CASES / 8); now->count > 0 && goes_on(job);) {
+    for (generate(p, now, SD_MOST_CASES / 8); now->cases.count > 0 && goes_on(job);) {
         sd_verdict broke;
-        sd_executor_post(&job->executor, now->cases, now->count);
+        sd_executor_post(&job->executor, &now->cases);
         generate(p, next, SD_MOST_CASES);
         const int judged = sd_executor_collect(&job->executor, &broke);
         if (judged)
             memcpy(now->verdicts, job->executor.worker->mailbox->verdicts,
                    (size_t)judged * sizeof broke);
         settle(job, now, judged, &broke);
-        for (int i = 0; i < now->count; i++) count_case(p, now, i);
-        now->count = 0;
-        for (int i = 0; i < next->count; i++) {
-            if (is_foreseen(job, &next->cases[i], &next->verdicts[i])) {
-                count_case(p, next, i);
-                continue;
-            }
-            now->features[now->count] = next->features[i];
-            sd_case_copy(&now->cases[now->count++], &next->cases[i]);
-        }
-        if (now->count == 0) generate(p, now, SD_MOST_CASES);
+        for (int i = 0; i < now->cases.count; i++) count_case(p, now, i);
+        batch *made = next;
+        next = now;
+        now = made;
+        drop_foreseen(p, now);
+        if (now->cases.count == 0) generate(p, now, SD_MOST_CASES);
     }
 }
 
 static void run_one_by_one(pass *p, batch *b) {
-    for (generate(p, b, 1); b->count > 0 && goes_on(p->job); generate(p, b, 1)) {
+    for (generate(p, b, 1); b->cases.count > 0 && goes_on(p->job); generate(p, b, 1)) {
         run_alone(p->job, b, 0);
         count_case(p, b, 0);
     }
