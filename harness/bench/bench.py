@@ -76,8 +76,9 @@ class Bench:
         return cases / seconds
 
     def each_build(self) -> Iterator[str]:
-        for self.strideck in self.builds:
-            yield self.strideck
+        for build in self.builds:
+            self.strideck = build
+            yield build
 
     def warm(self, options: str) -> None:
         for _ in self.each_build():
