@@ -8,6 +8,7 @@
 typedef enum sd_scale { SD_SMALL, SD_LONG, SD_WIDE, SD_HUGE, SD_SCALE_COUNT } sd_scale;
 extern const char *const sd_scale_names[SD_SCALE_COUNT];
 enum { SD_LONGEST_SMALL = 1025 /* extent */ };
+enum { SD_MOST_ELEMENTS = 1 << 23 /* of an operand, in a case that the host holds whole */ };
 
 /* How a giant extent is stood in for by a short one, on which the reference runs. Case ids store
  * these numbers: only append. */

@@ -6,7 +6,7 @@
 #include <stdlib.h>
 
 enum {
-    MAX_STAGED = 1 << 23,
+    MAX_STAGED = SD_MOST_ELEMENTS,
     MAX_STAGED_END = 1 << 25,
     MAX_WIDE_ELEMENTS = 1 << 18,
     MAX_FAR_ROWS = 64,

@@ -74,7 +74,8 @@ void sd_print_mismatches(const sd_screen *screen, const cJSON *finding) {
         sd_say(screen, SD_NORMAL, "  %s: %s\n", sd_json_text(finding, "symptom", "error"),
                sd_json_text(finding, "error", ""));
     if (sd_json_get(finding, "output"))
-        sd_say(screen, SD_DIM, "  It printed:\n%s\n", sd_json_text(finding, "output", ""));
+        sd_say(screen, SD_DIM, "  It printed:\n" SD_QUOTE "%s\n",
+               sd_json_text(finding, "output", ""));
     SD_JSON_EACH(mismatch, sd_json_get(finding, "mismatches")) {
         if (shown == MOST_LINES) break;
         print_mismatch(screen, mismatch);

@@ -17,24 +17,43 @@ sd_screen sd_screen_of(FILE *file) {
                        size.ws_col ? size.ws_col : 100};
 }
 
+/* `other` is the same text, but for the line ends that the format itself has. Any others came with
+ * someone's text, which must not pass for a line of strideck's. */
+static char *made_safe(const char *text, const char *other) {
+    sd_text safe = {0};
+    for (size_t i = 0; text[i]; i++) {
+        const unsigned char c = (unsigned char)text[i], next = (unsigned char)text[i + 1];
+        const bool high_control = c == 0xc2 && next >= 0x80 && next < 0xa0;
+        if (c == '\n' && other[i] == '\n') {
+            if (next != '\n' || other[i + 1] == '\n') sd_text_add(&safe, "\n" SD_QUOTE);
+            continue;
+        }
+        const bool is_control = high_control || c == 0x7f || (c < ' ' && c != '\n' && c != '\t');
+        sd_text_add_bytes(&safe, is_control ? "?" : &text[i], 1);
+        i += high_control;
+    }
+    return sd_text_take(&safe);
+}
+
 void sd_say(const sd_screen *screen, sd_style style, const char *format, ...) {
     static const char *const codes[] = {"0", "1", "2", "32", "33", "1;31"};
-    char *text = NULL;
-    va_list args;
-    va_start(args, format);
-    const int length = vasprintf(&text, format, args);
-    va_end(args);
-    if (length < 0) return;
-    for (unsigned char *c = (unsigned char *)text; *c; c++) {
-        const bool high_control = c[0] == 0xc2 && c[1] >= 0x80 && c[1] < 0xa0;
-        if (high_control) c[1] = '?';
-        if (high_control || *c == 0x7f || (*c < ' ' && *c != '\n' && *c != '\t')) *c = '?';
+    char *flat = sd_strdup(format), *texts[2];
+    for (char *end = flat; (end = strchr(end, '\n'));) *end = ' ';
+    for (int i = 0; i < 2; i++) {
+        va_list args;
+        va_start(args, format);
+        if (vasprintf(&texts[i], i ? flat : format, args) < 0) texts[i] = NULL;
+        va_end(args);
     }
+    char *text = texts[0] && texts[1] ? made_safe(texts[0], texts[1]) : sd_strdup("");
     if (screen->has_colour && style != SD_NORMAL)
         fprintf(screen->file, "\033[%sm%s\033[0m", codes[style], text);
     else
         fputs(text, screen->file);
     free(text);
+    free(texts[0]);
+    free(texts[1]);
+    free(flat);
 }
 
 static sd_word duration(double seconds) {

@@ -16,6 +16,9 @@ typedef struct sd_screen {
 
 /* Colour needs a terminal, and NO_COLOR unset or empty. */
 sd_screen sd_screen_of(FILE *file);
+/* Starts each further line of text that came as an argument. */
+#define SD_QUOTE "  | "
+
 /* Control characters other than newline and tab come out as "?", whoever supplied them. */
 void sd_say(const sd_screen *screen, sd_style style, const char *format, ...) SD_PRINTF(3, 4);
 

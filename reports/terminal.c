@@ -58,6 +58,9 @@ void sd_print_gaps(const sd_screen *screen, const cJSON *report) {
     if (count > MOST_UNTESTED)
         sd_say(screen, SD_WARN, "not run: %d more, which --html lists\n", count - MOST_UNTESTED);
     cJSON_Delete(untested);
+    SD_JSON_EACH(file, sd_json_get(sd_json_get(report, "run"), "left_out"))
+        sd_say(screen, SD_WARN, "left out: %s: %s\n", sd_json_text(file, "path", ""),
+               sd_json_text(file, "reason", ""));
     SD_JSON_EACH(target, sd_json_get(sd_json_get(report, "run"), "targets"))
         if (sd_json_get(target, "note"))
             sd_say(screen, SD_WARN, "%s: %s\n", sd_json_text(target, "name", ""),

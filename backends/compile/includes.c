@@ -10,6 +10,8 @@ enum { MOST_FILES = 4096, LARGEST_FILE = 64 << 20 };
 typedef struct scan {
     const sd_source *source;
     uint64_t hash;
+    const char *sought; /* a file, or NULL */
+    bool found;
     int count;
     uint64_t seen[MOST_FILES]; /* hashes of contents */
 } scan;
@@ -22,6 +24,7 @@ static void scan_file(scan *s, char *path) {
     sd_error ignored;
     if (s->count < MOST_FILES && !sd_file_is_special(path) &&
         sd_file_read(path, LARGEST_FILE, &text, NULL, &ignored) == SD_OK) {
+        s->found |= sd_is_same_file(path, s->sought);
         const uint64_t hash = sd_hash_text(0, text);
         int known = 0;
         while (known < s->count && s->seen[known] != hash) known++;
@@ -54,4 +57,10 @@ uint64_t sd_source_hash(const sd_source *source) {
     scan s = {source, sd_hash_bytes(0, source->text, source->length)};
     if (source->on_disk) scan_text(&s, source->path, source->text);
     return s.hash;
+}
+
+bool sd_source_includes(const sd_source *source, const char *path) {
+    scan s = {source, .sought = path};
+    if (source->on_disk) scan_text(&s, source->path, source->text);
+    return s.found;
 }

@@ -6,5 +6,7 @@
 
 /* Covers the text, and every file that it includes from beside it or from a -I folder. */
 uint64_t sd_source_hash(const sd_source *source);
+/* Whether `path` is one of those files. */
+bool sd_source_includes(const sd_source *source, const char *path);
 
 #endif

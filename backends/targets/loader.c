@@ -137,7 +137,8 @@ static uint64_t hash_source(const char *source, const cJSON *description) {
 }
 
 static sd_status add_all(const sd_loader *loader, const char *source, const char *only,
-                         const cJSON *description, sd_targets *targets, sd_error *err) {
+                         const cJSON *description, const femode_t *fpu_mode, sd_targets *targets,
+                         sd_error *err) {
     const uint64_t hash = hash_source(source, description);
     int ordinal = 0;
     for (const cJSON *entry = description->child; entry; entry = entry->next, ordinal++) {
@@ -154,6 +155,7 @@ static sd_status add_all(const sd_loader *loader, const char *source, const char
         sd_target *target = loader->make(source, ordinal, entry);
         target->source_hash = hash;
         target->is_host_code = true;
+        target->fpu_mode = memcpy(sd_alloc(1, sizeof *fpu_mode), fpu_mode, sizeof *fpu_mode);
         sd_targets_add(targets, target, origin, ordinal);
         free(origin);
         const sd_status status = complete(loader, target, entry, err);
@@ -178,7 +180,12 @@ sd_status sd_loader_open(const sd_loader *loader, const char *source, const char
     const int before = targets->count;
     cJSON *description = NULL;
     sd_status status = describe(loader, source, &description, err);
-    if (status == SD_OK) status = add_all(loader, source, name, description, targets, err);
+    /* A library that was linked with -ffast-math turns on flush-to-zero as it loads. */
+    femode_t fpu_mode;
+    fegetmode(&fpu_mode);
+    fesetmode(FE_DFL_MODE);
+    if (status == SD_OK)
+        status = add_all(loader, source, name, description, &fpu_mode, targets, err);
     if (status == SD_OK && targets->count == before) status = fail_for_none(name, description, err);
     cJSON_Delete(description);
     return status == SD_OK ? SD_OK : sd_fail_at(err, status, "%s", source);

@@ -1,16 +1,18 @@
 /* Finds the targets that an origin names. */
 #include "backends/targets/target.h"
 
+#include "backends/targets/folder.h"
 #include "backends/targets/libraries/libraries.h"
 #include "backends/targets/loader.h"
 #include "backends/targets/spec/spec.h"
 #include "ops/base/file.h"
 #include "ops/catalogue/registry.h"
+#include "ops/custom/own.h"
 
-#include <dirent.h>
 #include <errno.h>
 #include <stdlib.h>
 #include <sys/stat.h>
+#include <unistd.h>
 
 extern const sd_target_kind sd_reference_kind;
 
@@ -36,70 +38,6 @@ static sd_status open_references(sd_targets *targets) {
     return SD_OK;
 }
 
-static sd_status open_spec(const char *path, sd_targets *targets, sd_error *err) {
-    sd_target *target;
-    SD_TRY(sd_spec_load(path, &target, err));
-    sd_targets_add(targets, target, path, 0);
-    return SD_OK;
-}
-
-/* Folders also hold reports and other programs' JSON. A file that does not parse may be a spec. */
-static bool may_be_a_spec(const char *path) {
-    cJSON *json;
-    sd_error ignored;
-    if (!sd_path_ends_with(path, ".json")) return false;
-    if (sd_json_load(path, SD_LARGEST_SPEC, &json, &ignored) != SD_OK)
-        return !strstr(path, "strideck-report");
-    const bool marked =
-        sd_json_get(json, "strideck") || (sd_json_get(json, "op") && sd_json_get(json, "source"));
-    const bool is_spec = marked && !sd_json_get(json, "findings");
-    cJSON_Delete(json);
-    return is_spec;
-}
-
-/* Folders also hold other libraries and scripts, which must not be run. */
-static bool may_be_loadable(const char *path) {
-    enum { LARGEST_FILE = 1 << 30 };
-    char *bytes;
-    size_t length;
-    sd_error ignored;
-    if (!sd_loader_of(path) || sd_path_ends_with(path, "/libstrideck.so") ||
-        sd_file_read(path, LARGEST_FILE, &bytes, &length, &ignored) != SD_OK)
-        return false;
-    static const char symbol[] = "strideck_plugin_v1";
-    const bool marked =
-        sd_loader_of(path) == &sd_plugin_loader
-            ? memmem(bytes, length, symbol, sizeof symbol) != NULL
-            : strstr(bytes, "\n@strideck.target(") ||
-                  (strstr(bytes, "from strideck import") && strstr(bytes, "\n@target("));
-    free(bytes);
-    return marked;
-}
-
-static sd_status open_folder(const char *folder, sd_targets *targets, sd_error *err) {
-    struct dirent **entries;
-    const int count = scandir(folder, &entries, NULL, alphasort);
-    if (count < 0) return sd_fail(err, SD_BAD_INPUT, "%s: %s", folder, strerror(errno));
-    sd_status status = SD_OK;
-    for (int i = 0; i < count; i++) {
-        char *path = sd_format("%s%s%s", folder, sd_path_ends_with(folder, "/") ? "" : "/",
-                               entries[i]->d_name);
-        struct stat info;
-        if (status == SD_OK && entries[i]->d_name[0] != '.' && lstat(path, &info) == 0) {
-            if (S_ISDIR(info.st_mode))
-                status = open_folder(path, targets, err);
-            else if (may_be_a_spec(path))
-                status = open_spec(path, targets, err);
-            else if (may_be_loadable(path))
-                status = sd_loader_open(sd_loader_of(path), path, NULL, targets, err);
-        }
-        free(path);
-        free(entries[i]);
-    }
-    free(entries);
-    return status;
-}
-
 const sd_loader *sd_loader_of(const char *source) {
     const sd_library *library = sd_library_named(source);
     if (library) return library->open ? &sd_plugin_loader : &sd_python_loader;
@@ -122,14 +60,8 @@ static sd_status open_source(const char *source, const char *name, sd_targets *t
     if (name)
         return sd_fail(err, SD_BAD_INPUT,
                        "%s: only a plugin, a Python file or a library takes ::%s", source, name);
-    if (S_ISDIR(info.st_mode)) {
-        const int before = targets->count;
-        SD_TRY(open_folder(source, targets, err));
-        return targets->count > before
-                   ? SD_OK
-                   : sd_fail(err, SD_BAD_INPUT, "%s: there is no target in this folder", source);
-    }
-    if (sd_path_ends_with(source, ".json")) return open_spec(source, targets, err);
+    if (S_ISDIR(info.st_mode)) return sd_folder_open(source, targets, err);
+    if (sd_is_spec_path(source)) return sd_spec_open(source, targets, err);
     return sd_fail(
         err, SD_BAD_INPUT,
         "%s: a target is a kernel's spec (.json), a plugin (.so), a Python file (.py), a "
@@ -145,4 +77,20 @@ sd_status sd_targets_open(const char *origin, sd_targets *targets, sd_error *err
     const sd_status status = open_source(source, *rest ? rest + strlen("::") : NULL, targets, err);
     free(source);
     return status;
+}
+
+bool sd_target_is_made_from(const sd_target *target, const char *path) {
+    if (target->is_builtin) return false;
+    const char *reference = sd_own_op_reference_name(target->contract.op);
+    char *source = sd_origin_source(target->origin),
+         *beside = sd_path_beside(source, reference ? reference : "");
+    /* Which modules a Python file will import cannot be known. */
+    const bool is_module = sd_loader_of(source) == &sd_python_loader &&
+                           sd_path_ends_with(path, ".py") && access(path, F_OK) == 0;
+    const bool reads = is_module || sd_is_same_file(path, source) ||
+                       sd_is_same_file(path, beside) ||
+                       (target->kind->compiles && target->kind->compiles(target, path));
+    free(beside);
+    free(source);
+    return reads;
 }

@@ -22,10 +22,12 @@ void sd_target_free(sd_target *target) {
     if (target->kind->destroy) target->kind->destroy(target);
     sd_contract_free(&target->contract);
     free(target->origin);
+    free(target->fpu_mode);
     free(target);
 }
 
 void sd_targets_free(sd_targets *targets) {
+    cJSON_Delete(targets->left_out);
     for (int i = 0; i < targets->count; i++) sd_target_free(targets->item[i]);
     free(targets->item);
     *targets = (sd_targets){0};

@@ -5,6 +5,8 @@
 #include "backends/devices/device.h"
 #include "cases/contract.h"
 
+#include <fenv.h>
+
 enum { SD_MAX_SCRATCH = 4 };
 
 /* What a target works out for one call before there is memory for it. Starts zeroed, and may be
@@ -47,6 +49,8 @@ typedef struct sd_target_kind {
     sd_status (*repro)(const sd_target *target, const sd_repro *repro, sd_error *err);
     /* Optional: frees what follows the sd_target in its own struct. */
     void (*destroy)(sd_target *target);
+    /* Optional: whether this file is part of its source. */
+    bool (*compiles)(const sd_target *target, const char *path);
 } sd_target_kind;
 
 struct sd_target {
@@ -63,11 +67,14 @@ struct sd_target {
     /* Optional: an own op's reference that came with it. It sets the values, and no bounds. */
     void (*reference)(const sd_target *target, const sd_eval *eval);
     bool is_host_code; /* so it may copy or convert a whole operand before using it */
+    /* Of host code: the rounding and flushing that it has set, which hold during its calls only. */
+    femode_t *fpu_mode;
 };
 
 typedef struct sd_targets {
     sd_target **item;
     int count;
+    cJSON *left_out; /* {"path", "reason"} for what a folder held that may be a target; or NULL */
 } sd_targets;
 
 /* The built-in kernels and the reference, each for every op, are origins too. */
@@ -81,6 +88,7 @@ char *sd_origin_source(const char *origin);
 /* Takes `target`. */
 void sd_targets_add(sd_targets *targets, sd_target *target, const char *origin, int ordinal);
 void sd_targets_free(sd_targets *targets);
+bool sd_target_is_made_from(const sd_target *target, const char *path);
 /* Whether it runs there without being asked to. */
 bool sd_target_is_meant_for(const sd_target *target, const sd_backend *backend);
 bool sd_target_runs_on(const sd_target *target, const sd_device_info *device);

@@ -147,10 +147,18 @@ static void keep_layouts_that_pass(const sd_contract *contract, sd_case *c, int 
     }
 }
 
+static unsigned empty_operands(const sd_call *call) {
+    unsigned empty = 0;
+    for (int o = sd_operand_count(call->op) - 1; o >= 0; o--)
+        if (call->tensor[o].numel == 0 && !call->tensor[o].absent) empty |= SD_BIT(o);
+    return empty;
+}
+
 int sd_fit(const sd_contract *contract, sd_case *c, sd_call *call, sd_rng *rng, sd_keeps *keeps,
            const void *context) {
     const sd_expr_uses op_uses = {.params = SD_BIT(sd_param_count(c->op)) - 1, .extents = true};
     int progress = sd_contract_progress(contract, c, call);
+    unsigned empty = progress == SD_NOT_A_CALL ? 0 : empty_operands(call);
     for (int attempt = 0; progress < contract->clause_count && attempt < TRIES; attempt++) {
         const sd_expr_uses *uses =
             progress == SD_NOT_A_CALL ? &op_uses : sd_expr_uses_of(contract->clause[progress]);
@@ -164,6 +172,9 @@ int sd_fit(const sd_contract *contract, sd_case *c, sd_call *call, sd_rng *rng, 
                 change_something(&changed, uses, attempt, rng);
         const int reached = sd_contract_progress(contract, &changed, call);
         if (reached <= progress || (keeps && !keeps(&changed, call, context))) continue;
+        /* An extent of 0 meets most clauses, and tests nothing: it is the last resort. */
+        if (empty_operands(call) & ~empty && attempt < TRIES - TRIES_PER_DEPTH) continue;
+        empty = empty_operands(call);
         sd_case_copy(c, &changed);
         progress = reached;
         attempt = -1;

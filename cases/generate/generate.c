@@ -45,11 +45,16 @@ sd_status sd_check_satisfiable(const sd_contract *contract, sd_error *err) {
     const sd_generator generator = {contract, contract->dtypes, SD_ALL_FEATURES, 0};
     sd_case c;
     sd_call call;
-    sd_draft draft = {&generator, .c = &c, .call = &call};
+    sd_draft draft = {&generator, .c = &c, .call = &call, .best_progress = SD_NOT_A_CALL};
     for (; draft.number < 64; draft.number++)
         if (attempt_all(&draft, draft.number % 4 == 3 ? SD_LONG : SD_SMALL)) return SD_OK;
     const int stuck = draft.best_progress;
-    if (stuck >= contract->clause_count)
+    if (stuck == SD_NOT_A_CALL && sd_case_shapes(&c, &call) &&
+        sd_call_largest(&call) > SD_MOST_ELEMENTS)
+        return sd_fail(err, SD_BAD_INPUT,
+                       "op: its shapes give an operand more than the limit of %s elements",
+                       sd_grouped(SD_MOST_ELEMENTS).text);
+    if (stuck == SD_NOT_A_CALL || stuck >= contract->clause_count)
         return sd_fail(err, SD_BAD_INPUT, "op: no choice of sizes gives %s a valid shape",
                        contract->op->name);
 
@@ -57,7 +62,12 @@ sd_status sd_check_satisfiable(const sd_contract *contract, sd_error *err) {
     const bool reached = sd_contract_progress(contract, &c, &call) == stuck;
     if (reached && sd_expr_eval(contract->clause[stuck], &call, &truth, err) != SD_OK)
         return sd_fail_at(err, SD_BAD_INPUT, "requires[%d]: no case satisfies it", stuck);
-    return sd_fail(err, SD_BAD_INPUT, "requires[%d]: no case satisfies \"%s\"%s", stuck,
-                   sd_expr_text(contract->clause[stuck]),
-                   stuck ? " and the clauses before it" : "");
+    const sd_expr_uses *uses = sd_expr_uses_of(contract->clause[stuck]);
+    sd_error_set(err, "requires[%d]: no case satisfies \"%s\"%s", stuck,
+                 sd_expr_text(contract->clause[stuck]), stuck ? " and the clauses before it" : "");
+    for (int i = 0; i < uses->constant_count; i++)
+        if (uses->constants[i] > SD_MOST_ELEMENTS)
+            return sd_fail(err, SD_BAD_INPUT, "%s, within the limit of %s elements for an operand",
+                           err->text, sd_grouped(SD_MOST_ELEMENTS).text);
+    return SD_BAD_INPUT;
 }

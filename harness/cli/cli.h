@@ -84,6 +84,8 @@ typedef struct sd_outputs {
 sd_status sd_outputs_read(const sd_arguments *arguments, const char *default_json,
                           const char *shard, sd_outputs *outputs, sd_error *err);
 /* Writes all that can be written, and leaves the findings ranked. */
+/* Refuses an output that would replace a file of one of the targets. */
+sd_status sd_outputs_spare(const sd_outputs *outputs, const sd_targets *targets, sd_error *err);
 sd_status sd_outputs_write(const sd_outputs *outputs, cJSON *report, sd_error *err);
 void sd_outputs_announce(const sd_outputs *outputs);
 void sd_outputs_free(sd_outputs *outputs);

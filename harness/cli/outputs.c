@@ -5,7 +5,6 @@
 #include "reports/formats.h"
 
 #include <stdlib.h>
-#include <sys/stat.h>
 
 static const struct {
     const char *flag, *title;
@@ -21,11 +20,9 @@ static char *with_shard(const char *path, const char *shard) {
                 : sd_strdup(path);
 }
 
-static bool is_same_file(const char *one, const char *other) {
-    struct stat a, b;
-    if (!one || !other) return false;
-    if (stat(one, &a) != 0 || stat(other, &b) != 0) return strcmp(one, other) == 0;
-    return S_ISREG(a.st_mode) && a.st_dev == b.st_dev && a.st_ino == b.st_ino;
+static sd_status refuse(const sd_outputs *outputs, sd_output kind, sd_error *err) {
+    return sd_fail(err, SD_BAD_INPUT, "%s would overwrite %s, which is an input",
+                   formats[kind].flag, outputs->path[kind]);
 }
 
 /* A report may replace the report that it was made from. Nothing else may replace an input. */
@@ -34,17 +31,22 @@ static sd_status check_path(const sd_arguments *arguments, const sd_outputs *out
     const char *path = outputs->path[kind];
     if (!*path) return sd_fail(err, SD_BAD_INPUT, "%s: the name is empty", formats[kind].flag);
     for (sd_output other = 0; other < kind; other++)
-        if (is_same_file(path, outputs->path[other]))
+        if (sd_is_same_file(path, outputs->path[other]))
             return sd_fail(err, SD_BAD_INPUT, "%s and %s would both write %s", formats[other].flag,
                            formats[kind].flag, strcmp(path, "-") == 0 ? "to stdout" : path);
-    bool is_input = is_same_file(path, sd_flag_text(arguments, "--baseline")) && kind != SD_JSON;
+    bool is_input = sd_is_same_file(path, sd_flag_text(arguments, "--baseline")) && kind != SD_JSON;
     if (kind != SD_JSON || strcmp(arguments->command->name, "run") == 0)
         for (int i = 0; i < arguments->word_count; i++)
-            is_input |= is_same_file(path, arguments->word[i]);
-    if (is_input)
-        return sd_fail(err, SD_BAD_INPUT, "%s would overwrite %s, which is an input",
-                       formats[kind].flag, path);
-    return sd_file_check_writable(path, err);
+            is_input |= sd_is_same_file(path, arguments->word[i]);
+    return is_input ? refuse(outputs, kind, err) : sd_file_check_writable(path, err);
+}
+
+sd_status sd_outputs_spare(const sd_outputs *outputs, const sd_targets *targets, sd_error *err) {
+    for (sd_output kind = 0; kind < SD_OUTPUT_COUNT; kind++)
+        for (int i = 0; i < targets->count && outputs->path[kind]; i++)
+            if (sd_target_is_made_from(targets->item[i], outputs->path[kind]))
+                return refuse(outputs, kind, err);
+    return SD_OK;
 }
 
 sd_status sd_outputs_read(const sd_arguments *arguments, const char *default_json,

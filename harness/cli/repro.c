@@ -2,6 +2,7 @@
 
 #include "backends/targets/libraries/libraries.h"
 #include "backends/targets/loader.h"
+#include "backends/targets/spec/spec.h"
 #include "harness/cli/cli.h"
 #include "ops/base/file.h"
 #include "reports/report.h"
@@ -12,7 +13,7 @@
 static bool is_safe_to_open(const char *origin) {
     char *source = sd_origin_source(origin); /* "a.py::b.json" is a Python file */
     const bool safe = strcmp(origin, SD_BUILTIN) == 0 || sd_library_named(source) ||
-                      (sd_path_ends_with(source, ".json") && !sd_file_is_special(source));
+                      (sd_is_spec_path(source) && !sd_file_is_special(source));
     free(source);
     return safe;
 }
@@ -36,8 +37,8 @@ static sd_status write_program(const sd_arguments *arguments, const cJSON *repor
             origin);
     const sd_status opened = sd_open_case(
         sd_json_text(sd_json_get(finding, "case"), "id", ""), origin,
-        named && sd_path_ends_with(origin, ".json") ? NULL : sd_json_text(finding, "target", NULL),
-        targets, &target, &c, err);
+        named && sd_is_spec_path(origin) ? NULL : sd_json_text(finding, "target", NULL), targets,
+        &target, &c, err);
     if (opened != SD_OK && !named)
         sd_error_set(err, "%s\nIf the target has moved, name it after the finding's id.",
                      err->text);

@@ -131,6 +131,8 @@ static int run(const sd_arguments *arguments, sd_error *err) {
     sweep->options.journal = journal;
     sweep->options.baseline = outputs.baseline;
     if (status == SD_OK) status = sd_sweep_plan(sweep, arguments->word, arguments->word_count, err);
+    if (status == SD_OK) status = sd_outputs_spare(&outputs, &sweep->targets, err);
+    if (status == SD_OK) status = sd_outputs_spare(&outputs, &sweep->against, err);
     if (status == SD_OK && sd_flag_text(arguments, "--resume")) status = resume(sweep, err);
     if (status == SD_OK) err->text[0] = '\0';
     const int exit_status =

@@ -93,7 +93,9 @@ static sd_status run(sd_reference_device *lent, const sd_twin *twin, const part 
 
     sd_phase_enter(lent->clock, twin->phase);
     SD_TRY(device->backend->write(device, &memory->arena, SD_ARENA_GUARD, stage->sent, bytes, err));
+    SD_TRY(sd_fence(twin->target, device, err));
     SD_TRY(sd_stage_launch(stage, twin->target, memory, verdict, err));
+    SD_TRY(sd_fence(twin->target, device, err));
     SD_TRY(device->backend->read(device, &memory->arena, SD_ARENA_GUARD, stage->got, bytes, err));
     SD_TRY(device->backend->finish(device, err));
     if (verdict->outcome == SD_PASS) take_outputs(p);

@@ -12,6 +12,18 @@ static sd_status take_answer(sd_status status, const sd_answer *answer, sd_verdi
     return SD_OK;
 }
 
+static void enter(const sd_target *target) {
+    if (target->fpu_mode) fesetmode(target->fpu_mode);
+}
+
+/* The reference and the judge share the thread, and need the default mode. */
+static sd_status leave(const sd_target *target, sd_status status) {
+    if (!target->fpu_mode) return status;
+    fegetmode(target->fpu_mode);
+    fesetmode(FE_DFL_MODE);
+    return status;
+}
+
 static sd_status plan(sd_stage *stage, const sd_target *target, const sd_device *device,
                       sd_verdict *verdict, sd_error *err) {
     sd_answer answer = {0};
@@ -31,10 +43,13 @@ void sd_stage_plan(sd_stage *stage, const sd_target *target, const sd_device *de
 sd_status sd_stage_prepare(sd_stage *stage, sd_target *target, sd_device *device,
                            sd_verdict *verdict, sd_error *err) {
     sd_answer answer = {0};
-    if (target->kind->prepare)
-        SD_TRY(take_answer(target->kind->prepare(target, device, &stage->geometry.call,
-                                                 stage->c.unoptimised, &stage->plan, &answer, err),
-                           &answer, verdict, err));
+    if (target->kind->prepare) {
+        enter(target);
+        const sd_status status =
+            target->kind->prepare(target, device, &stage->geometry.call, stage->c.unoptimised,
+                                  &stage->plan, &answer, err);
+        SD_TRY(take_answer(leave(target, status), &answer, verdict, err));
+    }
     return stage->plan_is_bad && verdict->outcome == SD_PASS
                ? plan(stage, target, device, verdict, err)
                : SD_OK;
@@ -43,8 +58,13 @@ sd_status sd_stage_prepare(sd_stage *stage, sd_target *target, sd_device *device
 sd_status sd_invoke(const sd_invocation *invocation, const sd_target *target, sd_device *device,
                     sd_verdict *verdict, sd_error *err) {
     sd_answer answer = {0};
-    return take_answer(target->kind->run(target, device, invocation, &answer, err), &answer,
-                       verdict, err);
+    enter(target);
+    const sd_status status = target->kind->run(target, device, invocation, &answer, err);
+    return take_answer(leave(target, status), &answer, verdict, err);
+}
+
+sd_status sd_fence(const sd_target *target, sd_device *device, sd_error *err) {
+    return target->is_host_code ? device->backend->finish(device, err) : SD_OK;
 }
 
 sd_status sd_stage_launch(const sd_stage *stage, const sd_target *target, sd_memory *memory,

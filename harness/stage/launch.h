@@ -19,4 +19,8 @@ sd_status sd_stage_launch(const sd_stage *stage, const sd_target *target, sd_mem
 sd_status sd_invoke(const sd_invocation *invocation, const sd_target *target, sd_device *device,
                     sd_verdict *verdict, sd_error *err);
 
+/* Host code may work on streams of its own, which do not wait for the device's queue. This goes
+ * between a transfer and its calls, in both directions. */
+sd_status sd_fence(const sd_target *target, sd_device *device, sd_error *err);
+
 #endif

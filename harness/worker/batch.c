@@ -122,20 +122,29 @@ static sd_status move_far(const sd_batch *b, int item, bool back, sd_error *err)
     return SD_OK;
 }
 
+static sd_status fence(const sd_batch *b, sd_error *err) {
+    return sd_fence(b->runner->target, b->runner->memory.device, err);
+}
+
 sd_status sd_batch_send(const sd_batch *b, sd_error *err) {
     char *sent = b->runner->memory.sent + b->image_at;
     memset(sent + b->up.low, GUARD_BYTE, (size_t)-b->up.low);
     memset(sent + b->bytes, GUARD_BYTE, (size_t)(b->up.high - b->bytes));
     SD_TRY(move_near(b, false, err));
     if (b->copies_by_kernel) SD_TRY(sd_window_copy_load(b->runner->memory.device, sent, err));
+    SD_TRY(fence(b, err));
     for (int i = 0; i < b->count; i++) {
         if (!sd_batch_is_pending(b, i)) continue;
         /* Wide cases take turns in the same far buffers. */
+        const bool is_wide = sd_batch_is_wide(b, i);
         SD_TRY(move_far(b, i, false, err));
+        if (is_wide) SD_TRY(fence(b, err));
         SD_TRY(sd_stage_launch(sd_batch_stage(b, i), b->runner->target, &b->runner->memory,
                                sd_batch_verdict(b, i), err));
+        if (is_wide) SD_TRY(fence(b, err));
         SD_TRY(move_far(b, i, true, err));
     }
+    SD_TRY(fence(b, err));
     if (b->copies_by_kernel)
         SD_TRY(sd_window_copy_unload(b->runner->memory.device, b->runner->memory.got + b->image_at,
                                      err));

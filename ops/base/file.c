@@ -139,3 +139,10 @@ bool sd_path_ends_with(const char *path, const char *ending) {
     const size_t length = strlen(path), tail = strlen(ending);
     return length >= tail && strcasecmp(path + length - tail, ending) == 0;
 }
+
+bool sd_is_same_file(const char *one, const char *other) {
+    struct stat a, b;
+    if (!one || !other) return false;
+    if (stat(one, &a) != 0 || stat(other, &b) != 0) return strcmp(one, other) == 0;
+    return S_ISREG(a.st_mode) && a.st_dev == b.st_dev && a.st_ino == b.st_ino;
+}

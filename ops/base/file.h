@@ -16,6 +16,8 @@ bool sd_file_is_special(const char *path);
 sd_status sd_file_write(const char *path, const void *bytes, size_t length, sd_error *err);
 /* Says now whether sd_file_write could succeed later. */
 sd_status sd_file_check_writable(const char *path, sd_error *err);
+/* By any name. Two that do not exist yet are compared by name, and NULL is no file. */
+bool sd_is_same_file(const char *one, const char *other);
 bool sd_make_folders(const char *path);
 
 /* The caller frees these two. */

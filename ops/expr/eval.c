@@ -134,7 +134,14 @@ static value compare(sd_node_kind kind, bool less, bool equal, bool greater) {
     }
 }
 
+/* A parameter that was written as 1e-5 holds the nearest f32, and still equals 1e-5. */
+static bool is_same_number(double a, double b) {
+    return a == b || (a != floor(a) && (float)a == b) || (b != floor(b) && (float)b == a);
+}
+
 static value on_floats(walk *w, sd_node_kind kind, double a, double b) {
+    if (kind >= NODE_EQ && kind <= NODE_GE && is_same_number(a, b))
+        return compare(kind, false, true, false);
     if (kind >= NODE_EQ && kind <= NODE_GE) return compare(kind, a<b, a == b, a> b);
     switch (kind) {
     case NODE_MIN: return real(fmin(a, b));

@@ -219,6 +219,16 @@ static sd_status parse_spec(const cJSON *json, sd_spec *spec, sd_error *err) {
     return SD_OK;
 }
 
+static bool compiles(const sd_target *target, const char *path) {
+    const sd_spec *spec = (const sd_spec *)target;
+    sd_source source;
+    sd_spec_source(spec, &(sd_call){target->contract.op}, true, &source);
+    const bool found =
+        sd_is_same_file(path, spec->source_path) || sd_source_includes(&source, path);
+    sd_spec_source_free(&source);
+    return found;
+}
+
 static void destroy(sd_target *target) {
     sd_spec *spec = (sd_spec *)target;
     for (int i = 0; i < spec->launch_count; i++) {
@@ -243,8 +253,8 @@ static void destroy(sd_target *target) {
     free(spec->path);
 }
 
-static const sd_target_kind spec_kind = {sd_spec_prepare, sd_spec_plan, sd_spec_run, sd_spec_repro,
-                                         destroy};
+static const sd_target_kind spec_kind = {sd_spec_prepare, sd_spec_plan, sd_spec_run,
+                                         sd_spec_repro,   destroy,      .compiles = compiles};
 
 sd_status sd_spec_parse(const cJSON *json, const char *path, char *source_text, sd_target **target,
                         sd_error *err) {
@@ -271,4 +281,15 @@ sd_status sd_spec_load(const char *path, sd_target **target, sd_error *err) {
     const sd_status status = sd_spec_parse(json, path, NULL, target, err);
     cJSON_Delete(json);
     return status;
+}
+
+sd_status sd_spec_open(const char *path, sd_targets *targets, sd_error *err) {
+    sd_target *target;
+    SD_TRY(sd_spec_load(path, &target, err));
+    sd_targets_add(targets, target, path, 0);
+    return SD_OK;
+}
+
+bool sd_is_spec_path(const char *path) {
+    return sd_path_ends_with(path, ".json") || sd_path_ends_with(path, ".jsonc");
 }

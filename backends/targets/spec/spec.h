@@ -8,6 +8,8 @@ enum { SD_LARGEST_SPEC = 1 << 20, SD_LARGEST_SOURCE = 64 << 20, SD_MAX_LAUNCHES 
 
 /* On SD_OK the caller releases `*target` with sd_target_free. */
 sd_status sd_spec_load(const char *path, sd_target **target, sd_error *err);
+sd_status sd_spec_open(const char *path, sd_targets *targets, sd_error *err);
+bool sd_is_spec_path(const char *path);
 sd_status sd_spec_builtin(const sd_op *op, sd_target **target, sd_error *err);
 
 /* The rest is shared by the files of this folder, and by tests. */

@@ -4,6 +4,9 @@
 
 enum { BATCH_WORK = 1 << 19, FLAKY_RERUNS = 3, MOST_REASONS = 16, FIRST_MARGIN = 1 << 20 };
 
+#define SLICE_SECONDS 1.5 /* so that the journal stays fresh, however slow the target */
+#define BATCH_SECONDS 0.4
+
 /* Among a case's features: another shard counts it. */
 enum { FOREIGN = 1 << SD_FEATURE_COUNT };
 
@@ -23,11 +26,13 @@ typedef struct pass {
     int64_t most; /* cases that are still wanted */
     int64_t made;
     int faults; /* known at its start */
+    double until;
 } pass;
 
-static bool goes_on(const sd_job *job) {
-    const double deadline = job->progress->deadline;
-    return sd_executor_is_alive(&job->executor) && (deadline == 0 || sd_now() < deadline);
+/* Every case that is made is also run, so it is the making that stops in time. */
+static bool has_time(const pass *p) {
+    const double deadline = p->job->progress->deadline, now = sd_now();
+    return (deadline == 0 || now < deadline) && (p->made == 0 || now < p->until);
 }
 
 static void count_case(const pass *p, const batch *b, int i) {
@@ -66,6 +71,9 @@ static void generate(pass *p, batch *b, int most) {
     sd_job *job = p->job;
     double work = 0;
     sd_position *at = &job->at;
+    if (job->pace[p->scale] * most > BATCH_SECONDS)
+        most = 1 + (int)(BATCH_SECONDS / job->pace[p->scale]);
+    if (!has_time(p)) most = 0;
     for (b->cases.count = 0; b->cases.count < most && work < BATCH_WORK &&
                              at->next[p->scale] < p->end && p->made < p->most &&
                              job->faults.count == p->faults;) {
@@ -201,10 +209,20 @@ static void drop_foreseen(const pass *p, batch *b) {
     b->cases.count = kept;
 }
 
+/* Cases that were launched together have the same time on record. */
+static void note_pace(const pass *p, const batch *b) {
+    double seconds = 0;
+    for (int i = 0; i < b->cases.count; i++)
+        if (i == 0 || b->verdicts[i].seconds != b->verdicts[i - 1].seconds)
+            seconds += b->verdicts[i].seconds;
+    p->job->pace[p->scale] = seconds / b->cases.count;
+}
+
 /* The next batch is made while the worker runs this one. */
 static void run_batches(pass *p, batch *now, batch *next) {
     sd_job *job = p->job;
-    for (generate(p, now, SD_MOST_CASES / 8); now->cases.count > 0 && goes_on(job);) {
+    for (generate(p, now, SD_MOST_CASES / 8);
+         now->cases.count > 0 && sd_executor_is_alive(&job->executor);) {
         sd_verdict broke;
         sd_executor_post(&job->executor, &now->cases);
         generate(p, next, SD_MOST_CASES);
@@ -213,6 +231,7 @@ static void run_batches(pass *p, batch *now, batch *next) {
             memcpy(now->verdicts, job->executor.worker->mailbox->verdicts,
                    (size_t)judged * sizeof broke);
         settle(job, now, judged, &broke);
+        note_pace(p, now);
         for (int i = 0; i < now->cases.count; i++) count_case(p, now, i);
         batch *made = next;
         next = now;
@@ -223,7 +242,8 @@ static void run_batches(pass *p, batch *now, batch *next) {
 }
 
 static void run_one_by_one(pass *p, batch *b) {
-    for (generate(p, b, 1); b->cases.count > 0 && goes_on(p->job); generate(p, b, 1)) {
+    for (generate(p, b, 1); b->cases.count > 0 && sd_executor_is_alive(&p->job->executor);
+         generate(p, b, 1)) {
         run_alone(p->job, b, 0);
         count_case(p, b, 0);
     }
@@ -234,7 +254,12 @@ bool sd_job_claims_memory(const sd_job *job, sd_scale scale) {
 }
 
 void sd_job_run_cases(sd_job *job, sd_scale scale, int64_t numbers, int64_t most) {
-    pass p = {job, scale, job->at.next[scale] + numbers, most, .faults = job->faults.count};
+    pass p = {job,
+              scale,
+              job->at.next[scale] + numbers,
+              most,
+              .faults = job->faults.count,
+              sd_now() + SLICE_SECONDS};
     batch *two = sd_resize(NULL, 2, sizeof *two);
     const bool claims = sd_job_claims_memory(job, scale);
     if (claims) pthread_mutex_lock(job->memory_lock);

@@ -50,8 +50,9 @@ typedef struct sd_job {
     const cJSON *baseline; /* or NULL */
 
     sd_position at;
-    cJSON *earlier; /* the journal's record of it, after --resume */
-    cJSON *unseen;  /* the baseline's findings that are fixed, or could not be run */
+    double pace[SD_SCALE_COUNT]; /* the target's seconds for a case, of late */
+    cJSON *earlier;              /* the journal's record of it, after --resume */
+    cJSON *unseen;               /* the baseline's findings that are fixed, or could not be run */
     /* By cause, operand + 1 and whether it is a refusal: failures of the baseline's cases, and of
      * other parts'. */
     int64_t uncounted[SD_CAUSE_COUNT][SD_MAX_OPERANDS + 1][2];

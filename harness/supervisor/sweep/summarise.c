@@ -42,6 +42,8 @@ static void describe_run(const sd_sweep *sweep, cJSON *run) {
     free(seed);
     cJSON_AddBoolToObject(run, "complete", sweep->complete);
     sd_json_set(run, "plan", cJSON_Duplicate(sweep->plan, true));
+    if (sweep->targets.left_out)
+        sd_json_set(run, "left_out", cJSON_Duplicate(sweep->targets.left_out, true));
     if (sweep->options.shards) {
         cJSON *shards = cJSON_AddObjectToObject(run, "shards");
         sd_json_set_int(shards, "count", sweep->options.shards);

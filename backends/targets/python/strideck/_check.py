@@ -13,7 +13,8 @@ from pathlib import Path
 from typing import Any
 
 from . import _load
-from ._target import registered
+from ._state import state_of
+from ._target import Target, registered
 
 _FOUND_FAULTS = 1
 
@@ -42,6 +43,27 @@ def _origins(subject: Callable[..., Any] | str | os.PathLike[str]) -> list[str]:
     return list(dict.fromkeys(f"{t.file}::{t.settings['name']}" for t in targets))
 
 
+def _refuse_changed_state(target: Target, environment: dict[str, str], answer: Path) -> None:
+    """Workers import the file afresh, so they would sweep another function than the caller has."""
+    now = state_of(target.function)
+    changed = [path for path in now if now[path] != target.state.get(path)]
+    if not changed:
+        return
+    # The rest of the file may have done it, and that will happen in a worker too.
+    code = f"import sys, {__package__}._state as s; s.write_fresh_state(*sys.argv[1:])"
+    words = [sys.executable, "-c", code, str(target.file), target.settings["name"], str(answer)]
+    if subprocess.run(words, env=environment, capture_output=True).returncode != 0:
+        return  # the sweep says why the file cannot be imported
+    fresh = json.loads(answer.read_text())
+    for path in changed:
+        if fresh.get(path, now[path]) != now[path]:
+            raise ValueError(
+                f"{path} is {now[path]} here, but {fresh[path]} in the workers, which import "
+                f"{target.file} afresh. Declare a target for each variant, or choose one through "
+                "an environment variable"
+            )
+
+
 def _flags(options: dict[str, Any]) -> list[str]:
     words = []
     for name, value in options.items():
@@ -60,7 +82,8 @@ def check(subject: Callable[..., Any] | str | os.PathLike[str], **options: Any) 
     """Sweeps a decorated function, or any other target by its path, and returns the report.
 
     The options are those of `strideck run`, as in `scale="small", cases=500`. It raises
-    AssertionError with the findings, and RuntimeError if the sweep could not run.
+    AssertionError with the findings, and RuntimeError if the sweep could not run. Workers import the
+    function's file afresh, so it raises ValueError if a setting that it reads has been patched.
     """
     __tracebackhide__ = True  # pytest then shows the caller's line
     if _load.is_loading:
@@ -73,6 +96,9 @@ def check(subject: Callable[..., Any] | str | os.PathLike[str], **options: Any) 
     with tempfile.TemporaryDirectory(prefix="strideck-") as folder:
         report = Path(options.pop("json", None) or Path(folder, "report.json"))
         words = [find_program(), "run", *_origins(subject), *_flags(options), "--json", str(report)]
+        for target in registered:
+            if any(target.function is given for given in (subject, *options.values())):
+                _refuse_changed_state(target, environment, Path(folder, "state.json"))
         run = subprocess.run(
             words, env=environment, capture_output=True, text=True, errors="replace"
         )

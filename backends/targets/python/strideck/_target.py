@@ -5,10 +5,11 @@ from __future__ import annotations
 import inspect
 import os
 from collections.abc import Callable, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Any, Literal, TypeVar
 
 from ._frameworks import FRAMEWORKS
+from ._state import state_of
 
 Function = TypeVar("Function", bound=Callable[..., Any])
 
@@ -23,6 +24,7 @@ class Target:
     file: str | None = None  # in which it was declared
     source: str | None = None  # a bundled target has its function's text instead
     version: str | None = None  # and its library's version
+    state: dict[str, str] = field(default_factory=dict)  # what it read when it was declared
 
 
 @dataclass(frozen=True)
@@ -99,7 +101,8 @@ def target(
         if name is None:
             raise ValueError(f"{function!r} has no name: give name=")
         keys = {**settings, "name": name, "op": {"name": op or name, **own} if own else op}
-        registered.append(Target(function, framework, keys, backend, reference, _declaring_file()))
+        file, state = _declaring_file(), state_of(function)
+        registered.append(Target(function, framework, keys, backend, reference, file, state=state))
         return function
 
     return register
