@@ -73,15 +73,17 @@ static sd_status parse_requires(const cJSON *list, sd_contract *contract, sd_err
     return SD_OK;
 }
 
-static sd_status parse_tolerance(const cJSON *json, sd_numerics *numerics, sd_error *err) {
-    static const char *const keys[] = {"rtol", "atol"};
-    SD_TRY(sd_json_check_keys(json, keys, SD_COUNT(keys), err));
-    for (const cJSON *item = json->child; item; item = item->next) {
-        if (!cJSON_IsNumber(item) || !(item->valuedouble >= 0) || isinf(item->valuedouble))
-            return sd_fail(err, SD_BAD_INPUT, "%s: expected a number, 0 or more", item->string);
-        *(item->string[0] == 'r' ? &numerics->rtol : &numerics->atol) = item->valuedouble;
+static sd_status parse_overwrites(const cJSON *list, sd_contract *contract, sd_error *err) {
+    const char *names[SD_MAX_OPERANDS];
+    const int count = sd_first_output(contract->op);
+    for (int o = 0; o < count; o++) names[o] = contract->op->operand[o].name;
+    SD_JSON_EACH(item, list) {
+        if (!cJSON_IsString(item))
+            return sd_fail(err, SD_BAD_INPUT, "expected the names of inputs, such as [\"dy\"]");
+        const int o = sd_name_index(item->valuestring, names, count);
+        if (o < 0) return sd_fail_unknown(err, "input", item->valuestring, names, count);
+        contract->numerics.overwrites |= SD_BIT(o);
     }
-    numerics->has_tolerance = true;
     return SD_OK;
 }
 
@@ -101,7 +103,8 @@ static sd_status parse_key(const cJSON *item, sd_contract *contract, sd_error *e
     if (!strcmp(key, "in_place")) return parse_flag(item, &contract->in_place, true, err);
     if (!strcmp(key, "ftz")) return parse_flag(item, &numerics->ftz, true, err);
     if (!strcmp(key, "nan")) return parse_flag(item, &numerics->finite_only, false, err);
-    if (!strcmp(key, "tolerance")) return parse_tolerance(item, numerics, err);
+    if (!strcmp(key, "tolerance")) return sd_tolerance_parse(item, &numerics->tolerance, err);
+    if (!strcmp(key, "overwrites")) return parse_overwrites(item, contract, err);
     if (!strcmp(key, "accumulate")) {
         SD_TRY(sd_dtype_parse(text, &numerics->accumulate, err));
         numerics->has_accumulate = sd_is_float(numerics->accumulate);
@@ -162,10 +165,10 @@ cJSON *sd_numerics_json(const sd_numerics *numerics) {
                      numerics->has_accumulate ? sd_dtypes[numerics->accumulate].name : NULL);
     cJSON_AddBoolToObject(json, "ftz", numerics->ftz);
     cJSON_AddBoolToObject(json, "nan", !numerics->finite_only);
-    if (numerics->has_tolerance) {
+    if (numerics->tolerance.is_given) {
         cJSON *tolerance = cJSON_AddObjectToObject(json, "tolerance");
-        cJSON_AddNumberToObject(tolerance, "rtol", numerics->rtol);
-        cJSON_AddNumberToObject(tolerance, "atol", numerics->atol);
+        cJSON_AddNumberToObject(tolerance, "rtol", numerics->tolerance.rtol);
+        cJSON_AddNumberToObject(tolerance, "atol", numerics->tolerance.atol);
     }
     return json;
 }
@@ -214,6 +217,11 @@ int sd_contract_progress(const sd_contract *contract, sd_case *c, sd_call *call)
     SD_EACH_OPERAND(operand, c)
         if (operand->alias && (!contract->in_place || operand->alias != sd_first_output(c->op) + 1))
             return SD_NOT_A_CALL;
+    /* Elements that share a place cannot be written any more than an output's could. */
+    for (unsigned rest = contract->numerics.overwrites; rest; rest &= rest - 1) {
+        sd_layout *layout = &c->operand[__builtin_ctz(rest)].layout;
+        layout->repeated = layout->window = 0;
+    }
     if (!sd_case_call(c, call)) return SD_NOT_A_CALL;
     for (int i = 0; i < contract->clause_count; i++) {
         bool truth;

@@ -11,7 +11,7 @@ enum { SD_MAX_REQUIRES = 128 };
 
 #define SD_CONTRACT_KEYS                                                                           \
     "name", "op", "dtypes", "index_dtypes", "operand_dtypes", "requires", "let", "in_place",       \
-        "math", "accumulate", "ftz", "nan", "tolerance"
+        "math", "accumulate", "ftz", "nan", "tolerance", "overwrites"
 
 typedef struct sd_contract {
     char *name;

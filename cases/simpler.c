@@ -30,7 +30,8 @@ static void measure(const sd_case *c, int64_t *m) {
         for (int f = 0; f < SD_FEATURE_COUNT; f++) m[1] += features & SD_BIT(f) ? weights[f] : 0;
         m[0] += sd_layout_is_far(layout);
         const sd_content *content = &c->operand[o].content;
-        flavoured += content->flavour != SD_PLAIN;
+        flavoured = SD_MAX(flavoured, (content->flavour != SD_PLAIN) +
+                                          (sd_flavours[content->flavour]->milder != SD_PLAIN));
         m[2] += (layout->repeated != 0) + (layout->window != 0) +
                 INT64_C(4) * (content->special != SD_NO_SPECIAL) +
                 INT64_C(8) * (call.tensor[o].numel == 0 && c->operand[o].present);
@@ -39,7 +40,7 @@ static void measure(const sd_case *c, int64_t *m) {
                 SD_MIN(layout->lead, 1 << 20) + __builtin_popcount(layout->padded) +
                 __builtin_popcount(layout->flipped) + __builtin_popcount(layout->repeated);
     }
-    m[2] += flavoured > 0;
+    m[2] += flavoured;
     m[3] += c->problem.rank == 0 && c->op->max_rank > 0 && c->op->min_rank == 0;
     for (int s = sd_problem_slots(c->op, &c->problem, slots) - 1; s >= 0; s--)
         m[5] += c->problem.extent[slots[s]];
@@ -114,6 +115,8 @@ static void offer_plainer_data(search *s) {
         offer(s);
     }
     sd_case_set_flavour(&s->next, SD_PLAIN);
+    offer(s);
+    sd_case_set_flavour(&s->next, sd_flavours[sd_case_content(s->from).flavour]->milder);
     offer(s);
     sd_case_set_unique(&s->next, has_ties(s->from));
     offer(s);

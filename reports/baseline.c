@@ -1,12 +1,15 @@
 #include "reports/baseline.h"
 
 #include "reports/index.h"
+#include "reports/worse.h"
 
 cJSON *sd_finding_unseen(const cJSON *finding, sd_standing standing, const char *reason) {
     cJSON *copy = cJSON_Duplicate(finding, true);
     sd_json_set_text(copy, "status", sd_standing_names[standing]);
     sd_json_set_int(copy, "count", 0);
-    cJSON_DeleteItemFromObjectCaseSensitive(copy, "reason");
+    static const char *const of_that_run[] = {"reason", "baseline_case_error", "now_called"};
+    for (int i = 0; i < SD_COUNT(of_that_run); i++)
+        cJSON_DeleteItemFromObjectCaseSensitive(copy, of_that_run[i]);
     if (reason) sd_json_set_text(copy, "reason", reason);
     return copy;
 }
@@ -19,7 +22,8 @@ void sd_finding_set_apart(cJSON *finding, const cJSON *fixed) {
 }
 
 static bool is_another_fault(const cJSON *finding, const cJSON *earlier) {
-    return sd_was_seen(finding) && sd_json_get(finding, "reason") &&
+    return sd_was_seen(finding) && sd_standing_of(finding) != SD_WORSE &&
+           sd_json_get(finding, "reason") &&
            !sd_json_equal(sd_json_get(finding, "case"), sd_json_get(earlier, "case"));
 }
 
@@ -33,6 +37,24 @@ static void carry_over(cJSON *finding, const cJSON *earlier) {
     if (first_seen) sd_json_set_text(finding, "first_seen", first_seen);
 }
 
+/* `earlier` is NULL unless the baseline has it as open. */
+static void set_standing(const cJSON *report, cJSON *finding, const cJSON *baseline,
+                         const cJSON *earlier) {
+    /* Against itself a finding is no worse, whatever it was against the report before. */
+    const bool is_itself = earlier && sd_json_equal(finding, earlier);
+    if (sd_standing_of(finding) == SD_WORSE)
+        cJSON_DeleteItemFromObjectCaseSensitive(finding, "reason");
+    char *how = earlier && !is_itself ? sd_how_worse(report, finding, baseline, earlier) : NULL;
+    sd_json_set_text(finding, "status",
+                     sd_standing_names[how       ? SD_WORSE
+                                       : earlier ? SD_KNOWN
+                                                 : SD_NEW]);
+    if (how) sd_json_take_text(finding, "reason", how);
+    /* A crash that skips a night is no news on the next. */
+    sd_add_names(finding, earlier, "symptoms");
+    sd_add_names(finding, earlier, "dtypes");
+}
+
 void sd_report_apply_baseline(cJSON *report, const cJSON *baseline) {
     cJSON *findings = sd_json_get(report, "findings");
     const cJSON *earlier = sd_json_get(baseline, "findings");
@@ -44,7 +66,7 @@ void sd_report_apply_baseline(cJSON *report, const cJSON *baseline) {
         next = finding->next;
         if (match) carry_over(finding, match);
         if (sd_was_seen(finding))
-            sd_json_set_text(finding, "status", sd_standing_names[is_open ? SD_KNOWN : SD_NEW]);
+            set_standing(report, finding, baseline, is_open ? match : NULL);
         else if (!is_open) /* it came from another baseline */
             cJSON_Delete(cJSON_DetachItemViaPointer(findings, finding));
     }

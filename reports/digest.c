@@ -45,8 +45,7 @@ void sd_report_rank(cJSON *report) {
     free(all);
 }
 
-/* Adds up the coverage rows that agree in `keys`. */
-static cJSON *sum_rows(const cJSON *report, const char *const *keys) {
+cJSON *sd_report_sums(const cJSON *report, const char *const *keys) {
     const cJSON *rows = sd_json_get(report, "coverage");
     cJSON *sums = cJSON_CreateArray();
     sd_index index = sd_index_for(rows, keys);
@@ -60,6 +59,7 @@ static cJSON *sum_rows(const cJSON *report, const char *const *keys) {
         }
         sd_json_add_to(*sum, "passed", sd_json_int(row, "passed"));
         sd_json_add_to(*sum, "failed", sd_json_int(row, "failed"));
+        sd_json_add_to(*sum, "elements_checked", sd_json_int(row, "elements_checked"));
         sd_json_add_counts(*sum, row, "skipped");
         sd_json_count(sd_json_get(*sum, "scales"), sd_json_text(row, "scale", ""),
                       sd_json_int(row, "passed") + sd_json_int(row, "failed"));
@@ -70,12 +70,12 @@ static cJSON *sum_rows(const cJSON *report, const char *const *keys) {
 
 cJSON *sd_report_jobs(const cJSON *report) {
     static const char *const keys[] = {"target", "op", "backend", "device", NULL};
-    return sum_rows(report, keys);
+    return sd_report_sums(report, keys);
 }
 
 cJSON *sd_report_untested(const cJSON *report) {
     static const char *const keys[] = {"target", "op", NULL};
-    cJSON *sums = sum_rows(report, keys), *untested = cJSON_CreateArray();
+    cJSON *sums = sd_report_sums(report, keys), *untested = cJSON_CreateArray();
     sd_index index = sd_index_of(sums, keys);
     SD_JSON_EACH(target, sd_json_get(sd_json_get(report, "run"), "targets")) {
         cJSON *entry = cJSON_CreateObject();
@@ -99,7 +99,7 @@ cJSON *sd_report_untested(const cJSON *report) {
 
 cJSON *sd_report_skips(const cJSON *report) {
     static const char *const none[] = {NULL};
-    cJSON *sums = sum_rows(report, none),
+    cJSON *sums = sd_report_sums(report, none),
           *skips = cJSON_DetachItemFromObjectCaseSensitive(sums->child, "skipped");
     cJSON_Delete(sums);
     return skips ? skips : cJSON_CreateObject();
@@ -108,7 +108,9 @@ cJSON *sd_report_skips(const cJSON *report) {
 char *sd_report_headline(const cJSON *report) {
     const int found = sd_report_count_new(report);
     return sd_format("%s %sfinding%s", found ? sd_grouped(found).text : "No",
-                     found == cJSON_GetArraySize(sd_json_get(report, "findings")) ? "" : "new ",
+                     sd_report_count(report, SD_WORSE) ? "new or worse "
+                     : found == cJSON_GetArraySize(sd_json_get(report, "findings")) ? ""
+                                                                                    : "new ",
                      found == 1 ? "" : "s");
 }
 

@@ -9,6 +9,8 @@ void sd_report_rank(cJSON *report);
 
 /* The caller owns the results of all that follow. */
 
+/* Adds up the coverage rows that agree in `keys`, a list that ends at NULL. */
+cJSON *sd_report_sums(const cJSON *report, const char *const *keys);
 /* The coverage, with one row for each target, op and device. Its "scales" counts cases that ran. */
 cJSON *sd_report_jobs(const cJSON *report);
 /* {"target", "op", "reason"} for each target of which no case ran. */

@@ -1,6 +1,8 @@
 /* Adds up the rows and findings that several jobs or shards have in common. */
+#include "reports/assurance.h"
 #include "reports/index.h"
 #include "reports/merge.h"
+#include "reports/worse.h"
 
 static void append_copies(cJSON *report, const cJSON *part, const char *key) {
     SD_JSON_EACH(item, sd_json_get(part, key))
@@ -24,6 +26,7 @@ static void add_row(cJSON *kept, cJSON *row) {
         sd_json_add_to(kept, counts[i], sd_json_int(row, counts[i]));
     sd_json_add_counts(kept, row, "skipped");
     sd_json_add_counts(kept, row, "layouts");
+    sd_add_sensitivity(kept, row);
     const cJSON *ratio = sd_json_get(row, "worst_ratio"),
                 *before = sd_json_get(kept, "worst_ratio");
     if (ratio && (!before || ratio->valuedouble > before->valuedouble))
@@ -43,8 +46,8 @@ static double elements_of(const cJSON *finding) {
 
 /* A failure anywhere outranks a pass, and a pass outranks no run at all. */
 static int weight_of(const cJSON *finding) {
-    static const int weights[] = {
-        [SD_KNOWN] = 4, [SD_NEW] = 3, [SD_OTHER_STATUS] = 3, [SD_FIXED] = 2, [SD_NOT_RUN] = 0};
+    static const int weights[] = {[SD_WORSE] = 6,        [SD_KNOWN] = 4, [SD_NEW] = 3,
+                                  [SD_OTHER_STATUS] = 3, [SD_FIXED] = 2, [SD_NOT_RUN] = 0};
     return weights[sd_standing_of(finding)] + (sd_json_get(finding, "reason") != NULL);
 }
 
@@ -54,6 +57,12 @@ static void add_finding(cJSON *kept, cJSON *finding) {
     if (gain > 0 || (gain == 0 && elements_of(finding) < elements_of(kept)))
         swap_members(kept, finding);
     sd_json_set_int(kept, "count", count);
+    if (!sd_was_seen(finding)) return;
+    sd_add_names(kept, finding, "symptoms");
+    sd_add_names(kept, finding, "dtypes");
+    const cJSON *error = sd_json_get(finding, "baseline_case_error");
+    if (error && !sd_json_get(kept, error->string))
+        sd_json_set(kept, error->string, cJSON_Duplicate(error, false));
 }
 
 static void fold_list(cJSON *list, const char *const *keys, void (*add)(cJSON *, cJSON *)) {

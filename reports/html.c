@@ -1,5 +1,6 @@
 /* The page is a template, its style and script, and the report itself, which the script draws. */
 #include "ops/base/file.h"
+#include "reports/assurance.h"
 #include "reports/digest.h"
 #include "reports/formats.h"
 
@@ -24,6 +25,8 @@ static cJSON *digest_of(const cJSON *report) {
     sd_json_set_text(digest, "headline", headline);
     sd_json_set_text(digest, "totals", totals);
     sd_json_set(digest, "untested", sd_report_untested(report));
+    sd_json_set(digest, "unchecked", sd_report_unchecked(report));
+    sd_json_set(digest, "sensitivities", sd_report_sensitivities(report));
     sd_json_set(digest, "skips", sd_report_skips(report));
     free(totals);
     free(headline);

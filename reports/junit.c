@@ -58,9 +58,9 @@ static void add_finding(suite *s, const cJSON *finding) {
              sd_format("%s on %s: %s [%s]", sd_json_text(finding, "op", ""),
                        sd_json_text(finding, "backend", ""), cause,
                        sd_json_text(finding, "id", "")),
-             standing == SD_NEW     ? FAILURE
-             : standing == SD_FIXED ? PASSED
-                                    : SKIPPED,
+             sd_counts_as_new(finding) ? FAILURE
+             : standing == SD_FIXED    ? PASSED
+                                       : SKIPPED,
              sd_format("%s: %s", sd_json_text(finding, "status", "new"),
                        sd_json_text(finding, "message", "")),
              detail);

@@ -86,7 +86,7 @@ static void add_findings(sd_text *out, const cJSON *findings) {
         sd_text_add(out, "\nAnd %s more, which `strideck triage` lists.\n",
                     sd_grouped(rows - MOST_ROWS).text);
     SD_JSON_EACH(finding, findings) {
-        if (sd_standing_of(finding) != SD_NEW || details == MOST_DETAILS) continue;
+        if (!sd_counts_as_new(finding) || details == MOST_DETAILS) continue;
         if (details++ == 0) sd_text_add(out, "\n### New findings\n");
         add_detail(out, finding);
     }

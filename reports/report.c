@@ -20,12 +20,16 @@ cJSON *sd_report_new(void) {
     return report;
 }
 
-const char *const sd_standing_names[] = {"new", "known", "not_run", "fixed"};
+const char *const sd_standing_names[] = {"new", "worse", "known", "not_run", "fixed"};
 
 sd_standing sd_standing_of(const cJSON *finding) {
     const int at =
         sd_name_index(sd_json_text(finding, "status", "new"), sd_standing_names, SD_OTHER_STATUS);
     return at < 0 ? SD_OTHER_STATUS : (sd_standing)at;
+}
+
+bool sd_counts_as_new(const cJSON *finding) {
+    return sd_standing_of(finding) <= SD_WORSE;
 }
 
 bool sd_was_seen(const cJSON *finding) {
@@ -112,7 +116,7 @@ void sd_report_total(cJSON *report, double seconds) {
 }
 
 int sd_report_count_new(const cJSON *report) {
-    return sd_report_count(report, SD_NEW);
+    return sd_report_count(report, SD_NEW) + sd_report_count(report, SD_WORSE);
 }
 
 sd_status sd_report_find(const cJSON *report, const char *id, const cJSON **finding,

@@ -5,7 +5,7 @@
 #include "ops/base/json.h"
 #include "ops/base/text.h"
 
-#define SD_VERSION "0.1.0"
+#define SD_VERSION "0.2.0"
 enum { SD_REPORT_FORMAT = 1 };
 
 /* The caller owns the results of these two. */
@@ -17,9 +17,18 @@ sd_status sd_report_check_list(const cJSON *parent, const char *key, const char 
                                sd_error *err);
 
 /* In the order in which they are shown. A status from a later release is SD_OTHER_STATUS. */
-typedef enum sd_standing { SD_NEW, SD_KNOWN, SD_NOT_RUN, SD_FIXED, SD_OTHER_STATUS } sd_standing;
+typedef enum sd_standing {
+    SD_NEW,
+    SD_WORSE,
+    SD_KNOWN,
+    SD_NOT_RUN,
+    SD_FIXED,
+    SD_OTHER_STATUS
+} sd_standing;
 extern const char *const sd_standing_names[SD_OTHER_STATUS];
 sd_standing sd_standing_of(const cJSON *finding);
+/* New, or worse than its baseline. */
+bool sd_counts_as_new(const cJSON *finding);
 /* Whether this run saw it fail, rather than copying it from a baseline. */
 bool sd_was_seen(const cJSON *finding);
 int sd_report_count(const cJSON *report, sd_standing standing);

@@ -1,7 +1,9 @@
 #include "reports/terminal.h"
 
+#include "reports/assurance.h"
 #include "reports/digest.h"
 
+#include <math.h>
 #include <stdlib.h>
 #include <string.h>
 
@@ -31,6 +33,50 @@ static void print_job(const sd_screen *screen, const cJSON *job, int target_widt
     sd_say(screen, SD_NORMAL, "\n");
 }
 
+static double error_caught(const cJSON *row) {
+    const cJSON *sensitivity = sd_json_get(row, "sensitivity");
+    return cJSON_IsNumber(sensitivity) ? sensitivity->valuedouble : INFINITY;
+}
+
+/* For each dtype the coarsest of all targets, since the page and the report have every one. */
+static void print_sensitivity(const sd_screen *screen, const cJSON *report) {
+    enum { MOST_DTYPES = 16 };
+    cJSON *rows = sd_report_sensitivities(report);
+    const cJSON *coarsest[MOST_DTYPES];
+    int count = 0;
+    SD_JSON_EACH(row, rows) {
+        if (!sd_json_get(row, "sensitivity") || sd_json_int(row, "passed") == 0) continue;
+        int at = 0;
+        while (at < count &&
+               !sd_json_equal(sd_json_get(coarsest[at], "dtype"), sd_json_get(row, "dtype")))
+            at++;
+        if (at == count && count < MOST_DTYPES) coarsest[count++] = row;
+        if (at < count && error_caught(row) > error_caught(coarsest[at])) coarsest[at] = row;
+    }
+    if (count)
+        sd_say(screen, SD_DIM, "Sensitivity (the least relative error that would have shown%s):",
+               cJSON_GetArraySize(rows) > count ? ", at worst" : "");
+    for (int i = 0; i < count; i++)
+        sd_say(screen, SD_NORMAL, " %s %s%s", sd_json_text(coarsest[i], "dtype", ""),
+               sd_sensitivity_text(coarsest[i]).text, i + 1 < count ? "," : "");
+    if (count) sd_say(screen, SD_NORMAL, "\n");
+    cJSON_Delete(rows);
+}
+
+static void print_unchecked(const sd_screen *screen, const cJSON *report) {
+    cJSON *unchecked = sd_report_unchecked(report);
+    int count = 0;
+    SD_JSON_EACH(entry, unchecked)
+        if (count++ < MOST_UNTESTED)
+            sd_say(screen, SD_WARN, "not checked: %s in %s: %s (%s)\n",
+                   sd_json_text(entry, "target", ""), sd_json_text(entry, "dtype", ""),
+                   sd_json_text(entry, "reason", ""), sd_json_text(entry, "op", ""));
+    if (count > MOST_UNTESTED)
+        sd_say(screen, SD_WARN, "not checked: %d more, which --html lists\n",
+               count - MOST_UNTESTED);
+    cJSON_Delete(unchecked);
+}
+
 static void print_skips(const sd_screen *screen, const cJSON *report) {
     cJSON *reasons = sd_report_skips(report);
     int64_t others = 0, shown = 0;
@@ -48,6 +94,7 @@ static void print_skips(const sd_screen *screen, const cJSON *report) {
 }
 
 void sd_print_gaps(const sd_screen *screen, const cJSON *report) {
+    static const char *const remarks[] = {"note", "warning"};
     cJSON *untested = sd_report_untested(report);
     int count = 0;
     print_skips(screen, report);
@@ -58,18 +105,20 @@ void sd_print_gaps(const sd_screen *screen, const cJSON *report) {
     if (count > MOST_UNTESTED)
         sd_say(screen, SD_WARN, "not run: %d more, which --html lists\n", count - MOST_UNTESTED);
     cJSON_Delete(untested);
+    print_unchecked(screen, report);
     SD_JSON_EACH(file, sd_json_get(sd_json_get(report, "run"), "left_out"))
         sd_say(screen, SD_WARN, "left out: %s: %s\n", sd_json_text(file, "path", ""),
                sd_json_text(file, "reason", ""));
     SD_JSON_EACH(target, sd_json_get(sd_json_get(report, "run"), "targets"))
-        if (sd_json_get(target, "note"))
-            sd_say(screen, SD_WARN, "%s: %s\n", sd_json_text(target, "name", ""),
-                   sd_json_text(target, "note", ""));
+        for (int i = 0; i < SD_COUNT(remarks); i++)
+            if (sd_json_get(target, remarks[i]))
+                sd_say(screen, SD_WARN, "%s: %s\n", sd_json_text(target, "name", ""),
+                       sd_json_text(target, remarks[i], ""));
 }
 
 static sd_style style_of(const cJSON *finding) {
     const sd_standing standing = sd_standing_of(finding);
-    return standing == SD_NEW ? SD_BAD : standing == SD_FIXED ? SD_GOOD : SD_WARN;
+    return sd_counts_as_new(finding) ? SD_BAD : standing == SD_FIXED ? SD_GOOD : SD_WARN;
 }
 
 static void print_facts(const sd_screen *screen, const cJSON *finding) {
@@ -150,12 +199,13 @@ void sd_print_report(const sd_screen *screen, const cJSON *report) {
                op_width, "op", "device", "passed", "failed", "skipped", "scales");
     SD_JSON_EACH(job, jobs) print_job(screen, job, target_width, op_width);
     cJSON_Delete(jobs);
+    print_sensitivity(screen, report);
     sd_print_gaps(screen, report);
     SD_JSON_EACH(finding, sd_json_get(report, "findings")) {
         /* The totals count those of targets that were no part of this run or shard. */
         if (sd_standing_of(finding) == SD_NOT_RUN && !sd_json_get(finding, "reason")) continue;
         sd_say(screen, SD_NORMAL, "\n");
-        if (sd_standing_of(finding) == SD_NEW)
+        if (sd_counts_as_new(finding))
             print_finding(screen, finding);
         else
             sd_print_finding_briefly(screen, finding, true);

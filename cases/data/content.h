@@ -10,7 +10,9 @@
     X(SD_PLAIN, plain)                                                                             \
     X(SD_EXACT, exact)                                                                             \
     X(SD_LARGE, large)                                                                             \
-    X(SD_SHIFTED, shifted)
+    X(SD_SHIFTED, shifted)                                                                         \
+    X(SD_TIED, tied)                                                                               \
+    X(SD_VAST, vast)
 
 #define SD_FLAVOUR_NUMBER(number, name) number,
 typedef enum sd_flavour { SD_FLAVOURS(SD_FLAVOUR_NUMBER) SD_FLAVOUR_COUNT } sd_flavour;
@@ -22,6 +24,8 @@ typedef enum sd_special {
     SD_INFINITY,
     SD_ZERO,
     SD_SUBNORMAL,
+    SD_MASKED,    /* a run of minus infinity at one end of a row */
+    SD_ZERO_ROWS, /* or whole blocks of a row */
     SD_SPECIAL_COUNT
 } sd_special;
 
@@ -48,6 +52,8 @@ typedef struct sd_flavour_kind {
     bool first_operand_only; /* the others stay plain */
     bool is_moderate;        /* so a bound that knows only the result's size still holds */
     bool is_random;          /* the rounding errors of its sums are independent */
+    bool is_vast;            /* a fault that needs it is one of magnitude */
+    sd_flavour milder;       /* what shrinking tries if plain data passes */
     const char *failure;     /* optional: words a fault that needs this data */
 } sd_flavour_kind;
 

@@ -87,6 +87,41 @@ static void plant_specials(const sd_data_source *from, sd_special special, sd_va
     free(key);
 }
 
+/* The axis that the op works along, or else the last. */
+static int row_axis(const sd_case *c, int rank) {
+    for (int p = 0; p < sd_param_count(c->op); p++)
+        if (c->op->param[p].kind == SD_PARAM_AXIS && c->problem.param[p] < rank)
+            return (int)c->problem.param[p];
+    return rank - 1;
+}
+
+/* As padding or a window would mask it, and never all of it. */
+static bool is_masked(uint64_t row_bits, int64_t at, int64_t length) {
+    const int64_t kept = 1 + sd_scale_down(row_bits, row_bits & 1 ? length : SD_MIN(length, 4));
+    return row_bits & 6 ? at < length - kept : at >= kept;
+}
+
+static bool is_zeroed(uint64_t row_bits, int64_t at) {
+    enum { BLOCK = 128 /* a multiple of what quantisers use */ };
+    return row_bits & 1 && (row_bits & 2 || sd_hash(row_bits, (uint64_t)(at / BLOCK)) & 1);
+}
+
+static void plant_runs(const sd_data_source *from, sd_special special, int axis, sd_value *values) {
+    const sd_tensor *keyed = &from->keyed;
+    const int64_t length = axis < 0 ? 1 : keyed->shape[axis],
+                  stride = axis < 0 ? 0 : keyed->stride[axis];
+    int64_t *key = sd_resize(NULL, (size_t)keyed->numel, sizeof *key);
+    sd_tensor_places(keyed, key);
+    for (int64_t i = 0; i < keyed->numel; i++) {
+        const int64_t at = stride ? key[i] / stride % length : 0;
+        const uint64_t row_bits = sd_hash(~from->seed, (uint64_t)(key[i] - at * stride));
+        if (special == SD_ZERO_ROWS && is_zeroed(row_bits, at)) values[i].i = 0;
+        if (special == SD_MASKED && stride && is_masked(row_bits, at, length))
+            values[i] = special_value(from, SD_MINUS_INFINITY, 0);
+    }
+    free(key);
+}
+
 /* Odd slices stand for long constant runs; the last even one holds the extreme. */
 static void plant_between_runs(const sd_data_source *from, int axis, sd_value *values) {
     static const double planted[] = {1, 0, 2, 0, 3, 0, 4, 0, 6};
@@ -131,7 +166,11 @@ void sd_data_fill(const sd_case *c, const sd_geometry *geometry, int operand, sd
         draw_all(&from, content->flavour, values);
 
     if (c->form == SD_STRETCHED && from.keyed.range) aim_at_plants(&from, geometry, values);
-    if (content->special && !from.keyed.range) plant_specials(&from, content->special, values);
+    if (!content->special || from.keyed.range) return;
+    if (content->special < SD_MASKED)
+        plant_specials(&from, content->special, values);
+    else if (from.keyed.least <= 0 && (from.keyed.most > 0 || from.keyed.least == from.keyed.most))
+        plant_runs(&from, content->special, row_axis(c, from.keyed.rank), values);
 }
 
 bool sd_data_is_random(const sd_case *c) {

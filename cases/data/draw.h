@@ -38,18 +38,22 @@ SD_SPECIALISED void sd_draw_floats(sd_dtype dtype, const sd_data_source *from, s
     }
 }
 
-SD_SPECIALISED void sd_draw_each(const sd_data_source *from, sd_draw_float *draw_float,
-                                 sd_draw_magnitude *draw_magnitude, sd_value *values) {
+SD_SPECIALISED void sd_draw_integers(const sd_data_source *from, sd_draw_magnitude *draw,
+                                     sd_value *values) {
     const sd_dtype dtype = from->keyed.dtype;
-    if (sd_is_float(dtype)) {
-        SD_FOR_DTYPE(sd_draw_floats, dtype, from, draw_float, values);
-        return;
-    }
     for (int64_t i = 0; i < from->keyed.numel; i++) {
         const uint64_t bits = sd_hash(from->seed, (uint64_t)values[i].i);
-        const int64_t size = dtype == SD_BOOL ? (int64_t)(bits & 1) : draw_magnitude(from, bits);
+        const int64_t size = dtype == SD_BOOL ? (int64_t)(bits & 1) : draw(from, bits);
         values[i].i = sd_dtypes[dtype].is_signed && (bits & 7) < 3 ? -size : size;
     }
+}
+
+SD_SPECIALISED void sd_draw_each(const sd_data_source *from, sd_draw_float *draw_float,
+                                 sd_draw_magnitude *draw_magnitude, sd_value *values) {
+    if (sd_is_float(from->keyed.dtype))
+        SD_FOR_DTYPE(sd_draw_floats, from->keyed.dtype, from, draw_float, values);
+    else
+        sd_draw_integers(from, draw_magnitude, values);
 }
 
 #endif

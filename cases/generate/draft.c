@@ -70,20 +70,37 @@ static sd_flavour draw_flavour(sd_rng *rng) {
     return flavour;
 }
 
+/* Returns whether it planted any. */
+static bool plant_runs(sd_draft *draft, int operand) {
+    const sd_operand *about = &draft->c->op->operand[operand];
+    sd_operand_case *planted = &draft->c->operand[operand];
+    const bool is_finite =
+        draft->c->op->traits & SD_PLAIN_DATA || draft->generator->contract->numerics.finite_only;
+    const int roll = sd_below(&draft->rng, 10);
+    /* An own op's integers may be lengths or divisors. */
+    if (roll > 2 || about->role == SD_OUTPUT || about->domain == SD_POSITIVE ||
+        !sd_is_float(planted->dtype) || (roll > 0 && is_finite && !sd_op_is_own(draft->c->op)))
+        return false;
+    planted->content.special = roll > 0 && !is_finite ? SD_MASKED : SD_ZERO_ROWS;
+    return true;
+}
+
 void sd_draft_data(sd_draft *draft) {
     const sd_numerics *numerics = &draft->generator->contract->numerics;
     sd_case *c = draft->c;
     sd_rng *rng = &draft->rng;
     const sd_flavour flavour =
         c->op->traits & SD_SUMS && sd_below(rng, 3) == 0 ? SD_EXACT : draw_flavour(rng);
-    const bool must_be_moderate = c->op->traits & SD_PLAIN_DATA || numerics->has_tolerance;
+    const bool must_be_moderate = c->op->traits & SD_PLAIN_DATA || numerics->tolerance.is_given;
     sd_case_set_flavour(c, must_be_moderate && !sd_flavours[flavour]->is_moderate ? SD_PLAIN
                                                                                   : flavour);
     sd_case_set_unique(c, sd_below(rng, 3) == 0 && (c->op->settle || c->op->traits & SD_COLLIDES));
-    if (c->op->traits & SD_PLAIN_DATA) return;
+    const int inputs = sd_first_output(c->op);
+    if ((inputs && plant_runs(draft, sd_below(rng, inputs))) || c->op->traits & SD_PLAIN_DATA)
+        return;
 
     const int operand = sd_below(rng, sd_operand_count(c->op));
-    const sd_special special = (sd_special)(1 + sd_below(rng, SD_SPECIAL_COUNT - 1));
+    const sd_special special = (sd_special)(1 + sd_below(rng, SD_SUBNORMAL));
     if (sd_below(rng, 3) != 0 || c->op->operand[operand].role == SD_OUTPUT) return;
     if (c->op->operand[operand].typing == SD_INDEX_TYPED) return;
     if (special == SD_SUBNORMAL ? numerics->ftz : special != SD_ZERO && numerics->finite_only)

@@ -18,6 +18,9 @@ static bool attempt_all(sd_draft *draft, sd_scale scale) {
     for (draft->attempt = 0; draft->attempt < attempts; draft->attempt++) {
         sd_case_init(draft->c, op);
         draft->c->seed = (uint32_t)sd_below(&draft->rng, 1 << 14);
+        /* Each scale starts with a surveyed case of each dtype. */
+        if (sd_op_is_own(op) && draft->number < __builtin_popcount(generator->dtypes))
+            draft->c->seed *= SD_SURVEY_PERIOD;
         draft->c->scale = (uint8_t)scale;
         if (recipes[scale](draft) &&
             !(sd_case_features(draft->c, draft->call) & ~generator->features))

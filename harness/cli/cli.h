@@ -63,6 +63,7 @@ sd_status sd_flag_seconds(const sd_arguments *arguments, const char *name, doubl
 sd_status sd_read_limits(const sd_arguments *arguments, sd_limits *limits, sd_error *err);
 
 /* clang-format off */
+#define SD_STRICT_FLAG {"--strict", NULL, "exit 3 if this machine could not run some of it"}
 #define SD_REPORT_FLAGS                                                                            \
     {"--baseline", "REPORT", "findings that are in it are known, and do not fail the run"},        \
     {"--html", "FILE", "a page with coverage, findings and pictures, that works offline"},         \

@@ -1,11 +1,12 @@
 #include "reports/merge.h"
 #include "harness/cli/cli.h"
+#include "reports/assurance.h"
 #include "reports/baseline.h"
 #include "reports/terminal.h"
 
 #include <stdlib.h>
 
-static int judge(const cJSON *report, sd_error *err) {
+static int judge(const cJSON *report, bool strict, sd_error *err) {
     const cJSON *summary = sd_json_get(report, "summary");
     char *missing = sd_report_shards_text(report, false);
     if (missing) {
@@ -16,7 +17,8 @@ static int judge(const cJSON *report, sd_error *err) {
     if (sd_report_count_new(report) > 0) return SD_EXIT_FINDINGS;
     if (!cJSON_IsTrue(sd_json_get(sd_json_get(report, "run"), "complete")))
         return sd_fail(err, SD_EXIT_CANNOT_RUN, "a shard did not finish: run it with --resume");
-    if (sd_json_int(summary, "passed") + sd_json_int(summary, "failed") > 0) return SD_EXIT_CLEAN;
+    if (sd_json_int(summary, "passed") + sd_json_int(summary, "failed") > 0)
+        return sd_exit_status(sd_report_check_tested(report, strict, err));
     return sd_fail(err, SD_EXIT_CANNOT_RUN, "no case ran in any shard");
 }
 
@@ -32,7 +34,9 @@ static int merge(const sd_arguments *arguments, sd_error *err) {
         sd_print_report(&outputs.screen, report);
     }
     if (status == SD_OK) sd_outputs_announce(&outputs);
-    const int exit_status = status == SD_OK ? judge(report, err) : sd_exit_status(status);
+    const int exit_status = status == SD_OK
+                                ? judge(report, sd_flag_text(arguments, "--strict"), err)
+                                : sd_exit_status(status);
     cJSON_Delete(report);
     sd_outputs_free(&outputs);
     return exit_status;
@@ -48,4 +52,6 @@ const sd_command sd_merge_command = {
     1,
     INT_MAX,
     merge,
-    {SD_REPORT_FLAGS, {"--json", "FILE", "the report; - is stdout; default strideck-report.json"}}};
+    {SD_STRICT_FLAG,
+     SD_REPORT_FLAGS,
+     {"--json", "FILE", "the report; - is stdout; default strideck-report.json"}}};

@@ -1,5 +1,6 @@
 #include "harness/cli/cli.h"
 #include "harness/supervisor/sweep/sweep.h"
+#include "reports/assurance.h"
 #include "reports/terminal.h"
 
 #include <stdlib.h>
@@ -27,6 +28,7 @@ static sd_status read_options(const sd_arguments *arguments, sd_sweep_options *o
     options->against = sd_flag_text(arguments, "--against");
     options->cases = (int64_t)cases;
     options->jobs = (int)jobs;
+    options->strict = sd_flag_text(arguments, "--strict");
     options->command = arguments->line;
     SD_TRY(sd_read_shard(arguments, &options->shard, &options->shards, err));
     return sd_read_limits(arguments, &options->limits, err);
@@ -50,7 +52,8 @@ static int judge(const sd_sweep *sweep, const cJSON *report, sd_status status, s
     if (sweep->options.shards) return sd_exit_status(status);
     if (sd_report_count_new(report) > 0) return SD_EXIT_FINDINGS;
     if (status != SD_OK) return SD_EXIT_CANNOT_RUN;
-    if (sd_json_int(summary, "passed") + sd_json_int(summary, "failed") > 0) return SD_EXIT_CLEAN;
+    if (sd_json_int(summary, "passed") + sd_json_int(summary, "failed") > 0)
+        return sd_exit_status(sd_report_check_tested(report, sweep->options.strict, err));
     if (sd_json_int(summary, "skipped") > 0)
         return sd_fail(err, SD_EXIT_CANNOT_RUN, "no case ran: every one was skipped");
     if (sweep->options.seconds > 0 && sd_now() > sweep->progress.deadline)
@@ -174,6 +177,7 @@ const sd_command sd_run_command = {
      SD_LIMIT_FLAGS,
      {"--against", "TARGET", "takes the CPU reference's place"},
      {"--shard", "I/N", "one of N shares, from 1; auto asks mpirun or Slurm"},
+     SD_STRICT_FLAG,
      {"--resume", NULL, "continue from the journal of the same command, if there is one"},
      SD_REPORT_FLAGS,
      {"--json", "FILE", "the report; - is stdout; default strideck-report.json"}}};

@@ -94,7 +94,7 @@ static int show(const sd_arguments *arguments, const sd_outputs *outputs, cJSON 
     if (status == SD_OK && !one)
         print_list(&outputs->screen, report, cJSON_GetArraySize(all) - cJSON_GetArraySize(chosen));
     if (status == SD_OK) sd_outputs_announce(outputs);
-    const bool has_new = one ? sd_standing_of(one) == SD_NEW : sd_report_count_new(report) > 0;
+    const bool has_new = one ? sd_counts_as_new(one) : sd_report_count_new(report) > 0;
     cJSON_DeleteItemFromObjectCaseSensitive(report, "findings");
     cJSON_Delete(all);
     if (status == SD_OK) err->text[0] = '\0';
@@ -150,7 +150,7 @@ const sd_command sd_triage_command = {
     triage,
     {{"--op", "LIST", "only findings in these ops"},
      {"--cause", "LIST", "such as strides,index_overflow"},
-     {"--status", "LIST", "new, known, fixed, not_run"},
+     {"--status", "LIST", "new, worse, known, fixed, not_run"},
      {"--symptom", "LIST", "such as stray_write,crash"},
      {"--target", "LIST", "by name"},
      {"--note", "TEXT", "save this with the finding; later runs keep it; '' removes it"},

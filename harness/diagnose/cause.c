@@ -24,7 +24,8 @@ void sd_make_plain(sd_case *c) {
     sd_case_make_dense(c);
     sd_case_clear_specials(c);
     sd_case_separate_outputs(c);
-    if (sd_case_content(c).flavour != SD_EXACT) sd_case_set_flavour(c, SD_PLAIN);
+    const sd_flavour flavour = sd_case_content(c).flavour;
+    if (flavour != SD_EXACT && flavour != SD_TIED) sd_case_set_flavour(c, SD_PLAIN);
 }
 
 sd_cause sd_cause_named(const char *name) {

@@ -18,7 +18,9 @@
     X(SD_CAUSE_SPECIAL_VALUE, special_value)                                                       \
     X(SD_CAUSE_UNINITIALIZED, uninitialized)                                                       \
     X(SD_CAUSE_RACE, race)                                                                         \
+    X(SD_CAUSE_MAGNITUDE, magnitude)                                                               \
     X(SD_CAUSE_PRECISION, precision)                                                               \
+    X(SD_CAUSE_TIE, tie)                                                                           \
     X(SD_CAUSE_GRID_LIMIT, grid_limit)                                                             \
     X(SD_CAUSE_SIZE, size)                                                                         \
     X(SD_CAUSE_RANK, rank)                                                                         \
@@ -46,10 +48,13 @@ typedef struct sd_cause_kind {
      * fault, which dense.c then tells apart. */
     void (*remove)(sd_case *c, int operand, const sd_call *call);
     sd_trigger_scope scope;
+
     /* Optional: gives `control` the side effects that removal had on `removed`, and returns whether
      * there were any. It must then still fail. */
     bool (*add_side_effects)(const sd_case *removed, sd_case *control);
+    bool (*applies)(const sd_case *smallest); /* optional: whether it may be blamed at all */
     bool may_work_by_accident; /* on one or two elements, as zeros do for an argmax */
+    bool refines_older_causes; /* so a baseline may know the fault under another id */
     bool is_about_addressing;
     bool is_cured_by_dense_strides; /* so a finding of `strides` in that operand takes it in */
     int (*blamed_operand)(const sd_fault *fault); /* optional, where the scope does not say */

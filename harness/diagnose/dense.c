@@ -4,6 +4,7 @@
 
 enum { GRID_LIMIT = 65535, SAMPLES = 12, MOST_WORK = 1 << 17 };
 #define SLIGHT_ERROR 0.02F
+#define SLIGHT_EXCESS 3
 
 /* A tile may have any length if the threshold is exact; else it is taken to be a power of two. */
 static bool crosses(int64_t passes, int64_t fails) {
@@ -134,14 +135,19 @@ static bool another_rank_cures(sd_experiment *experiment) {
     return false;
 }
 
+/* Where terms cancel, a large share of the result may still be little more than rounding. */
+static bool is_slight(const sd_verdict *verdict) {
+    return verdict->relative_error < SLIGHT_ERROR ||
+           (verdict->excess > 0 && verdict->excess < SLIGHT_EXCESS);
+}
+
 void sd_diagnose_dense(sd_experiment *experiment) {
     sd_fault *fault = experiment->fault;
     sd_case grown = sd_experiment_grown(experiment);
     const bool grown_fails = sd_experiment_try(experiment, &grown) == SD_FAILS;
     const sd_verdict *broad = grown_fails ? &experiment->last : &fault->verdict;
     const bool slight = sd_is_float(fault->smallest.dtype) && broad->symptom == SD_WRONG_VALUE &&
-                        broad->relative_error < SLIGHT_ERROR &&
-                        fault->verdict.relative_error < SLIGHT_ERROR &&
+                        is_slight(broad) && is_slight(&fault->verdict) &&
                         sd_case_content(&fault->smallest).flavour != SD_EXACT &&
                         !(fault->smallest.op->traits & (SD_MOVES_DATA | SD_SELECTS));
     fault->cause = SD_CAUSE_SIZE;

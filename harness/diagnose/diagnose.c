@@ -33,7 +33,9 @@ static bool blame(sd_experiment *experiment, sd_cause cause) {
     sd_fault *fault = experiment->fault;
     const sd_op *op = fault->smallest.op;
     const bool of_each = kind->scope == SD_OF_AN_OPERAND || kind->scope == SD_OF_A_BUFFER;
-    if (!kind->remove || kind->scope == SD_OF_A_GIANT) return false;
+    if (!kind->remove || kind->scope == SD_OF_A_GIANT ||
+        (kind->applies && !kind->applies(&fault->smallest)))
+        return false;
     int found = 0;
     for (int o = 0; o < sd_operand_count(op) && of_each; o++) {
         if (fault->smallest.operand[o].alias && kind->scope == SD_OF_A_BUFFER) continue;

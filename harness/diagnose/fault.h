@@ -27,6 +27,8 @@ struct sd_fault {
     bool flaky;
     const sd_target *against; /* what it was compared with, or NULL */
     int64_t count;
+    unsigned symptoms; /* this and `dtypes` are of all its cases */
+    sd_dtype_set dtypes;
     int restarts;      /* what its cases have cost the sweep */
     bool is_diagnosed; /* by this process, and so has what follows */
     int evidence_count;
@@ -48,8 +50,8 @@ typedef struct sd_faults {
 } sd_faults;
 
 /* Counts a failing case towards a known fault, or diagnoses a new one. */
-void sd_faults_explain(sd_faults *faults, sd_executor *executor, const sd_case *failing,
-                       const sd_verdict *verdict);
+const sd_fault *sd_faults_explain(sd_faults *faults, sd_executor *executor, const sd_case *failing,
+                                  const sd_verdict *verdict);
 /* For a failure that would not repeat. */
 void sd_faults_add_flaky(sd_faults *faults, const sd_case *failing, const sd_verdict *verdict);
 /* The known fault that would most likely cost a worker again on this case; or NULL. */

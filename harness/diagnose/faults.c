@@ -49,6 +49,8 @@ static void absorb_narrower(sd_faults *faults, sd_fault *fault) {
             continue;
         }
         fault->count += known->count;
+        fault->symptoms |= known->symptoms;
+        fault->dtypes |= known->dtypes;
         sd_fault_release(known);
     }
     faults->count = kept;
@@ -68,6 +70,8 @@ static sd_fault *record(sd_faults *faults, sd_fault *fault) {
         if (fault->is_diagnosed && sd_is_simpler(&fault->smallest, &known->smallest)) {
             fault->count = known->count;
             fault->restarts = known->restarts;
+            fault->symptoms = known->symptoms;
+            fault->dtypes = known->dtypes;
             const sd_fault replaced = *known;
             *known = *fault;
             *fault = replaced;
@@ -150,13 +154,16 @@ static sd_fault *attribute(sd_faults *faults, sd_executor *executor, sd_case c,
     return fault ? fault : record(faults, &(sd_fault){SD_CAUSE_UNKNOWN, SD_NO_OPERAND, c, verdict});
 }
 
-void sd_faults_explain(sd_faults *faults, sd_executor *executor, const sd_case *failing,
-                       const sd_verdict *verdict) {
+const sd_fault *sd_faults_explain(sd_faults *faults, sd_executor *executor, const sd_case *failing,
+                                  const sd_verdict *verdict) {
     executor->impatient |= verdict->symptom == SD_HANG;
     sd_fault *fault = attribute(faults, executor, *failing, *verdict);
     fault->count++;
+    fault->symptoms |= SD_BIT(verdict->symptom);
+    fault->dtypes |= SD_BIT(failing->dtype);
     if (sd_verdict_cost_a_worker(verdict))
         fault->restarts += verdict->symptom == SD_HANG || sd_case_is_huge(failing) ? 2 : 1;
+    return fault;
 }
 
 void sd_faults_add_flaky(sd_faults *faults, const sd_case *failing, const sd_verdict *verdict) {

@@ -53,6 +53,21 @@ static char *replay_command(const sd_fault *fault, const sd_target *target,
     return sd_text_take(&text);
 }
 
+/* What a later run needs, to tell whether the fault has become worse. */
+static void add_extent(cJSON *json, const sd_fault *fault) {
+    cJSON *symptoms = cJSON_AddArrayToObject(json, "symptoms"),
+          *dtypes = cJSON_AddArrayToObject(json, "dtypes");
+    for (sd_symptom s = 0; s < SD_SYMPTOM_COUNT; s++)
+        if (fault->symptoms & SD_BIT(s) || s == fault->verdict.symptom)
+            cJSON_AddItemToArray(symptoms, cJSON_CreateString(sd_symptom_names[s]));
+    for (sd_dtype dtype = 0; dtype < SD_DTYPE_COUNT; dtype++)
+        if (fault->dtypes & SD_BIT(dtype) || dtype == fault->smallest.dtype)
+            cJSON_AddItemToArray(dtypes, cJSON_CreateString(sd_dtypes[dtype].name));
+    if (fault->verdict.symptom == SD_WRONG_VALUE && fault->verdict.relative_error > 0 &&
+        !fault->flaky)
+        cJSON_AddNumberToObject(json, "relative_error", fault->verdict.relative_error);
+}
+
 cJSON *sd_finding_json(const sd_fault *fault, const sd_target *target,
                        const sd_device_info *device) {
     const sd_op *op = target->contract.op;
@@ -76,6 +91,7 @@ cJSON *sd_finding_json(const sd_fault *fault, const sd_target *target,
     sd_json_set_text(json, "cause", cause);
     sd_json_set_text(json, "operand", operand);
     sd_json_set_int(json, "count", fault->count);
+    add_extent(json, fault);
     if (fault->flaky) cJSON_AddTrueToObject(json, "flaky");
     sd_json_take_text(json, "message", message(fault, operand));
     if (fault->verdict.note[0]) sd_json_set_text(json, "error", fault->verdict.note);

@@ -32,6 +32,8 @@ static bool is_written(const account *a, const staged *at) {
 }
 
 static bool is_bad(const account *a, const staged *at) {
+    if (at->element != SD_NOT_IN_VIEW && sd_may_overwrite(a->stage->eval.numerics, a->region))
+        return false;
     const uint64_t got = bits_at(a, a->stage->got, at);
     return is_written(a, at) ? !sd_element_is_right(a->stage, a->region, at->element, got)
                              : got != bits_at(a, a->stage->sent, at);

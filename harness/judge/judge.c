@@ -1,6 +1,7 @@
 /* Accounts for every byte that came back. */
 #include "harness/judge/judge.h"
 #include "harness/judge/classify.h"
+#include "ops/core/reach.h"
 
 #include <stdlib.h>
 
@@ -23,10 +24,10 @@ SD_SPECIALISED bool check_as(sd_dtype dtype, const sd_stage *stage, int operand,
     const sd_value *want = stage->eval.value[operand];
     const double *bound = stage->eval.bound[operand];
     const char *got = stage->got;
-    int64_t unchecked = 0;
+
     for (int64_t i = 0; i < count; i++) {
         const uint64_t bits = sd_load_bits(got + places[i], size);
-        unchecked += bound[i] == SD_UNSPECIFIED;
+
         if (bits == sd_encode(dtype, want[i]) && bound[i] != SD_UNTOUCHED) continue;
         if (!sd_element_is_right(stage, operand, i, bits)) return false;
         /* In a narrower dtype the last rounding swamps the error that the bound is about. */
@@ -35,7 +36,7 @@ SD_SPECIALISED bool check_as(sd_dtype dtype, const sd_stage *stage, int operand,
                              (bound[i] + ldexp(fabs(want[i].f), -sd_dtypes[dtype].digits));
         if (ratio > verdict->worst_ratio && ratio <= 1) verdict->worst_ratio = (float)ratio;
     }
-    verdict->checked += count - unchecked;
+
     return true;
 }
 
@@ -67,6 +68,8 @@ static void name_the_symptom(const sd_stage *stage, int operand, sd_verdict *ver
         const double error =
             fabs(sd_number_of(tensor->dtype, sd_decode(tensor->dtype, bits)) - want);
         worst = isnan(error) ? INFINITY : fmax(worst, error);
+        verdict->excess = fmaxf(verdict->excess,
+                                (float)fmin(error / fmax(stage->eval.bound[operand][i], 0), 1e30));
         sd_verdict_add_miss(verdict, &stage->c,
                             (sd_miss){operand, stage->eval.bound[operand][i] != SD_UNTOUCHED,
                                       bits == sd_load_bits(stage->sent + place, size)});
@@ -116,12 +119,21 @@ static bool margins_match(const sd_stage *stage, const sd_region *region) {
                   (size_t)(window->image + window->bytes - after)) == 0;
 }
 
+/* A sum of no terms is checked, but says nothing of the kernel's arithmetic. */
+static bool has_empty_input(const sd_stage *stage) {
+    for (int o = sd_first_output(stage->c.op) - 1; o >= 0; o--)
+        if (stage->geometry.call.tensor[o].numel == 0 && stage->c.operand[o].present) return true;
+    return false;
+}
+
 void sd_judge(sd_stage *stage, sd_verdict *verdict) {
     const sd_op *op = stage->c.op;
     for (int o = sd_operand_count(op) - 1; o >= 0; o--) {
         if (!sd_is_output(op, o)) {
-            if (!windows_match(stage, &stage->region[o]))
-                sd_verdict_add_miss(verdict, &stage->c, (sd_miss){o, surroundings_match(stage, o)});
+            if (windows_match(stage, &stage->region[o])) continue;
+            const bool within = surroundings_match(stage, o);
+            if (!within || !sd_may_overwrite(stage->eval.numerics, o))
+                sd_verdict_add_miss(verdict, &stage->c, (sd_miss){o, within});
             continue;
         }
         bool right = check_quickly(stage, o, verdict);
@@ -130,6 +142,9 @@ void sd_judge(sd_stage *stage, sd_verdict *verdict) {
             right = check_quickly(stage, o, verdict);
         }
         if (!right) name_the_symptom(stage, o, verdict);
+        const sd_reach reach = sd_reach_of(&stage->eval, o);
+        verdict->checked += right && !has_empty_input(stage) ? reach.checked : 0;
+        verdict->sensitivity[o] = reach.sensitivity;
         const sd_region *region = &stage->region[o];
         const bool gapless =
             !region->is_far && region->bytes == stage->geometry.model->tensor[o].numel *

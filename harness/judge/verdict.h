@@ -27,13 +27,15 @@ static const char *const sd_symptom_names[SD_SYMPTOM_COUNT] = {
 typedef struct sd_verdict {
     sd_outcome outcome;
     sd_symptom symptom;
-    int operand;            /* in which the symptom showed */
-    bool number_overflowed; /* an argument did not fit its type */
-    float seconds;          /* that the target ran, with the rest of its batch */
-    float worst_ratio;      /* of error to bound, among the elements that passed */
-    float relative_error;   /* the worst among wrong elements, to the output's size */
-    int64_t checked;        /* output elements held to their own bound */
-    char note[216];         /* why it was skipped, or the error */
+    int operand;                        /* in which the symptom showed */
+    bool number_overflowed;             /* an argument did not fit its type */
+    float seconds;                      /* that the target ran, with the rest of its batch */
+    float worst_ratio;                  /* of error to bound, among the elements that passed */
+    float relative_error;               /* the worst among wrong elements, to the output's size */
+    float excess;                       /* likewise, of error to bound */
+    int64_t checked;                    /* output elements held to their own bound */
+    float sensitivity[SD_MAX_OPERANDS]; /* of each output, as in sd_reach */
+    char note[216];                     /* why it was skipped, or the error */
 } sd_verdict;
 
 static inline void sd_verdict_skip(sd_verdict *verdict, const char *reason) {

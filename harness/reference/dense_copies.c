@@ -1,5 +1,7 @@
 /* For an own op with no reference: the target itself, on dense copies of a few slices at a time. */
 #include "harness/reference/twin.h"
+#include "ops/base/skip_reasons.h"
+#include "ops/custom/bounds.h"
 #include "ops/custom/own.h"
 
 enum { MOST_SLICES = 64, SMALL_SLICE = 251 };
@@ -39,14 +41,15 @@ static sd_status consult(sd_reference *reference, sd_stage *stage, sd_verdict *v
     do {
         twin.c.problem.extent[SD_SIZE0] = SD_MIN(count, extent - twin.first);
         if (!sd_contract_admits(contract, &twin.c)) {
-            sd_verdict_skip(verdict, "\"requires\" admits no small dense copy to compare with");
+            sd_verdict_skip(verdict, SD_SKIP_NO_DENSE_COPY " to compare with");
             return SD_OK;
         }
         SD_TRY(sd_twin_run(reference->lent, &twin, stage, verdict, err));
     } while (verdict->outcome == SD_PASS && (twin.first += count) < extent);
     if (verdict->outcome != SD_PASS) return SD_OK;
 
-    sd_own_op_bounds(&stage->eval);
+    for (int o = sd_first_output(contract->op); o < stage->operand_count; o++)
+        sd_own_op_slice_bounds(&stage->eval, o);
     sd_apply_numerics(&stage->eval);
     /* Poison that a dense copy left, or spread, must not be accepted as its answer. */
     for (int o = sd_first_output(contract->op); o < stage->operand_count; o++) {

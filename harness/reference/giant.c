@@ -10,7 +10,8 @@ sd_giant sd_giant_of(const sd_stage *stage, const sd_reference *reference) {
     sd_giant giant = {reference, model_of(stage)};
     for (int o = 0; o < sd_operand_count(stage->c.op); o++) {
         giant.initial[o] = sd_segments_of(stage, o, false);
-        if (sd_is_output(stage->c.op, o)) giant.wanted[o] = sd_segments_of(stage, o, true);
+        if (sd_is_output(stage->c.op, o) || sd_may_overwrite(stage->eval.numerics, o))
+            giant.wanted[o] = sd_segments_of(stage, o, true);
     }
     return giant;
 }
@@ -22,7 +23,7 @@ bool sd_giant_reuse(sd_giant *giant, const sd_stage *stage, const sd_reference *
         return false;
     for (int o = 0; o < sd_operand_count(model.op); o++) {
         sd_segments_retile(&giant->initial[o], stage, o);
-        if (sd_is_output(model.op, o)) sd_segments_retile(&giant->wanted[o], stage, o);
+        if (giant->wanted[o].high) sd_segments_retile(&giant->wanted[o], stage, o);
     }
     return true;
 }

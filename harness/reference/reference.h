@@ -22,6 +22,7 @@ typedef struct sd_reference_kind {
     sd_status (*consult)(sd_reference *reference, sd_stage *stage, sd_verdict *verdict,
                          sd_error *err);
     bool computes_with_users_code; /* which may keep static buffers, so calls never overlap */
+    bool may_be_hasty;             /* see sd_eval */
 } sd_reference_kind;
 
 /* What a worker lends to the references that run kernels. Starts zeroed, but for the first two. */

@@ -1,6 +1,7 @@
 #include "harness/reference/segments.h"
 
 #include "ops/base/parallel.h"
+#include "ops/core/reach.h"
 
 #include <stdlib.h>
 
@@ -15,11 +16,34 @@ static void set_interval(const sd_segments *s, sd_dtype dtype, int64_t element, 
                   sd_encode(dtype, (sd_value){.f = high == 0 ? 0.0 : high}));
 }
 
+/* It stops at the ends of the dtype, since a repro in Python compares numbers and not bits. */
+static void set_integers(const sd_segments *s, sd_dtype dtype, int64_t element, int64_t want,
+                         double bound) {
+    const int size = sd_itemsize(dtype);
+    const int64_t most = INT64_MAX >> (63 - sd_dtypes[dtype].digits),
+                  least = sd_dtypes[dtype].is_signed ? -most - 1 : 0;
+    const long double slack = floorl(bound);
+    sd_store_bits(s->low + element * size, size, (uint64_t)(int64_t)fmaxl(want - slack, least));
+    sd_store_bits(s->high + element * size, size, (uint64_t)(int64_t)fminl(want + slack, most));
+}
+
+static void set_overwritten(const sd_segments *s, sd_dtype dtype, int64_t element) {
+    const double largest = dtype == SD_F8E4M3 ? sd_dtypes[dtype].largest : INFINITY;
+    if (sd_is_float(dtype))
+        set_interval(s, dtype, element, -largest, largest);
+    else
+        set_integers(s, dtype, element, 0, INFINITY);
+}
+
 /* Returns false if the element may be anything. */
 static bool set_wanted(const sd_stage *stage, int operand, int64_t element, const sd_segments *s) {
     const sd_tensor *tensor = &stage->geometry.model->tensor[operand];
     const sd_dtype dtype = tensor->dtype;
     const int size = sd_itemsize(dtype);
+    if (!sd_is_output(stage->c.op, operand)) {
+        set_overwritten(s, dtype, element);
+        return false;
+    }
     const double bound = stage->eval.bound[operand][element];
     sd_value want = stage->eval.value[operand][element];
     if (tensor->range && sd_case_is_huge(&stage->c))
@@ -37,6 +61,10 @@ static bool set_wanted(const sd_stage *stage, int operand, int64_t element, cons
             set_interval(s, dtype, element, least, most);
             return true;
         }
+    }
+    if (!sd_is_float(dtype) && bound >= 1 && bound != SD_UNSPECIFIED) {
+        set_integers(s, dtype, element, sd_round(dtype, want).i, bound);
+        return true;
     }
     const bool anything = bound == SD_UNSPECIFIED ||
                           (sd_is_float(dtype) && isnan(want.f) && sd_case_is_huge(&stage->c));
@@ -131,7 +159,11 @@ sd_segments sd_segments_of(const sd_stage *stage, int operand, bool wanted) {
     sd_segments s = {.low = sd_alloc(count, size), wanted ? sd_alloc(count, size) : NULL};
     tabling t = {stage, operand, &s};
     sd_parallel_for(sd_cdiv(model->numel, BLOCK), tabulate_block, &t);
-    s.unspecified = t.unspecified;
+    if (wanted && sd_is_output(stage->c.op, operand)) {
+        const sd_reach reach = sd_reach_of(&stage->eval, operand);
+        s.unspecified = SD_MAX(t.unspecified, model->numel - reach.checked);
+        s.sensitivity = reach.sensitivity;
+    }
     sd_segments_retile(&s, stage, operand);
     return s;
 }

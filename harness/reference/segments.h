@@ -11,6 +11,7 @@ typedef struct sd_segments {
     char *low, *high;
     int64_t loose;       /* elements that are held only to the range of their whole run */
     int64_t unspecified; /* elements of the model that may be anything */
+    float sensitivity;
 } sd_segments;
 
 /* What the operand starts as, or with `wanted` what an output must end as. Follows

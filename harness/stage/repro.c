@@ -1,6 +1,7 @@
 #include "harness/stage/repro.h"
 
 #include "harness/reference/giant.h"
+#include "ops/custom/bounds.h"
 #include "ops/custom/own.h"
 
 #include <stdlib.h>
@@ -135,8 +136,8 @@ static void want_as_reported(const sd_reference *reference, const sd_eval *eval)
                            ? (sd_value){.f = strtod(want, NULL)}
                            : (sd_value){.i = strtoll(want, NULL, 10)};
         }
+        sd_own_op_slice_bounds(eval, o);
     }
-    sd_own_op_bounds(eval);
 }
 
 static sd_status find_reference(maker *m, const sd_target *target, bool may_compile,

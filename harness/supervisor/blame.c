@@ -1,5 +1,6 @@
 /* Says whose doing it is when a worker does not answer. */
 #include "harness/supervisor/execution.h"
+#include "ops/base/skip_reasons.h"
 
 sd_reply sd_await_reply(sd_executor *executor, double timeout, sd_verdict *broke) {
     sd_verdict_skip(broke, "the run was stopped");
@@ -33,6 +34,6 @@ void sd_blame_death(sd_executor *executor, sd_verdict *verdict) {
 void sd_excuse_whole_reads(const sd_executor *executor, const sd_case *c, sd_verdict *verdict) {
     if (executor->target->is_host_code && c->form == SD_INDEXED &&
         sd_verdict_cost_a_worker(verdict))
-        sd_verdict_skip(verdict, "it seems to read all of a giant operand, of which only the "
-                                 "indexed rows have memory");
+        sd_verdict_skip(verdict, SD_SKIP_WHOLE_READ ", of which only the "
+                                                    "indexed rows have memory");
 }

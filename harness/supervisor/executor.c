@@ -1,4 +1,5 @@
 #include "harness/supervisor/execution.h"
+#include "ops/base/skip_reasons.h"
 
 #include <stdlib.h>
 
@@ -41,7 +42,7 @@ void sd_execute_alone(sd_executor *executor, const sd_case *c, sd_verdict *verdi
     const bool giant =
         sd_case_is_huge(c) || sd_case_is_wide(c); /* the other side got a small twin */
     if (executor->against ? !giant : dense_twin_runs(executor, c)) return;
-    char *reason = sd_format("declined%s%s", verdict->note[0] ? ": " : "", verdict->note);
+    char *reason = sd_format(SD_SKIP_DECLINED "%s%s", verdict->note[0] ? ": " : "", verdict->note);
     sd_verdict_skip(verdict, reason);
     free(reason);
 }

@@ -2,6 +2,7 @@
 
 #include "harness/judge/judge.h"
 #include "harness/stage/launch.h"
+#include "ops/base/skip_reasons.h"
 
 #include <stdlib.h>
 
@@ -22,6 +23,7 @@ void sd_batch_plan(const sd_batch *b, int64_t item) {
     sd_case_list_get(&b->runner->mailbox->cases, b->first + (int)item, &c);
     c.op = contract->op;
     sd_stage_begin(stage, &c, &contract->numerics);
+    stage->eval.is_hasty = false;
     sd_stage_plan(stage, b->runner->target, b->runner->memory.device, sd_batch_verdict(b, item));
 }
 
@@ -81,6 +83,7 @@ void sd_batch_write(const sd_batch *b, int64_t item) {
     if (!sd_batch_is_pending(b, item)) return;
     stage->sent = runner->memory.sent + b->image_at;
     stage->got = runner->memory.got + b->image_at;
+    stage->eval.is_hasty = runner->reference->kind->may_be_hasty && !sd_case_is_surveyed(&stage->c);
     if (!sd_reference_runs_kernels(runner->reference))
         sd_reference_evaluate(runner->reference, stage, NULL, NULL);
     sd_stage_write(stage);
@@ -156,16 +159,30 @@ static void compare_declines(const sd_stage *stage, sd_verdict *verdict) {
     if (!stage->reference_declined || verdict->outcome == SD_SKIPPED) return;
     const bool both = sd_verdict_is_decline(verdict);
     sd_verdict_skip(verdict, both
-                                 ? "both targets declined it"
+                                 ? SD_SKIP_BOTH_DECLINED
                                  : "the --against target declines this case, and this one runs it");
     if (!both) sd_verdict_fail(verdict, SD_WAS_DECLINED, SD_NO_OPERAND);
+}
+
+static void judge_in_tiers(const sd_runner *runner, sd_stage *stage, sd_verdict *verdict) {
+    const sd_verdict before = *verdict;
+    sd_judge(stage, verdict);
+    if (!stage->eval.is_hasty) return;
+    memset(verdict->sensitivity, 0, sizeof verdict->sensitivity);
+    if (verdict->outcome != SD_FAIL ||
+        (verdict->symptom != SD_WRONG_VALUE && !runner->mailbox->wants_detail))
+        return;
+    stage->eval.is_hasty = false;
+    *verdict = before;
+    sd_reference_evaluate(runner->reference, stage, NULL, NULL);
+    sd_judge(stage, verdict);
 }
 
 void sd_batch_judge(const sd_batch *b, int64_t item) {
     sd_runner *runner = b->runner;
     sd_stage *stage = sd_batch_stage(b, item);
     if (sd_batch_is_pending(b, item)) {
-        sd_judge(stage, sd_batch_verdict(b, item));
+        judge_in_tiers(runner, stage, sd_batch_verdict(b, item));
         if (runner->mailbox->wants_detail && b->first + item == 0 && !stage->reference_declined)
             sd_describe(stage, runner->reference, &runner->mailbox->detail);
     }

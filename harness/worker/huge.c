@@ -34,7 +34,8 @@ static void measure(huge_run *g) {
 }
 
 static bool is_read_only(const huge_run *g, int region) {
-    return region < SD_FIRST_SCRATCH && !sd_is_output(g->stage->c.op, region);
+    return region < SD_FIRST_SCRATCH && !sd_is_output(g->stage->c.op, region) &&
+           !sd_may_overwrite(g->stage->eval.numerics, region);
 }
 
 /* SD_UNAVAILABLE if the device cannot use the host's pages. */
@@ -151,7 +152,8 @@ static sd_status fill_region(huge_run *g, int region, sd_error *err) {
 
 static sd_status check_region(huge_run *g, int region, sd_error *err) {
     SD_TRY(guard_margins(g, region, true, err));
-    if (region >= SD_FIRST_SCRATCH) return SD_OK;
+    if (region >= SD_FIRST_SCRATCH || sd_may_overwrite(g->stage->eval.numerics, region))
+        return SD_OK;
     const sd_segments *initial = &g->runner->giant.initial[region],
                       *wanted =
                           is_read_only(g, region) ? initial : &g->runner->giant.wanted[region];
@@ -159,6 +161,7 @@ static sd_status check_region(huge_run *g, int region, sd_error *err) {
         SD_TRY(check(g, region, &wanted->item[i], &initial->item[i], err));
     if (g->screening && wanted != initial)
         g->verdict->checked += g->stage->geometry.call.tensor[region].numel - wanted->loose;
+    g->verdict->sensitivity[region] = wanted->sensitivity;
     return SD_OK;
 }
 

@@ -70,12 +70,12 @@ bool sd_accepts_float(sd_dtype dtype, double want, double bound, double got) {
     return low <= got && got <= high;
 }
 
-static double declared_bound(const sd_numerics *numerics, sd_dtype dtype, double want,
-                             double bound) {
+static double declared_bound(const sd_numerics *numerics, const sd_tolerance *tolerance,
+                             sd_dtype dtype, double want, double bound) {
     const sd_dtype_info *info = &sd_dtypes[dtype];
     if (bound == SD_UNTOUCHED || bound == SD_UNSPECIFIED) return bound;
     if (!(fabs(want) <= info->largest)) return numerics->finite_only ? SD_UNSPECIFIED : bound;
-    if (numerics->has_tolerance) bound = numerics->atol + numerics->rtol * fabs(want);
+    if (tolerance->is_given) bound = tolerance->atol + tolerance->rtol * fabs(want);
     const bool flushed = numerics->ftz && fabs(want) < ldexp(1, info->min_exponent);
     return flushed ? fmax(bound, fabs(want)) : bound;
 }
@@ -84,11 +84,19 @@ void sd_apply_numerics(const sd_eval *eval) {
     const sd_op *op = eval->call->op;
     const sd_numerics *numerics = eval->numerics;
     if (op->traits & SD_MOVES_DATA) return;
-    if (!numerics->has_tolerance && !numerics->finite_only && !numerics->ftz) return;
+
     for (int o = sd_first_output(op); o < sd_operand_count(op); o++) {
         const sd_tensor *tensor = &eval->call->tensor[o];
+        const sd_tolerance *tolerance =
+            op->operand[o].tolerance.is_given ? &op->operand[o].tolerance : &numerics->tolerance;
+        if (!tolerance->is_given && !numerics->finite_only && !numerics->ftz) continue;
+        /* A quantiser may round a tie either way. A bool that is off by one is simply wrong. */
+        const bool may_be_off =
+            !sd_is_float(tensor->dtype) && tensor->dtype != SD_BOOL && sd_op_is_own(op);
+        for (int64_t i = 0; i < tensor->numel && may_be_off; i++)
+            eval->bound[o][i] = fmax(eval->bound[o][i], floor(tolerance->atol));
         for (int64_t i = 0; i < tensor->numel && sd_is_float(tensor->dtype); i++)
-            eval->bound[o][i] =
-                declared_bound(numerics, tensor->dtype, eval->value[o][i].f, eval->bound[o][i]);
+            eval->bound[o][i] = declared_bound(numerics, tolerance, tensor->dtype,
+                                               eval->value[o][i].f, eval->bound[o][i]);
     }
 }

@@ -11,11 +11,16 @@ typedef enum sd_math { SD_MATH_STRICT, SD_MATH_FAST, SD_MATH_TF32 } sd_math;
 /* What a target declares about its arithmetic. Zeroed, it is the default. */
 typedef struct sd_numerics {
     sd_math math;
-    bool has_accumulate, has_tolerance;
+    bool has_accumulate;
     sd_dtype accumulate;
     bool ftz, finite_only;
-    double rtol, atol;
+    sd_tolerance tolerance;
+    unsigned overwrites; /* the inputs that it may destroy */
 } sd_numerics;
+
+static inline bool sd_may_overwrite(const sd_numerics *numerics, int operand) {
+    return operand < SD_MAX_OPERANDS && numerics->overwrites & SD_BIT(operand);
+}
 
 /* Bounds with a meaning of their own. */
 #define SD_UNTOUCHED (-1.0)     /* the element must not be written */
@@ -25,6 +30,8 @@ struct sd_eval {
     const sd_call *call;
     const sd_numerics *numerics;
     bool random_data; /* so that rounding errors do not all lean one way */
+    /* Bounds may be too tight, if that is quicker: only a pass counts, and no sensitivity. */
+    bool is_hasty;
     /* Dense and row-major. The reference reads inputs, and writes what it wants of outputs. An
      * updated operand starts with its data, any other output with zeros. */
     sd_value *value[SD_MAX_OPERANDS];
@@ -110,7 +117,9 @@ bool sd_accepts_float(sd_dtype dtype, double want, double bound, double got);
 static inline bool sd_accepts(sd_dtype dtype, sd_value want, double bound, bool exact,
                               uint64_t bits) {
     if (sd_encode(dtype, want) == bits || bound == SD_UNSPECIFIED) return true;
-    if (!sd_is_float(dtype)) return false;
+    if (!sd_is_float(dtype))
+        return bound >= 1 &&
+               fabsl((long double)sd_decode(dtype, bits).i - sd_round(dtype, want).i) <= bound;
     const double got = sd_decode(dtype, bits).f;
     return exact ? isnan(want.f) && isnan(got) : sd_accepts_float(dtype, want.f, bound, got);
 }

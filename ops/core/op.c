@@ -1,5 +1,7 @@
 #include "ops/core/op.h"
 
+#include <math.h>
+
 /* Keeps every product of an extent, a stride and an item size inside 63 bits. */
 #define MAX_ELEMENTS 0x1p40
 
@@ -161,4 +163,17 @@ unsigned sd_tile_but_dim(const sd_problem *problem, int slot) {
 
 unsigned sd_tile_or_stretch(const sd_problem *problem, int slot) {
     return slot == (int)problem->param[0] ? SD_CAN_STRETCH : SD_CAN_TILE;
+}
+
+sd_status sd_tolerance_parse(const cJSON *json, sd_tolerance *tolerance, sd_error *err) {
+    static const char *const keys[] = {"rtol", "atol"};
+    *tolerance = (sd_tolerance){0};
+    SD_TRY(sd_json_check_keys(json, keys, SD_COUNT(keys), err));
+    for (const cJSON *item = json->child; item; item = item->next) {
+        if (!cJSON_IsNumber(item) || !(item->valuedouble >= 0) || isinf(item->valuedouble))
+            return sd_fail(err, SD_BAD_INPUT, "%s: expected a number, 0 or more", item->string);
+        *(item->string[0] == 'r' ? &tolerance->rtol : &tolerance->atol) = item->valuedouble;
+    }
+    tolerance->is_given = true;
+    return SD_OK;
 }

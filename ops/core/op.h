@@ -50,14 +50,22 @@ typedef enum sd_typing {
 /* Where ordinary data for an operand is drawn from. */
 typedef enum sd_domain { SD_ANY, SD_POSITIVE, SD_WITHIN_ONE } sd_domain;
 
+typedef struct sd_tolerance {
+    bool is_given;
+    double rtol, atol;
+} sd_tolerance;
+
+sd_status sd_tolerance_parse(const cJSON *json, sd_tolerance *tolerance, sd_error *err);
+
 typedef struct sd_operand {
     const char *name;
     sd_role role;
     sd_typing typing;
     sd_dtype dtype;
     sd_domain domain;
-    bool always_unique; /* so it is never broadcast or overlapping */
-    bool optional;      /* an input that some calls leave out */
+    bool always_unique;     /* so it is never broadcast or overlapping */
+    bool optional;          /* an input that some calls leave out */
+    sd_tolerance tolerance; /* of an own op's output, in place of the target's */
 } sd_operand;
 
 typedef enum sd_param_kind {

@@ -14,7 +14,4 @@ const char *sd_own_op_reference_name(const sd_op *op);
 /* An own op with no "reference": its kernel is held to its own results. */
 bool sd_op_lacks_reference(const sd_op *op);
 
-/* Sets the default bound of each output element from the values in `eval`. */
-void sd_own_op_bounds(const sd_eval *eval);
-
 #endif

@@ -75,7 +75,8 @@ static sd_status parse_range(sd_own_op *own, const cJSON *range, sd_own_operand 
 }
 
 static sd_status parse_operand(sd_own_op *own, const cJSON *json, sd_role role, sd_error *err) {
-    static const char *const keys[] = {"shape", "dtype", "range", "updated", "optional"};
+    static const char *const keys[] = {"shape",   "dtype",    "range",
+                                       "updated", "optional", "tolerance"};
     static const char *const switches[] = {"updated", "optional"};
     const int o = sd_operand_count(&own->op);
     if (o == SD_MAX_OPERANDS)
@@ -93,6 +94,11 @@ static sd_status parse_operand(sd_own_op *own, const cJSON *json, sd_role role, 
     operand->optional = cJSON_IsTrue(sd_json_get(json, "optional"));
     if (operand->optional && role != SD_INPUT)
         return sd_fail(err, SD_BAD_INPUT, "only an input can be optional");
+    const cJSON *tolerance = sd_json_get(json, "tolerance");
+    if (tolerance && role == SD_INPUT)
+        return sd_fail(err, SD_BAD_INPUT, "only an output has a tolerance");
+    if (tolerance && sd_tolerance_parse(tolerance, &operand->tolerance, err) != SD_OK)
+        return sd_fail_at(err, SD_BAD_INPUT, "tolerance");
     const cJSON *shape = cJSON_IsObject(json) ? sd_json_get(json, "shape") : json,
                 *range = sd_json_get(json, "range");
     if (!shape) return sd_fail(err, SD_BAD_INPUT, "\"shape\" is missing");

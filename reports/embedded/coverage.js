@@ -76,11 +76,19 @@ function drawMatrix(most) {
 function drawGaps() {
   const untested = digest.untested.map((t) => [text(t.target), text(t.op), text(t.reason)]);
   const skips = entries(digest.skips).sort((a, b) => b[1] - a[1]).map(([reason, count]) => [grouped(count), reason]);
-  const notes = list(report.run.targets).filter((t) => t.note).map((t) => [text(t.name), text(t.note)]);
+  const notes = list(report.run.targets)
+    .flatMap((t) => [t.note, t.warning].filter(Boolean).map((remark) => [text(t.name), text(remark)]));
+  const leftOut = list(report.run.left_out).map((file) => [text(file?.path), text(file?.reason)]);
+  const unchecked = digest.unchecked.map((t) => [t.target, t.op, t.dtype, t.reason].map(text));
+  const sensitivities = digest.sensitivities.filter((row) => "sensitivity" in row)
+    .map((row) => [row.target, row.op, row.dtype, `${row.sensitivity ?? "none"}`].map(text));
   const part = (title, headings, rows) =>
     rows.length > 0 && h("details", rows.length <= 10 ? { open: "" } : {}, h("summary", `${title} (${grouped(rows.length)})`), table(headings, rows));
   fill(byId("gaps"), [
     part("Not tested at all", ["Target", "Op", "Why"], untested),
+    part("Files left out", ["File", "Why"], leftOut),
+    part("No element checked", ["Target", "Op", "Dtype", "Why"], unchecked),
+    part("Sensitivity", ["Target", "Op", "Dtype", "Least relative error that would have shown"], sensitivities),
     part("Reasons for skips", ["Cases", "Why"], skips),
     part("Limits of the check", ["Target", "Note"], notes),
   ]);

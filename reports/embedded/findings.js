@@ -1,5 +1,5 @@
 // The list of findings, its filters, and the one that is open. The report comes ranked.
-const STATUSES = ["new", "known", "not_run", "fixed"];
+const STATUSES = ["new", "worse", "known", "not_run", "fixed"];
 const SILENT = ["stray_write", "input_changed", "wrong_value", "unwritten"];
 const FILTERS = ["search", "status", "op", "cause"];
 const PAGE = 100;

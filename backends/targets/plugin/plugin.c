@@ -5,6 +5,7 @@
 #include "backends/targets/plugin/cl_buffers.h"
 #include "backends/targets/plugin/repro.h"
 #include "ops/base/file.h"
+#include "ops/base/skip_reasons.h"
 
 #include <dlfcn.h>
 #include <stdlib.h>
@@ -42,8 +43,7 @@ static sd_status run(const sd_target *target, sd_device *device, const sd_invoca
     const strideck_target *offered = &((const plugin_target *)target)->offered;
     if (offered->memory == STRIDECK_HOST && !(offered->flags & STRIDECK_SPARSE_BUFFERS) &&
         has_sparse_buffer(invocation))
-        return sd_fail(err, SD_SKIP,
-                       "a wide buffer cannot be uploaded whole: see STRIDECK_SPARSE_BUFFERS");
+        return sd_fail(err, SD_SKIP, SD_SKIP_WHOLE_UPLOAD ": see STRIDECK_SPARSE_BUFFERS");
     sd_abi_call abi;
     sd_abi_call_fill(&abi, device, invocation->call, invocation);
     abi.call.user = offered->user;

@@ -1,7 +1,8 @@
 #include "harness/diagnose/fault.h"
 
 static void ease_data(sd_case *c, int operand, const sd_call *call) {
-    const bool exact = c->op->traits & SD_SUMS || sd_case_content(c).flavour == SD_EXACT;
+    const sd_flavour flavour = sd_case_content(c).flavour;
+    const bool exact = c->op->traits & SD_SUMS || flavour == SD_EXACT || flavour == SD_TIED;
     (void)operand, (void)call;
     sd_case_set_flavour(c, exact ? SD_EXACT : SD_PLAIN);
 }

@@ -6,8 +6,14 @@ static void unplant(sd_case *c, int operand, const sd_call *call) {
 }
 
 static void word(sd_text *text, const sd_fault *fault, const char *verb, const char *operand) {
-    static const char *const names[SD_SPECIAL_COUNT] = {
-        "a special value", "a NaN", "minus infinity", "infinity", "a zero", "a subnormal"};
+    static const char *const names[SD_SPECIAL_COUNT] = {"a special value",
+                                                        "a NaN",
+                                                        "minus infinity",
+                                                        "infinity",
+                                                        "a zero",
+                                                        "a subnormal",
+                                                        "a run of minus infinity, as a mask makes",
+                                                        "a row or a block of zeros"};
     const sd_case *c = &fault->smallest;
     const sd_special special =
         (fault->operand == SD_NO_OPERAND ? sd_case_content(c) : c->operand[fault->operand].content)

@@ -1,4 +1,6 @@
 #include "harness/supervisor/sweep/job.h"
+#include "ops/base/skip_reasons.h"
+#include "ops/core/reach.h"
 
 #include <stdlib.h>
 
@@ -51,6 +53,8 @@ static void count_case(const pass *p, const batch *b, int i) {
     }
     *(verdict->outcome == SD_PASS ? &tally->passed : &tally->failed) += 1;
     tally->checked += verdict->checked;
+    for (int o = sd_operand_count(p->job->target->contract.op) - 1; o >= 0; o--)
+        tally->sensitivity[o] = sd_keener(tally->sensitivity[o], verdict->sensitivity[o]);
     if (verdict->outcome == SD_PASS)
         tally->worst_ratio = SD_MAX(tally->worst_ratio, verdict->worst_ratio);
     for (unsigned rest = b->features[i]; rest; rest &= rest - 1)
@@ -60,8 +64,8 @@ static void count_case(const pass *p, const batch *b, int i) {
 static bool is_foreseen(const sd_job *job, const sd_case *c, sd_verdict *verdict) {
     const sd_fault *fault = sd_faults_foresee(&job->faults, c);
     if (!fault) return false;
-    char *reason = sd_format("it would repeat a known %s",
-                             fault->verdict.symptom == SD_HANG ? "hang" : "crash");
+    char *reason =
+        sd_format(SD_SKIP_KNOWN_FAULT "%s", fault->verdict.symptom == SD_HANG ? "hang" : "crash");
     sd_verdict_skip(verdict, reason);
     free(reason);
     return true;
@@ -73,6 +77,7 @@ static void generate(pass *p, batch *b, int most) {
     sd_position *at = &job->at;
     if (job->pace[p->scale] * most > BATCH_SECONDS)
         most = 1 + (int)(BATCH_SECONDS / job->pace[p->scale]);
+    if (job->pace[p->scale] == 0) most = SD_MIN(most, SD_MOST_CASES / 8);
     if (!has_time(p)) most = 0;
     for (b->cases.count = 0; b->cases.count < most && work < BATCH_WORK &&
                              at->next[p->scale] < p->end && p->made < p->most &&
@@ -103,12 +108,14 @@ static void add_uncounted(sd_job *job, int sign) {
             sign * f->count;
 }
 
-void sd_job_explain(sd_job *job, const sd_case *c, const sd_verdict *verdict, bool counts) {
+const sd_fault *sd_job_explain(sd_job *job, const sd_case *c, const sd_verdict *verdict,
+                               bool counts) {
     const int known = job->faults.count;
     if (!counts && known) add_uncounted(job, -1);
-    sd_faults_explain(&job->faults, &job->executor, c, verdict);
+    const sd_fault *fault = sd_faults_explain(&job->faults, &job->executor, c, verdict);
     if (!counts) add_uncounted(job, 1);
     job->progress->faults += job->faults.count - known;
+    return fault;
 }
 
 static void explain(sd_job *job, const batch *b, int i) {
@@ -209,13 +216,11 @@ static void drop_foreseen(const pass *p, batch *b) {
     b->cases.count = kept;
 }
 
-/* Cases that were launched together have the same time on record. */
-static void note_pace(const pass *p, const batch *b) {
-    double seconds = 0;
-    for (int i = 0; i < b->cases.count; i++)
-        if (i == 0 || b->verdicts[i].seconds != b->verdicts[i - 1].seconds)
-            seconds += b->verdicts[i].seconds;
-    p->job->pace[p->scale] = seconds / b->cases.count;
+/* One slow batch may only have waited for a compiler, so the pace falls by steps. */
+static void note_pace(const pass *p, int cases, double seconds) {
+    enum { SLOWING = 16 };
+    double *pace = &p->job->pace[p->scale];
+    *pace = SD_MIN(seconds / cases, *pace > 0 ? SLOWING * *pace : BATCH_SECONDS / SLOWING);
 }
 
 /* The next batch is made while the worker runs this one. */
@@ -224,14 +229,16 @@ static void run_batches(pass *p, batch *now, batch *next) {
     for (generate(p, now, SD_MOST_CASES / 8);
          now->cases.count > 0 && sd_executor_is_alive(&job->executor);) {
         sd_verdict broke;
+        const double posted = sd_now();
         sd_executor_post(&job->executor, &now->cases);
         generate(p, next, SD_MOST_CASES);
         const int judged = sd_executor_collect(&job->executor, &broke);
+        note_pace(p, SD_MAX(judged, 1), sd_now() - posted);
         if (judged)
             memcpy(now->verdicts, job->executor.worker->mailbox->verdicts,
                    (size_t)judged * sizeof broke);
         settle(job, now, judged, &broke);
-        note_pace(p, now);
+
         for (int i = 0; i < now->cases.count; i++) count_case(p, now, i);
         batch *made = next;
         next = now;

@@ -16,6 +16,7 @@ typedef struct sd_tally {
     int64_t passed, failed, checked;
     int64_t layouts[SD_FEATURE_COUNT];
     float worst_ratio;
+    float sensitivity[SD_MAX_OPERANDS];
     cJSON *skipped; /* reason: count */
 } sd_tally;
 
@@ -50,7 +51,7 @@ typedef struct sd_job {
     const cJSON *baseline; /* or NULL */
 
     sd_position at;
-    double pace[SD_SCALE_COUNT]; /* the target's seconds for a case, of late */
+    double pace[SD_SCALE_COUNT]; /* seconds for a case, of late */
     cJSON *earlier;              /* the journal's record of it, after --resume */
     cJSON *unseen;               /* the baseline's findings that are fixed, or could not be run */
     /* By cause, operand + 1 and whether it is a refusal: failures of the baseline's cases, and of
@@ -73,7 +74,8 @@ void sd_job_run_cases(sd_job *job, sd_scale scale, int64_t numbers, int64_t most
 /* Runs the cases that the baseline has for this target, op and backend. */
 void sd_job_replay_baseline(sd_job *job);
 /* Finds the fault of a failing case. */
-void sd_job_explain(sd_job *job, const sd_case *c, const sd_verdict *verdict, bool counts);
+const sd_fault *sd_job_explain(sd_job *job, const sd_case *c, const sd_verdict *verdict,
+                               bool counts);
 /* Reads a finding's case, if the target still accepts it. */
 sd_status sd_job_read_case(const sd_job *job, const cJSON *finding, sd_case *c, sd_error *err);
 

@@ -1,9 +1,33 @@
 /* A job as JSON, and back: the report and the journal are both made of these records. */
 #include "harness/diagnose/finding.h"
 #include "harness/supervisor/sweep/job.h"
+#include "reports/assurance.h"
 #include "reports/merge.h"
+#include "reports/worse.h"
 
+#include <stdlib.h>
 #include <string.h>
+
+/* Up to two digits, so that it never promises too much. */
+static double rounded_up(double x) {
+    const double unit = pow(10, floor(log10(x)) - 1);
+    char *text = sd_format("%.2g", ceil(x / unit) * unit);
+    const double rounded = strtod(text, NULL);
+    free(text);
+    return rounded;
+}
+
+static void add_sensitivity(cJSON *row, const sd_op *op, const sd_tally *tally) {
+    cJSON *own = cJSON_CreateObject(),
+          *outputs = cJSON_AddObjectToObject(own, "sensitivity_by_output");
+    for (int o = sd_first_output(op); o < sd_operand_count(op); o++)
+        sd_json_set(outputs, op->operand[o].name,
+                    tally->sensitivity[o] > 0
+                        ? cJSON_CreateNumber(rounded_up(tally->sensitivity[o]))
+                        : cJSON_CreateNull());
+    sd_add_sensitivity(row, own);
+    cJSON_Delete(own);
+}
 
 static void add_job_rows(cJSON *record, const sd_job *job) {
     for (sd_dtype dtype = 0; dtype < SD_DTYPE_COUNT; dtype++) {
@@ -27,6 +51,7 @@ static void add_job_rows(cJSON *record, const sd_job *job) {
                 if (tally->layouts[f])
                     sd_json_set_int(layouts, sd_feature_names[f], tally->layouts[f]);
             sd_json_set_int(row, "elements_checked", tally->checked);
+            add_sensitivity(row, job->target->contract.op, tally);
             if (tally->worst_ratio > 0)
                 cJSON_AddNumberToObject(row, "worst_ratio",
                                         ceil(tally->worst_ratio * 1000.0) / 1000);
@@ -45,8 +70,11 @@ static cJSON *finding_of(const sd_job *job, const sd_fault *fault) {
     cJSON *finding = sd_finding_json(fault, job->target, job->device);
     SD_JSON_EACH(earlier, sd_json_get(job->earlier, "findings")) {
         if (fault->is_diagnosed || !is_same_fault(earlier, finding)) continue;
+        cJSON *kept = cJSON_Duplicate(earlier, true);
+        sd_add_names(kept, finding, "symptoms");
+        sd_add_names(kept, finding, "dtypes");
         cJSON_Delete(finding);
-        finding = cJSON_Duplicate(earlier, true);
+        finding = kept;
     }
     const bool declined = sd_verdict_is_decline(&fault->verdict);
     sd_json_set_int(finding, "count",
@@ -119,6 +147,17 @@ static sd_status read_fault(const sd_job *job, const cJSON *finding, const cJSON
         if (strcmp(op->operand[o].name, sd_json_text(finding, "operand", "")) == 0)
             fault->operand = o;
     sd_verdict_fail(&fault->verdict, (sd_symptom)symptom, fault->operand);
+    SD_JSON_EACH(name, sd_json_get(finding, "symptoms")) {
+        const int at = cJSON_IsString(name)
+                           ? sd_name_index(name->valuestring, sd_symptom_names, SD_SYMPTOM_COUNT)
+                           : -1;
+        fault->symptoms |= at < 0 ? 0 : SD_BIT(at);
+    }
+    SD_JSON_EACH(name, sd_json_get(finding, "dtypes")) {
+        sd_dtype dtype;
+        if (cJSON_IsString(name) && sd_dtype_parse(name->valuestring, &dtype, err) == SD_OK)
+            fault->dtypes |= SD_BIT(dtype);
+    }
     const cJSON *threshold = sd_json_get(finding, "threshold");
     fault->threshold =
         (sd_threshold){"", sd_json_int(threshold, "passes"), sd_json_int(threshold, "fails")};

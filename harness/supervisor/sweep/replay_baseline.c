@@ -1,6 +1,7 @@
 /* Runs the baseline's cases before any other. Only a case's id is taken from the baseline: the
  * target is the one that the user named, whatever "origin" the finding has. */
 #include "cases/case_id.h"
+#include "harness/diagnose/finding.h"
 #include "harness/supervisor/sweep/job.h"
 #include "reports/baseline.h"
 
@@ -45,16 +46,25 @@ static cJSON *replay_finding(sd_job *job, const cJSON *finding) {
     const bool claims = sd_case_is_huge(&c) || (sd_case_is_wide(&c) && !job->device->is_sparse);
     if (claims) pthread_mutex_lock(job->memory_lock);
     try_hard(&job->executor, &c, cJSON_IsTrue(sd_json_get(finding, "flaky")), &verdict);
-    if (verdict.outcome == SD_FAIL) sd_job_explain(job, &c, &verdict, false);
+    const sd_fault *fault =
+        verdict.outcome == SD_FAIL ? sd_job_explain(job, &c, &verdict, false) : NULL;
     if (claims) {
         sd_executor_release_memory(&job->executor);
         pthread_mutex_unlock(job->memory_lock);
     }
     if (verdict.outcome == SD_PASS) return sd_finding_unseen(finding, SD_FIXED, NULL);
-    return sd_finding_unseen(finding, SD_NOT_RUN,
-                             verdict.outcome == SD_SKIPPED
-                                 ? verdict.note
-                                 : "its case fails for another cause, which hides this one");
+    if (verdict.outcome == SD_SKIPPED) return sd_finding_unseen(finding, SD_NOT_RUN, verdict.note);
+    cJSON *unseen = sd_finding_unseen(finding, SD_NOT_RUN,
+                                      "its case fails for another cause, which hides this one");
+    if (verdict.symptom == SD_WRONG_VALUE)
+        cJSON_AddNumberToObject(unseen, "baseline_case_error", verdict.relative_error);
+    /* An earlier release had no name for this cause, and so gave the same fault another id. */
+    if (fault && sd_causes[fault->cause]->refines_older_causes) {
+        cJSON *now = sd_finding_json(fault, job->target, job->device);
+        sd_json_set_text(unseen, "now_called", sd_json_text(now, "id", ""));
+        cJSON_Delete(now);
+    }
+    return unseen;
 }
 
 void sd_job_replay_baseline(sd_job *job) {

@@ -2,12 +2,19 @@
 #include "harness/supervisor/sweep/sweep.h"
 #include "reports/merge.h"
 
+#include <string.h>
+
 #define LONGEST_RUN 1e9 /* seconds */
 
 static sd_status check_journal(const sd_sweep *sweep, const cJSON *journal, sd_error *err) {
     const cJSON *jobs = sd_json_get(journal, "jobs"),
                 *held = sd_json_get(sd_json_get(sd_json_get(journal, "run"), "shards"), "held");
     cJSON *own = sd_sweep_journal(sweep);
+    /* What an earlier release counted and found stands, though its next cases would have been
+     * others. */
+    const char *version = sd_json_text(sd_json_get(journal, "run"), "version", SD_VERSION);
+    if (strverscmp(version, SD_VERSION) < 0)
+        sd_json_set_text(sd_json_get(own, "run"), "version", version);
     const sd_status status = sd_report_check_same_run(journal, own, err);
     cJSON_Delete(own);
     if (status != SD_OK) return sd_fail_at(err, status, "the journal is not of this run");

@@ -19,7 +19,7 @@ cJSON *sd_device_json(const sd_device_info *device) {
     return json;
 }
 
-static void add_target(cJSON *targets, const sd_target *target, const char *not_run) {
+static cJSON *add_target(cJSON *targets, const sd_target *target, const char *not_run) {
     cJSON *json = sd_json_append_object(targets);
     char *hash = sd_format("%016" PRIx64, target->source_hash);
     sd_json_set_text(json, "name", target->contract.name);
@@ -31,6 +31,28 @@ static void add_target(cJSON *targets, const sd_target *target, const char *not_
         sd_json_set_text(json, "note", "its op has no reference, so only consistency was checked");
     if (not_run) sd_json_set_text(json, "not_run", not_run);
     free(hash);
+    return json;
+}
+
+static const char *why_few_cases(const sd_job *job) {
+    if (job->exactly > 0 && job->at.made >= job->exactly)
+        return job->exactly == 1 ? "--cases asked for no more" : NULL;
+    if (job->progress->deadline > 0 && sd_now() > job->progress->deadline)
+        return "--time was spent";
+    return "the op, \"requires\" and the filters turned away the rest";
+}
+
+static void describe_job(cJSON *target, const sd_job *job, bool is_over) {
+    enum { FEW_CASES = 8 };
+    cJSON *dtypes = cJSON_AddArrayToObject(target, "dtypes");
+    for (sd_dtype dtype = 0; dtype < SD_DTYPE_COUNT; dtype++)
+        if (job->generator.dtypes & SD_BIT(dtype))
+            cJSON_AddItemToArray(dtypes, cJSON_CreateString(sd_dtypes[dtype].name));
+    const int made = (int)SD_MIN(job->at.made, FEW_CASES);
+    if (is_over && made > 0 && made < FEW_CASES && why_few_cases(job))
+        sd_json_take_text(
+            target, "warning",
+            sd_format("only %d case%s, since %s", made, made == 1 ? "" : "s", why_few_cases(job)));
 }
 
 static void describe_run(const sd_sweep *sweep, cJSON *run) {
@@ -59,18 +81,35 @@ static void describe_run(const sd_sweep *sweep, cJSON *run) {
     }
     for (int i = 0; i < sweep->job_count; i++)
         if (i == 0 || sweep->job[i].target != sweep->job[i - 1].target)
-            add_target(targets, sweep->job[i].target, NULL);
+            describe_job(add_target(targets, sweep->job[i].target, NULL), &sweep->job[i],
+                         sweep->complete);
     for (int i = 0; i < sweep->stranded.count; i++)
         add_target(targets, sweep->stranded.item[i],
                    sd_why_stranded(&sweep->devices, sweep->stranded.item[i]));
 }
 
+static void keep_older_ids(cJSON *findings, const cJSON *all_unseen) {
+    SD_JSON_EACH(unseen, all_unseen) {
+        cJSON *renamed = NULL;
+        bool taken = false;
+        for (cJSON *finding = findings->child; finding; finding = finding->next) {
+            taken |= sd_json_equal(sd_json_get(finding, "id"), sd_json_get(unseen, "id"));
+            if (sd_json_equal(sd_json_get(finding, "id"), sd_json_get(unseen, "now_called")))
+                renamed = finding;
+        }
+        if (renamed && !taken) sd_json_set_text(renamed, "id", sd_json_text(unseen, "id", ""));
+    }
+}
+
 static void add_record(cJSON *report, const cJSON *record) {
     cJSON *part = cJSON_Duplicate(record, true), *findings = sd_json_get(part, "findings");
+    if (findings) keep_older_ids(findings, sd_json_get(record, "unseen"));
     sd_index seen = sd_index_of(findings, sd_by_id);
     SD_JSON_EACH(unseen, sd_json_get(record, "unseen")) {
         cJSON *same = *sd_index_slot(&seen, unseen);
         if (!same) cJSON_AddItemToArray(findings, cJSON_Duplicate(unseen, true));
+        const cJSON *error = sd_json_get(unseen, "baseline_case_error");
+        if (same && error) sd_json_set(same, error->string, cJSON_Duplicate(error, false));
         if (same && sd_standing_of(unseen) == SD_FIXED) sd_finding_set_apart(same, unseen);
     }
     sd_report_append(report, part);

@@ -17,6 +17,7 @@ typedef struct sd_sweep_options {
     int shard, shards;             /* counted from 1; 0 shards for the whole run */
     const cJSON *baseline;         /* or NULL */
     const char *command, *journal; /* the path may be NULL */
+    bool strict;
 } sd_sweep_options;
 
 /* Starts zeroed. */

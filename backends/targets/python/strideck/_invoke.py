@@ -84,6 +84,14 @@ class _Binder:
         return {n: values[n] for n in self.taken}, {n: values[n] for n in self.returned}
 
 
+def _widened(numpy: Any, result: Any, dtype: Any) -> Any:
+    """An integer that was NaN or infinite becomes the least there is, which C does not check."""
+    result = numpy.asarray(result)
+    if dtype.kind == "i" and result.dtype.kind == "f":
+        result = numpy.where(numpy.isfinite(result), result, -(2.0**63))
+    return result.astype(dtype, copy=False)
+
+
 def run_reference(target: Target, call: _abi.Call, kinds: str) -> None:
     numpy = framework_named("numpy")
     try:
@@ -95,7 +103,7 @@ def run_reference(target: Target, call: _abi.Call, kinds: str) -> None:
                 arguments[name] = value.copy()  # the kernel is yet to get this data
         for name, result in _by_name(target.reference(**arguments), list(outputs)).items():
             if result is not None:
-                result = numpy.module.asarray(result).astype(outputs[name].dtype, copy=False)
+                result = _widened(numpy.module, result, outputs[name].dtype)
             _store(numpy, name, outputs[name], result)
     except BaseException as error:
         sys.stderr.write(user_traceback(error))

@@ -1,0 +1,117 @@
+#include "ops/custom/bounds.h"
+
+#include "ops/custom/own_op.h"
+
+enum { FEW_OUTPUTS = 8 };
+
+typedef struct allowance {
+    sd_precision accumulator;
+    double terms;       /* the most that any result is likely to sum */
+    double approximate; /* the relative error of declared fast maths */
+    double coarse;      /* that, and the rounding of intermediates to the case's dtype */
+    double tiny;
+    double inputs;        /* the size of the largest */
+    bool has_few_outputs; /* in a slice: they may all have cancelled to near zero */
+    double summing;       /* the relative error of a few steps and a sum, in the accumulator */
+} allowance;
+
+static allowance allowance_of(const sd_eval *eval) {
+    const sd_call *call = eval->call;
+    const sd_precision storage = sd_precision_in(eval, call->dtype);
+    const bool first_is_independent = call->op->growth(&call->problem, SD_SIZE0) != 0;
+    int64_t terms = 0;
+    for (int slot = SD_SIZE0 + first_is_independent; slot < SD_SLOT_COUNT; slot++)
+        terms = SD_MAX(terms, call->problem.extent[slot]);
+    /* An extent may also be written as a number. */
+    const sd_own_op *own = call->op->detail;
+    for (int o = 0; o < sd_first_output(call->op); o++)
+        for (int d = 0; d < call->tensor[o].rank; d++)
+            if (d != own->operand[o].independent_axis)
+                terms = SD_MAX(terms, call->tensor[o].shape[d]);
+    allowance a = {sd_precision_of(eval), (double)terms,
+                   eval->numerics->math == SD_MATH_STRICT ? 0 : 0x1p-8, .tiny = storage.tiny};
+    a.coarse = 2 * storage.unit + a.approximate;
+    a.summing = 32 * a.accumulator.unit + 2 * sd_sum_error(&a.accumulator, terms);
+
+    return a;
+}
+
+static double largest_finite(const sd_value *values, int64_t count) {
+    double largest = 0;
+    for (int64_t i = 0; i < count; i++)
+        if (isfinite(values[i].f)) largest = SD_MAX(largest, fabs(values[i].f));
+    return largest;
+}
+
+double sd_input_magnitude(const sd_eval *eval) {
+    double largest = 0;
+    for (int o = 0; o < sd_first_output(eval->call->op); o++)
+        if (sd_is_float(eval->call->tensor[o].dtype))
+            largest = fmax(largest, largest_finite(eval->value[o], eval->call->tensor[o].numel));
+    return largest;
+}
+
+typedef double rule(const allowance *a, double size, sd_noise noise, double slice);
+
+static double by_slice(const allowance *a, double size, sd_noise noise, double slice) {
+    (void)size, (void)noise;
+    return (a->accumulator.unit * (128 + 4 * a->terms) + a->coarse) * slice + a->tiny;
+}
+
+static double by_element(const allowance *a, double size, sd_noise noise, double slice) {
+    /* A kernel may use another formula than its reference, which cancels where that does not. */
+    const double other_formula = a->approximate / 8 * slice +
+                                 a->accumulator.unit * ((a->has_few_outputs ? 128 : 16) * slice +
+                                                        2 * fmin(a->inputs, 0x1p14 * slice));
+    const double accumulated =
+        a->summing * (size + noise.of_inputs) + 8 * a->accumulator.unit * noise.of_rounding;
+    /* Narrow intermediates may cost a slice its last digit, and more only where terms cancel. */
+    const double moves = noise.of_inputs + noise.of_rounding / (4 * sqrt(1 + a->terms));
+    const double narrow = fmin(2 * size + 4 * moves, fmax(slice, 4 * moves - slice));
+    return accumulated + other_formula + a->coarse * narrow + a->tiny;
+}
+
+/* Where the reference divides 0 by 0, say, and converts that. */
+static void excuse_undefined_integers(const sd_eval *eval, int output) {
+    for (int64_t i = 0; i < eval->call->tensor[output].numel; i++)
+        eval->bound[output][i] = eval->value[output][i].i == INT64_MIN ? SD_UNSPECIFIED : 0;
+}
+
+SD_SPECIALISED void bound_output(const sd_eval *eval, int output, const sd_noise *noise,
+                                 rule *bound) {
+    const sd_tensor *tensor = &eval->call->tensor[output];
+    if (!sd_is_float(tensor->dtype)) {
+        excuse_undefined_integers(eval, output);
+        return;
+    }
+    allowance a = allowance_of(eval);
+    const sd_value *want = eval->value[output];
+    const int axis = ((const sd_own_op *)eval->call->op->detail)->operand[output].independent_axis;
+    const sd_lines slices =
+        axis == SD_NO_AXIS ? (sd_lines){1, 1, tensor->numel} : sd_tensor_lines(tensor, axis);
+    a.inputs = sd_input_magnitude(eval);
+    a.has_few_outputs = slices.outer * slices.inner < FEW_OUTPUTS;
+    for (int64_t slice = 0; slice < slices.length; slice++) {
+        double magnitude = a.has_few_outputs ? a.inputs : 0;
+        for (int64_t outer = 0; outer < slices.outer; outer++)
+            magnitude = fmax(magnitude,
+                             largest_finite(want + (outer * slices.length + slice) * slices.inner,
+                                            slices.inner));
+        for (int64_t outer = 0; outer < slices.outer; outer++) {
+            const int64_t start = (outer * slices.length + slice) * slices.inner;
+            for (int64_t i = start; i < start + slices.inner; i++)
+                eval->bound[output][i] =
+                    isfinite(want[i].f)
+                        ? bound(&a, fabs(want[i].f), noise ? noise[i] : (sd_noise){0}, magnitude)
+                        : SD_UNSPECIFIED;
+        }
+    }
+}
+
+void sd_own_op_bounds(const sd_eval *eval, int output, const sd_noise *noise) {
+    bound_output(eval, output, noise, by_element);
+}
+
+void sd_own_op_slice_bounds(const sd_eval *eval, int output) {
+    bound_output(eval, output, NULL, by_slice);
+}
