@@ -64,7 +64,10 @@ void sd_case_set_unique(sd_case *c, bool unique) {
 }
 
 void sd_case_clear_specials(sd_case *c) {
-    SD_EACH_OPERAND(operand, c) operand->content.special = SD_NO_SPECIAL;
+    SD_EACH_OPERAND(operand, c) {
+        operand->content.special = SD_NO_SPECIAL;
+        operand->content.nan_around = false;
+    }
 }
 
 sd_content sd_case_content(const sd_case *c) {

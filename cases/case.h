@@ -29,9 +29,8 @@ typedef struct sd_operand_case {
     sd_layout layout;
     sd_content content;
     uint8_t dtype;
-    bool present;   /* false only of an optional input */
-    uint8_t alias;  /* if above 0, this input is also the output alias - 1 */
-    uint8_t unused; /* leaves no padding, so that operands compare as bytes */
+    bool present;  /* false only of an optional input */
+    uint8_t alias; /* if above 0, this input is also the output alias - 1 */
 } sd_operand_case;
 _Static_assert(sizeof(sd_operand_case) == 56, "sd_operand_case must have no padding");
 

@@ -180,6 +180,7 @@ static const struct {
     {offsetof(sd_operand_case, content.special), SD_SPECIAL_COUNT - 1},
     {offsetof(sd_operand_case, content.unique), 1},
     {offsetof(sd_operand_case, content.zeroed), 1},
+    {offsetof(sd_operand_case, content.nan_around), 1},
 };
 
 /* Not its place, so that an id keeps its meaning when the list is reordered or grows. */

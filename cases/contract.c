@@ -102,7 +102,10 @@ static sd_status parse_key(const cJSON *item, sd_contract *contract, sd_error *e
     if (!strcmp(key, "let")) return parse_lets(item, &contract->scope, err);
     if (!strcmp(key, "in_place")) return parse_flag(item, &contract->in_place, true, err);
     if (!strcmp(key, "ftz")) return parse_flag(item, &numerics->ftz, true, err);
-    if (!strcmp(key, "nan")) return parse_flag(item, &numerics->finite_only, false, err);
+    if (!strcmp(key, "nan")) {
+        contract->asks_for_nan = cJSON_IsTrue(item);
+        return parse_flag(item, &numerics->finite_only, false, err);
+    }
     if (!strcmp(key, "tolerance")) return sd_tolerance_parse(item, &numerics->tolerance, err);
     if (!strcmp(key, "overwrites")) return parse_overwrites(item, contract, err);
     if (!strcmp(key, "accumulate")) {

@@ -23,6 +23,7 @@ typedef struct sd_contract {
     sd_expr *clause[SD_MAX_REQUIRES];
     sd_numerics numerics;
     bool in_place;
+    bool asks_for_nan;      /* in so many words, as an own op must */
     unsigned inexpressible; /* the layout features that its framework has no tensors for */
 } sd_contract;
 

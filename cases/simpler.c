@@ -32,8 +32,8 @@ static void measure(const sd_case *c, int64_t *m) {
         const sd_content *content = &c->operand[o].content;
         flavoured = SD_MAX(flavoured, (content->flavour != SD_PLAIN) +
                                           (sd_flavours[content->flavour]->milder != SD_PLAIN));
-        m[2] += (layout->repeated != 0) + (layout->window != 0) +
-                INT64_C(4) * (content->special != SD_NO_SPECIAL) +
+        m[2] += (layout->repeated != 0) + (layout->window != 0) + content->nan_around +
+                INT64_C(4) * (content->special != SD_NO_SPECIAL) + sd_is_run(content->special) +
                 INT64_C(8) * (call.tensor[o].numel == 0 && c->operand[o].present);
         m[3] += call.tensor[o].numel;
         m[6] += layout->gap + layout->pad + layout->pitch + layout->free_stride +
@@ -109,9 +109,25 @@ static void drop_axis(sd_case *c, int axis) {
             sd_layout_drop_axis(&c->operand[o].layout, own_axis[o] < 0 ? axis : own_axis[o]);
 }
 
+/* A run may matter only for the value in it, or for being equal values. */
+static void offer_in_place_of_runs(search *s) {
+    SD_EACH_OPERAND(operand, &s->next) {
+        if (!sd_is_run(operand->content.special)) continue;
+        operand->content.special = SD_NO_SPECIAL;
+        sd_case_set_flavour(&s->next, SD_EXACT);
+        offer(s);
+        operand->content.special =
+            operand->content.special == SD_MASKED ? SD_MINUS_INFINITY : SD_ZERO;
+
+        offer(s);
+    }
+}
+
 static void offer_plainer_data(search *s) {
     SD_EACH_OPERAND(operand, &s->next) {
         operand->content.special = SD_NO_SPECIAL;
+        offer(s);
+        operand->content.nan_around = false;
         offer(s);
     }
     sd_case_set_flavour(&s->next, SD_PLAIN);
@@ -267,6 +283,7 @@ bool sd_each_simpler(const sd_case *c, sd_visit *visit, void *context) {
     if (operands > SD_FEW) offer_dense_groups(&s);
     offer_fewer_operands(&s);
     offer_plainer_data(&s);
+    offer_in_place_of_runs(&s);
     for (int o = 0; o < operands; o++) offer_fewer_features(&s, o);
     offer_smaller_shapes(&s);
     for (int o = 0; o < operands; o++) offer_stand_ins(&s, o);

@@ -131,6 +131,7 @@ static bool tidy_operand(sd_case *c, const sd_call *call, int o) {
     if (operand->present) return !operand->alias || tidy_alias(c, call, o);
     operand->layout = (sd_layout){0};
     operand->content.special = SD_NO_SPECIAL;
+    operand->content.nan_around = false;
     operand->alias = 0;
     return c->op->operand[o].optional;
 }

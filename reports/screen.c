@@ -56,6 +56,13 @@ void sd_say(const sd_screen *screen, sd_style style, const char *format, ...) {
     free(flat);
 }
 
+void sd_say_lines(const sd_screen *screen, const char *text) {
+    for (size_t length; *text; text += length + (text[length] == '\n')) {
+        length = strcspn(text, "\n");
+        sd_say(screen, SD_NORMAL, "%.*s\n", (int)length, text);
+    }
+}
+
 static sd_word duration(double seconds) {
     sd_word word;
     const long whole = (long)SD_MIN(seconds + 0.5, 1e9);

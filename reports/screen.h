@@ -21,6 +21,8 @@ sd_screen sd_screen_of(FILE *file);
 
 /* Control characters other than newline and tab come out as "?", whoever supplied them. */
 void sd_say(const sd_screen *screen, sd_style style, const char *format, ...) SD_PRINTF(3, 4);
+/* For text of several lines that strideck itself wrote. */
+void sd_say_lines(const sd_screen *screen, const char *text);
 
 /* Redraws one line on a terminal; elsewhere prints a plain line now and then. `fraction` is of
  * the time that the run will take. */

@@ -3,7 +3,6 @@
 #include "reports/assurance.h"
 #include "reports/digest.h"
 
-#include <math.h>
 #include <stdlib.h>
 #include <string.h>
 
@@ -33,33 +32,30 @@ static void print_job(const sd_screen *screen, const cJSON *job, int target_widt
     sd_say(screen, SD_NORMAL, "\n");
 }
 
-static double error_caught(const cJSON *row) {
-    const cJSON *sensitivity = sd_json_get(row, "sensitivity");
-    return cJSON_IsNumber(sensitivity) ? sensitivity->valuedouble : INFINITY;
-}
-
-/* For each dtype the coarsest of all targets, since the page and the report have every one. */
+/* The page and the report have every one. */
 static void print_sensitivity(const sd_screen *screen, const cJSON *report) {
-    enum { MOST_DTYPES = 16 };
+    enum { MOST_TARGETS = 6 };
     cJSON *rows = sd_report_sensitivities(report);
-    const cJSON *coarsest[MOST_DTYPES];
-    int count = 0;
+    const cJSON *last = NULL;
+    int targets = 0;
     SD_JSON_EACH(row, rows) {
         if (!sd_json_get(row, "sensitivity") || sd_json_int(row, "passed") == 0) continue;
-        int at = 0;
-        while (at < count &&
-               !sd_json_equal(sd_json_get(coarsest[at], "dtype"), sd_json_get(row, "dtype")))
-            at++;
-        if (at == count && count < MOST_DTYPES) coarsest[count++] = row;
-        if (at < count && error_caught(row) > error_caught(coarsest[at])) coarsest[at] = row;
+        const bool is_next =
+            !sd_json_equal(sd_json_get(last, "target"), sd_json_get(row, "target")) ||
+            !sd_json_equal(sd_json_get(last, "op"), sd_json_get(row, "op"));
+        if (!last)
+            sd_say(screen, SD_DIM, "Sensitivity, the least relative error that would have shown:");
+        last = row;
+        if ((targets += is_next) > MOST_TARGETS) continue;
+        if (is_next)
+            sd_say(screen, SD_DIM, "\n  %s (%s):", sd_json_text(row, "target", ""),
+                   sd_json_text(row, "op", ""));
+        sd_say(screen, SD_NORMAL, "%s %s %s", is_next ? "" : ",", sd_json_text(row, "dtype", ""),
+               sd_sensitivity_text(row).text);
     }
-    if (count)
-        sd_say(screen, SD_DIM, "Sensitivity (the least relative error that would have shown%s):",
-               cJSON_GetArraySize(rows) > count ? ", at worst" : "");
-    for (int i = 0; i < count; i++)
-        sd_say(screen, SD_NORMAL, " %s %s%s", sd_json_text(coarsest[i], "dtype", ""),
-               sd_sensitivity_text(coarsest[i]).text, i + 1 < count ? "," : "");
-    if (count) sd_say(screen, SD_NORMAL, "\n");
+    if (targets > MOST_TARGETS)
+        sd_say(screen, SD_DIM, "\n  and %d more, which --html lists", targets - MOST_TARGETS);
+    if (last) sd_say(screen, SD_NORMAL, "\n");
     cJSON_Delete(rows);
 }
 

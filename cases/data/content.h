@@ -29,12 +29,17 @@ typedef enum sd_special {
     SD_SPECIAL_COUNT
 } sd_special;
 
+static inline bool sd_is_run(sd_special special) {
+    return special == SD_MASKED || special == SD_ZERO_ROWS;
+}
+
 /* Zeroed, it is plain data, or for an output poison. */
 typedef struct sd_content {
     uint8_t flavour;
     uint8_t special; /* planted over the flavour */
     bool unique;     /* it has no equal elements, if the op names an axis for that */
     bool zeroed;     /* an output starts as zeros */
+    bool nan_around; /* a float input has NaN in its gaps and margins */
 } sd_content;
 
 /* One operand, while its elements are made. */

@@ -167,7 +167,7 @@ void sd_data_fill(const sd_case *c, const sd_geometry *geometry, int operand, sd
 
     if (c->form == SD_STRETCHED && from.keyed.range) aim_at_plants(&from, geometry, values);
     if (!content->special || from.keyed.range) return;
-    if (content->special < SD_MASKED)
+    if (!sd_is_run(content->special))
         plant_specials(&from, content->special, values);
     else if (from.keyed.least <= 0 && (from.keyed.most > 0 || from.keyed.least == from.keyed.most))
         plant_runs(&from, content->special, row_axis(c, from.keyed.rank), values);

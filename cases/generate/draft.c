@@ -70,12 +70,18 @@ static sd_flavour draw_flavour(sd_rng *rng) {
     return flavour;
 }
 
+static bool must_be_ordinary(const sd_draft *draft) {
+    const sd_op *op = draft->c->op;
+    return op->traits & SD_PLAIN_DATA &&
+           !(sd_op_is_own(op) && draft->generator->contract->asks_for_nan);
+}
+
 /* Returns whether it planted any. */
 static bool plant_runs(sd_draft *draft, int operand) {
     const sd_operand *about = &draft->c->op->operand[operand];
     sd_operand_case *planted = &draft->c->operand[operand];
     const bool is_finite =
-        draft->c->op->traits & SD_PLAIN_DATA || draft->generator->contract->numerics.finite_only;
+        must_be_ordinary(draft) || draft->generator->contract->numerics.finite_only;
     const int roll = sd_below(&draft->rng, 10);
     /* An own op's integers may be lengths or divisors. */
     if (roll > 2 || about->role == SD_OUTPUT || about->domain == SD_POSITIVE ||
@@ -96,13 +102,19 @@ void sd_draft_data(sd_draft *draft) {
                                                                                   : flavour);
     sd_case_set_unique(c, sd_below(rng, 3) == 0 && (c->op->settle || c->op->traits & SD_COLLIDES));
     const int inputs = sd_first_output(c->op);
-    if ((inputs && plant_runs(draft, sd_below(rng, inputs))) || c->op->traits & SD_PLAIN_DATA)
-        return;
+    const bool nan_around = sd_below(rng, 6) == 0;
+    for (int o = 0; o < inputs; o++)
+        c->operand[o].content.nan_around = nan_around && sd_is_float(c->operand[o].dtype);
+    if ((inputs && plant_runs(draft, sd_below(rng, inputs))) || must_be_ordinary(draft)) return;
 
     const int operand = sd_below(rng, sd_operand_count(c->op));
     const sd_special special = (sd_special)(1 + sd_below(rng, SD_SUBNORMAL));
     if (sd_below(rng, 3) != 0 || c->op->operand[operand].role == SD_OUTPUT) return;
     if (c->op->operand[operand].typing == SD_INDEX_TYPED) return;
+    if (sd_op_is_own(c->op) &&
+        (!sd_is_float(c->operand[operand].dtype) ||
+         draft->call->tensor[operand].least < draft->call->tensor[operand].most))
+        return;
     if (special == SD_SUBNORMAL ? numerics->ftz : special != SD_ZERO && numerics->finite_only)
         return;
     c->operand[operand].content.special = (uint8_t)special;

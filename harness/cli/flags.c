@@ -88,15 +88,16 @@ void sd_arguments_free(sd_arguments *arguments) {
 }
 
 void sd_print_help(const sd_screen *screen, const sd_command *command) {
-    sd_say(screen, SD_BOLD, "strideck %s %s\n", command->name, command->usage);
-    sd_say(screen, SD_NORMAL, "\n%s\n%s", command->summary,
-           command->flag[0].name ? "\nOptions:\n" : "");
+    sd_say(screen, SD_BOLD, "strideck %s %s\n\n", command->name, command->usage);
+    sd_say_lines(screen, command->summary);
+    if (command->flag[0].name) sd_say(screen, SD_NORMAL, "\nOptions:\n");
     for (int i = 0; i < sd_flag_total(command); i++) {
         char *form = sd_flag_form(&command->flag[i]);
         sd_say(screen, SD_NORMAL, "  %-20s %s\n", form, command->flag[i].help);
         free(form);
     }
-    sd_say(screen, SD_NORMAL, "\nExamples:\n%s", command->examples);
+    sd_say(screen, SD_NORMAL, "\nExamples:\n");
+    sd_say_lines(screen, command->examples);
 }
 
 const char *sd_flag_text(const sd_arguments *arguments, const char *name) {

@@ -61,9 +61,11 @@ static sd_status write_draft(const sd_arguments *arguments, const char *text,
                       "%s exists already: remove it, or name another file with -o", to)
             : sd_file_write(to, draft, strlen(draft), err);
     const sd_screen screen = sd_screen_of(stdout);
-    if (status == SD_OK && to_file)
-        sd_say(&screen, SD_NORMAL, "%s\nWrote %s. Settle each TODO, and then `strideck run` it.\n",
-               draft, to);
+    if (status == SD_OK && to_file) {
+        sd_say_lines(&screen, draft);
+        sd_say(&screen, SD_NORMAL, "\nWrote %s. Settle each TODO, and then `strideck run` it.\n",
+               to);
+    }
     free(draft);
     free(near_full);
     free(near);

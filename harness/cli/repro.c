@@ -60,7 +60,7 @@ static int repro(const sd_arguments *arguments, sd_error *err) {
     sd_text commands = {0};
     sd_status status = sd_report_load(arguments->word[0], &report, err);
     if (status == SD_OK) status = write_program(arguments, report, &targets, &commands, err);
-    if (status == SD_OK) sd_say(&screen, SD_NORMAL, "%s\n", commands.chars);
+    if (status == SD_OK) sd_say_lines(&screen, commands.chars);
     free(commands.chars);
     sd_targets_free(&targets);
     cJSON_Delete(report);

@@ -21,6 +21,8 @@
     X(SD_CAUSE_MAGNITUDE, magnitude)                                                               \
     X(SD_CAUSE_PRECISION, precision)                                                               \
     X(SD_CAUSE_TIE, tie)                                                                           \
+    X(SD_CAUSE_STALE_MEMORY, stale_memory)                                                         \
+    X(SD_CAUSE_ARGUMENT, argument)                                                                 \
     X(SD_CAUSE_GRID_LIMIT, grid_limit)                                                             \
     X(SD_CAUSE_SIZE, size)                                                                         \
     X(SD_CAUSE_RANK, rank)                                                                         \
@@ -40,6 +42,7 @@ typedef enum sd_trigger_scope {
 } sd_trigger_scope;
 
 typedef struct sd_fault sd_fault;
+typedef struct sd_experiment sd_experiment;
 
 typedef struct sd_cause_kind {
     const char *name;
@@ -53,6 +56,11 @@ typedef struct sd_cause_kind {
      * there were any. It must then still fail. */
     bool (*add_side_effects)(const sd_case *removed, sd_case *control);
     bool (*applies)(const sd_case *smallest); /* optional: whether it may be blamed at all */
+    /* In place of `remove`, for a trigger that differs from fault to fault: its own experiments,
+     * which set the fault's operand, and then the removal from another case. Each says whether it
+     * did. */
+    bool (*find)(sd_experiment *experiment);
+    bool (*cure)(const sd_fault *fault, sd_case *c);
     bool may_work_by_accident; /* on one or two elements, as zeros do for an argmax */
     bool refines_older_causes; /* so a baseline may know the fault under another id */
     bool is_about_addressing;

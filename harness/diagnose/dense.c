@@ -151,6 +151,7 @@ void sd_diagnose_dense(sd_experiment *experiment) {
                         sd_case_content(&fault->smallest).flavour != SD_EXACT &&
                         !(fault->smallest.op->traits & (SD_MOVES_DATA | SD_SELECTS));
     fault->cause = SD_CAUSE_SIZE;
+    if (fault->verdict.symptom == SD_CRASH && sd_blame_multiple(experiment)) return;
     if (!slight && blame_long_extent(experiment)) return;
     if (blame_tails(experiment, grown_fails ? &grown : &fault->smallest) &&
         (grown_fails || !slight))

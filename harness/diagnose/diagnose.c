@@ -33,6 +33,10 @@ static bool blame(sd_experiment *experiment, sd_cause cause) {
     sd_fault *fault = experiment->fault;
     const sd_op *op = fault->smallest.op;
     const bool of_each = kind->scope == SD_OF_AN_OPERAND || kind->scope == SD_OF_A_BUFFER;
+    if (kind->find && kind->find(experiment)) {
+        fault->cause = cause;
+        return true;
+    }
     if (!kind->remove || kind->scope == SD_OF_A_GIANT ||
         (kind->applies && !kind->applies(&fault->smallest)))
         return false;

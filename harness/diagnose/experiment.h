@@ -4,7 +4,7 @@
 
 #include "harness/diagnose/fault.h"
 
-typedef struct sd_experiment {
+struct sd_experiment {
     sd_executor *executor;
     sd_fault *fault; /* `smallest` and `verdict` are the failing case so far */
     /* For shrinking and searching; the deciding experiments always run. The clock is only a
@@ -13,7 +13,7 @@ typedef struct sd_experiment {
     int restarts_left;
     bool about_size; /* a small twin of the fault's case passes */
     sd_verdict last; /* of the latest trial that failed */
-} sd_experiment;
+};
 
 typedef enum sd_trial { SD_PASSES, SD_FAILS, SD_UNTRIED /* not admitted, or skipped */ } sd_trial;
 
@@ -46,6 +46,9 @@ sd_word sd_slot_name(const sd_case *c, int slot);
 void sd_diagnose_giant(sd_experiment *experiment);
 /* For a shrunk case that no change of layout or data cures. */
 void sd_diagnose_dense(sd_experiment *experiment);
+/* Whether it runs wherever one extent is a multiple of some number, which it notes in the fault. */
+bool sd_blame_multiple(sd_experiment *experiment);
+bool sd_has_safe_extent(const sd_fault *fault, const sd_case *c);
 /* Whether `passes` to `fails` on this slot crosses 65,535 blocks of some tile. */
 bool sd_crosses_grid_limit(const sd_case *c, int slot, int64_t passes, int64_t fails);
 /* The fault's case with no extent below 3 that could be more, so that nothing holds by accident. */

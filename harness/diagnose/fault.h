@@ -18,12 +18,28 @@ typedef struct sd_evidence {
     bool passes;
 } sd_evidence;
 
+typedef struct sd_multiple {
+    int slot;
+    int64_t of; /* 0 if none is known */
+} sd_multiple;
+
+/* What a fault is in: an operand, or one of the parameters, which are numbered from here on. */
+enum { SD_FIRST_PARAM = SD_MAX_OPERANDS, SD_SUBJECT_COUNT = SD_FIRST_PARAM + SD_MAX_PARAMS };
+
+/* NULL if the op has none with this number. */
+static inline const char *sd_subject_name(const sd_op *op, int subject) {
+    if (subject == SD_NO_OPERAND) return NULL;
+    return subject < SD_FIRST_PARAM ? op->operand[subject].name
+                                    : op->param[subject - SD_FIRST_PARAM].name;
+}
+
 struct sd_fault {
     sd_cause cause;
-    int operand; /* or SD_NO_OPERAND */
+    int operand; /* or a parameter, or SD_NO_OPERAND */
     sd_case smallest;
     sd_verdict verdict; /* of the smallest case */
     sd_threshold threshold;
+    sd_multiple safe; /* what avoids a crash */
     bool flaky;
     const sd_target *against; /* what it was compared with, or NULL */
     int64_t count;

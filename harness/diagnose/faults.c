@@ -10,7 +10,7 @@ enum { MOST_REPEATS = 10, FAULTS_PER_CASE = 4, ENOUGH_RESTARTS = 2, MOST_RESTART
 /* Whether plain dense cases show it, so that it has no trigger to remove. */
 static bool is_dense_fault(const sd_fault *fault) {
     sd_case cured = fault->smallest;
-    if (sd_case_is_huge(&cured)) return false;
+    if (sd_case_is_huge(&cured) || sd_causes[fault->cause]->cure) return false;
     return fault->flaky || !sd_remove_trigger(fault->cause, fault->operand, &cured);
 }
 
@@ -21,7 +21,9 @@ static bool is_same_sort(const sd_fault *fault, const sd_verdict *verdict) {
 static bool remove_trigger(const sd_fault *fault, const sd_contract *contract, sd_case *c) {
     const sd_cause cause = sd_case_is_huge(&fault->smallest) ? SD_CAUSE_OVERFLOW : fault->cause;
     sd_case cured = *c;
-    if (!sd_remove_trigger(cause, fault->operand, &cured)) return false;
+    if (sd_causes[cause]->cure ? !sd_causes[cause]->cure(fault, &cured)
+                               : !sd_remove_trigger(cause, fault->operand, &cured))
+        return false;
     /* `requires` may tie one operand's layout to another's. */
     if (contract && !sd_contract_admits(contract, &cured) &&
         !(sd_remove_trigger(cause, SD_NO_OPERAND, &cured) && sd_contract_admits(contract, &cured)))
@@ -182,6 +184,8 @@ const sd_fault *sd_faults_foresee(const sd_faults *faults, const sd_case *c) {
             if (remove_trigger(known, NULL, &cured)) return known;
         } else if (known->cause == SD_CAUSE_LOGIC || known->restarts >= 2 * MOST_RESTARTS) {
             return known;
+        } else if (known->safe.of) {
+            if (!sd_has_safe_extent(known, c)) return known;
         } else if (known->cause == SD_CAUSE_RANK) {
             if (c->problem.rank == known->smallest.problem.rank ||
                 (c->problem.rank > 2 && c->problem.rank > known->smallest.problem.rank &&

@@ -71,7 +71,7 @@ static void add_extent(cJSON *json, const sd_fault *fault) {
 cJSON *sd_finding_json(const sd_fault *fault, const sd_target *target,
                        const sd_device_info *device) {
     const sd_op *op = target->contract.op;
-    const char *operand = fault->operand == SD_NO_OPERAND ? NULL : op->operand[fault->operand].name;
+    const char *operand = sd_subject_name(op, fault->operand);
     /* For a refusal, the experiments say only what sets it off. */
     const char *cause = !sd_verdict_is_decline(&fault->verdict) ? sd_causes[fault->cause]->name
                         : fault->against                        ? "contract"

@@ -54,6 +54,12 @@ void sd_stage_canaries(const sd_stage *stage, int region, int64_t first, int64_t
         index_canaries(stage, region, first, count, to);
         return;
     }
+    if (input && sd_is_float(input->dtype) && stage->c.operand[region].content.nan_around) {
+        const int size = sd_itemsize(input->dtype);
+        const uint64_t nan = sd_encode(input->dtype, (sd_value){.f = NAN});
+        for (int64_t i = 0; i < count; i++) sd_store_bits(to + i * size, size, nan);
+        return;
+    }
     pthread_once(&once, make_tables);
     sd_dtype dtype = sd_region_dtype(stage, region);
     if (dtype == SD_BOOL && !is_input) dtype = SD_U8; /* so that a stray 0 or 1 shows */

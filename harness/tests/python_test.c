@@ -1,22 +1,10 @@
 /* Python targets and the bundled libraries, through the program. They need only NumPy. */
-#include "harness/tests/support.h"
+#include "harness/tests/numpy.h"
 
 #include <stdlib.h>
 
-static void find_numpy(void) {
-    enter_test_folder();
-    const outcome found =
-        shell("for p in \"$STRIDECK_PYTHON\" /usr/bin/python3 python3; do "
-              "\"$p\" -c 'import numpy' 2>/dev/null && printf %%s \"$p\" && exit; "
-              "done; exit 1");
-    cr_assert_eq(found.status, 0, "no Python has NumPy: run `make setup test`");
-    setenv("STRIDECK_PYTHON", found.output, true);
-}
+TestSuite(python, .init = enter_test_folder_with_numpy, .fini = leave_test_folder);
 
-TestSuite(python, .init = find_numpy, .fini = leave_test_folder);
-
-#define PYTHON "PYTHONPATH=\"${STRIDECK%%/*}/python\" \"$STRIDECK_PYTHON\" "
-#define IMPORTS "import os, sys, time\nimport numpy as np\nimport strideck\n"
 #define NEG "@strideck.target(op='neg', framework='numpy')\n"
 #define DENSE_READ                                                                                 \
     "@strideck.target(op='neg', framework='numpy', requires=['x.rank == 1', 'x.stride[0] > 0'])\n" \

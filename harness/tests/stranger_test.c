@@ -101,7 +101,7 @@ Test(stranger, a_baseline_has_no_more_cases_replayed_than_a_run_could_find) {
     write_report();
     edit("r.json", "", "findings", many_findings("r.json", "findings.0"));
     put_kernel("fill_flat_offsets", "fix");
-    expect_output(strideck(SWEEP " --baseline r.json"), "4 not run; 850 fixed");
+    expect_output(strideck(SWEEP " --baseline r.json"), "4 not run; 1,200 fixed");
 }
 
 Test(stranger, a_journal_that_no_run_could_have_written_is_refused) {

@@ -51,11 +51,27 @@ double sd_input_magnitude(const sd_eval *eval) {
     return largest;
 }
 
+static bool all_finite(const sd_value *values, int64_t count) {
+    for (int64_t i = 0; i < count; i++)
+        if (!isfinite(values[i].f)) return false;
+    return true;
+}
+
+static bool inputs_are_finite(const sd_eval *eval) {
+    for (int o = sd_first_output(eval->call->op) - 1; o >= 0; o--)
+        if (sd_is_float(eval->call->tensor[o].dtype) &&
+            !all_finite(eval->value[o], eval->call->tensor[o].numel))
+            return false;
+    return true;
+}
+
 typedef double rule(const allowance *a, double size, sd_noise noise, double slice);
 
 static double by_slice(const allowance *a, double size, sd_noise noise, double slice) {
     (void)size, (void)noise;
-    return (a->accumulator.unit * (128 + 4 * a->terms) + a->coarse) * slice + a->tiny;
+    const bool has_cancelled = slice <= 0x1p-21 * a->inputs;
+    return (a->accumulator.unit * (128 + 4 * a->terms) + a->coarse) * slice +
+           (has_cancelled ? a->summing * a->inputs : 0) + a->tiny;
 }
 
 static double by_element(const allowance *a, double size, sd_noise noise, double slice) {
@@ -89,6 +105,9 @@ SD_SPECIALISED void bound_output(const sd_eval *eval, int output, const sd_noise
     const int axis = ((const sd_own_op *)eval->call->op->detail)->operand[output].independent_axis;
     const sd_lines slices =
         axis == SD_NO_AXIS ? (sd_lines){1, 1, tensor->numel} : sd_tensor_lines(tensor, axis);
+    /* Where the reference divides by zero, say, there is no right answer. */
+    const double if_not_finite =
+        all_finite(want, tensor->numel) || inputs_are_finite(eval) ? SD_UNSPECIFIED : 0;
     a.inputs = sd_input_magnitude(eval);
     a.has_few_outputs = slices.outer * slices.inner < FEW_OUTPUTS;
     for (int64_t slice = 0; slice < slices.length; slice++) {
@@ -103,7 +122,7 @@ SD_SPECIALISED void bound_output(const sd_eval *eval, int output, const sd_noise
                 eval->bound[output][i] =
                     isfinite(want[i].f)
                         ? bound(&a, fabs(want[i].f), noise ? noise[i] : (sd_noise){0}, magnitude)
-                        : SD_UNSPECIFIED;
+                        : if_not_finite;
         }
     }
 }

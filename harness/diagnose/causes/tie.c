@@ -2,9 +2,18 @@
 
 enum { MOST_ELEMENTS = 4096 /* in longer sums, random data hides other faults too */ };
 
+static void drop_repeats(sd_case *c) {
+    SD_EACH_OPERAND(operand, c) {
+        if (sd_is_run(operand->content.special)) operand->content.special = SD_NO_SPECIAL;
+        if (operand->layout.repeats_spelt_out) operand->layout.repeated = 0;
+        if (operand->layout.windows_spelt_out) operand->layout.window = 0;
+    }
+}
+
 static void untie(sd_case *c, int operand, const sd_call *call) {
     const sd_flavour flavour = sd_case_content(c).flavour;
     (void)operand;
+    drop_repeats(c);
     if (flavour == SD_EXACT || flavour == SD_TIED) sd_case_set_flavour(c, SD_PLAIN);
     for (int o = 0; o < sd_first_output(c->op); o++)
         if (call->tensor[o].unique_axis != SD_NO_AXIS && !call->tensor[o].range)
@@ -19,6 +28,7 @@ static bool is_short(const sd_case *c) {
 /* Small integers are also whole. Ties between other values must fail too. */
 static bool tie_other_values(const sd_case *removed, sd_case *control) {
     (void)removed;
+    drop_repeats(control);
     sd_case_set_flavour(control, SD_TIED);
     return true;
 }

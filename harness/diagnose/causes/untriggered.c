@@ -1,11 +1,24 @@
 /* The causes of faults that plain dense cases show, so that there is nothing to remove. */
-#include "harness/diagnose/fault.h"
+#include "harness/diagnose/experiment.h"
 
 static void word_grid_limit(sd_text *text, const sd_fault *fault, const char *verb,
                             const char *operand) {
     (void)operand;
     sd_text_add(text, "it %s once the work needs more than %s on an axis", verb,
                 fault->threshold.limit[0] ? fault->threshold.limit : "65,535 blocks");
+}
+
+static void word_size(sd_text *text, const sd_fault *fault, const char *verb, const char *operand) {
+    const sd_case *c = &fault->smallest;
+    const int slot = fault->safe.slot;
+    (void)operand;
+    if (!fault->safe.of || !fault->is_diagnosed)
+        sd_text_add(text, "it %s at some lengths and not at others", verb);
+    else
+        sd_text_add(text, "it %s unless %s is a multiple of %s", verb,
+                    slot < SD_SIZE0 ? sd_slot_name(c, slot).text
+                                    : c->op->size_name[slot - SD_SIZE0],
+                    sd_grouped(fault->safe.of).text);
 }
 
 static void word_rank(sd_text *text, const sd_fault *fault, const char *verb, const char *operand) {
@@ -15,7 +28,7 @@ static void word_rank(sd_text *text, const sd_fault *fault, const char *verb, co
 }
 
 const sd_cause_kind sd_grid_limit_cause = {"grid_limit", .word = word_grid_limit};
-const sd_cause_kind sd_size_cause = {"size", .message = "it %s at some lengths and not at others"};
+const sd_cause_kind sd_size_cause = {"size", .word = word_size};
 const sd_cause_kind sd_rank_cause = {"rank", .word = word_rank};
 const sd_cause_kind sd_logic_cause = {"logic", .message = "it %s on nearly every dense case"};
 const sd_cause_kind sd_unknown_cause = {"unknown",

@@ -8,8 +8,11 @@
 
 #include <pthread.h>
 
-/* A job has one fault at most for each cause and operand, and one more for a refusal. */
-enum { SD_MOST_FAULTS = SD_CAUSE_COUNT * (SD_MAX_OPERANDS + 1) * 2 };
+/* A job has one fault at most for each cause and operand, or parameter, and one more for a refusal.
+ */
+enum { SD_MOST_FAULTS = 1200 };
+_Static_assert(SD_MOST_FAULTS >= (SD_CAUSE_COUNT * (SD_MAX_OPERANDS + 1) + SD_MAX_PARAMS) * 2,
+               "there is room for every fault");
 
 /* The counts of one dtype at one scale. */
 typedef struct sd_tally {
@@ -56,7 +59,7 @@ typedef struct sd_job {
     cJSON *unseen;               /* the baseline's findings that are fixed, or could not be run */
     /* By cause, operand + 1 and whether it is a refusal: failures of the baseline's cases, and of
      * other parts'. */
-    int64_t uncounted[SD_CAUSE_COUNT][SD_MAX_OPERANDS + 1][2];
+    int64_t uncounted[SD_CAUSE_COUNT][SD_SUBJECT_COUNT + 1][2];
     sd_executor executor;
     sd_faults faults;
     sd_tally tally[SD_DTYPE_COUNT][SD_SCALE_COUNT];

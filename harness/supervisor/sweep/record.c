@@ -87,6 +87,8 @@ static cJSON *fault_json(const sd_fault *fault) {
     cJSON *json = cJSON_CreateObject();
     sd_json_set_text(json, "trigger", sd_causes[fault->cause]->name);
     sd_json_set_int(json, "restarts", fault->restarts);
+    sd_json_set_int(json, "safe_slot", fault->safe.slot);
+    sd_json_set_int(json, "safe_multiple", fault->safe.of);
     return json;
 }
 
@@ -143,10 +145,14 @@ static sd_status read_fault(const sd_job *job, const cJSON *finding, const cJSON
                         .against = job->executor.against,
                         .count = bounded(sd_json_get(finding, "count"), INT64_C(1) << 50),
                         .restarts = (int)bounded(sd_json_get(rest, "restarts"), 1 << 20)};
-    for (int o = 0; o < sd_operand_count(op); o++)
-        if (strcmp(op->operand[o].name, sd_json_text(finding, "operand", "")) == 0)
+    for (int o = 0; o < (cause == SD_CAUSE_ARGUMENT ? SD_SUBJECT_COUNT : SD_FIRST_PARAM); o++)
+        if (sd_subject_name(op, o) &&
+            !strcmp(sd_subject_name(op, o), sd_json_text(finding, "operand", "")))
             fault->operand = o;
-    sd_verdict_fail(&fault->verdict, (sd_symptom)symptom, fault->operand);
+    fault->safe = (sd_multiple){(int)bounded(sd_json_get(rest, "safe_slot"), SD_SLOT_COUNT - 1),
+                                bounded(sd_json_get(rest, "safe_multiple"), 1 << 20)};
+    sd_verdict_fail(&fault->verdict, (sd_symptom)symptom,
+                    fault->operand < SD_FIRST_PARAM ? fault->operand : SD_NO_OPERAND);
     SD_JSON_EACH(name, sd_json_get(finding, "symptoms")) {
         const int at = cJSON_IsString(name)
                            ? sd_name_index(name->valuestring, sd_symptom_names, SD_SYMPTOM_COUNT)

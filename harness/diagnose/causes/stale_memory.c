@@ -1,0 +1,15 @@
+#include "harness/diagnose/fault.h"
+
+static void make_gaps_finite(sd_case *c, int operand, const sd_call *call) {
+    (void)call;
+    c->operand[operand].content.nan_around = false;
+}
+
+const sd_cause_kind sd_stale_memory_cause = {
+    "stale_memory",
+    make_gaps_finite,
+    SD_OF_AN_OPERAND,
+    .refines_older_causes = true,
+    .removal = "has finite numbers around it",
+    .message =
+        "it %s when the memory around %s holds NaN: it reads outside, and zero times NaN is NaN"};
