@@ -10,6 +10,7 @@ enum {
     MAX_STAGED_END = 1 << 25,
     MAX_WIDE_ELEMENTS = 1 << 18,
     MAX_FAR_ROWS = 64,
+    MAX_SPREAD_ROWS = 512,
     MAX_WINDOWED = 1 << 22,
     WINDOW = 2048, /* elements that are staged around a lone one in a far buffer, or so */
     MAX_COLLISIONS =
@@ -99,7 +100,7 @@ static bool fits_the_host(const sd_case *c, const sd_call *call) {
         const sd_layout *layout = &c->operand[o].layout;
         const int64_t end = sd_tensor_end(tensor);
         if ((double)end * sd_itemsize(tensor->dtype) > MAX_GIANT_BYTES) return false;
-        if (layout->far_stride && tensor->shape[layout->far_axis] > MAX_FAR_ROWS) return false;
+        if (layout->far_stride && tensor->shape[layout->far_axis] > MAX_SPREAD_ROWS) return false;
         if (c->form != SD_WHOLE) continue;
         if (tensor->absent) continue;
         if (tensor->numel > (wide ? MAX_WIDE_ELEMENTS : MAX_STAGED)) return false;

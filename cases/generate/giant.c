@@ -52,6 +52,23 @@ static bool spread_rows(sd_draft *draft, int operand, int64_t limit) {
     return false;
 }
 
+/* A kernel may widen the offset within a tile, and not that of the tile: only a row past the first
+ * tiles shows it. */
+static bool spread_tiles(sd_draft *draft, int operand, int64_t limit) {
+    static const int64_t first_far_rows[] = {64, 128, 256};
+    sd_case *c = draft->c;
+    int slots[SD_SLOT_COUNT];
+    const int64_t first_far = SD_PICK(&draft->rng, first_far_rows);
+    for (int s = 0, count = sd_problem_slots(c->op, &c->problem, slots); s < count; s++) {
+        if (sd_slot_limit(c->op, slots[s]) || sd_slot_axis(c, slots[s], operand) != 0) continue;
+        c->problem.extent[slots[s]] = first_far + 1 + sd_below(&draft->rng, 40);
+        c->operand[operand].layout.far_stride =
+            limit / first_far + 64 * (int64_t)sd_below(&draft->rng, 3);
+        return true;
+    }
+    return false;
+}
+
 /* Sets the slot so that the chosen one of the operands that grow with it just passes `limit`
  * elements: the largest, or else the smallest that leaves the largest within four times that. */
 static bool grow_past(sd_draft *draft, int slot, int64_t limit, bool smallest) {
@@ -121,6 +138,8 @@ bool sd_draft_wide(sd_draft *draft) {
     bool made = true;
     if (kind == INDEXED) {
         made = index_into_giant(draft, limit);
+    } else if (kind == MANY_ROWS && n / KINDS % 4 < 2 && draft->attempt == 0) {
+        made = spread_tiles(draft, operand, limit);
     } else if (kind == FAR_START) {
         c->operand[operand].layout.lead = limit + INT64_C(256) * sd_below(rng, 3);
     } else {

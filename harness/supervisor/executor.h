@@ -29,6 +29,8 @@ typedef struct sd_executor {
     /* Once this is not SD_OK nothing more runs, and every verdict is a skip. */
     sd_status status;
     sd_error error;
+    bool has_been_timed;
+    double warm_up; /* seconds that a slow first call has added to every limit */
 } sd_executor;
 
 /* False once the run is being stopped, or the executor has failed. */

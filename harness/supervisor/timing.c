@@ -62,6 +62,19 @@ static void run_huge(sd_executor *executor, const sd_case *c, sd_verdict *verdic
         sd_verdict_skip(verdict, "it timed out, and no smaller case could tell slow from hung");
 }
 
+/* Host code may compile in its first call, unseen, and will again in each new worker. */
+static void run_with_warm_up(sd_executor *executor, const sd_case *c, double timeout,
+                             sd_verdict *verdict, sd_detail **detail) {
+    enum { FIRST_CALL_TIMEOUTS = 5 };
+    const bool is_first = executor->target->is_host_code && !executor->has_been_timed;
+    const double limit = executor->limits.timeout;
+    sd_run_to_verdict(executor, c,
+                      timeout + (is_first ? FIRST_CALL_TIMEOUTS * limit : executor->warm_up),
+                      verdict, detail);
+    if (is_first && verdict->seconds > limit / 4) executor->warm_up = 2.0 * verdict->seconds;
+    executor->has_been_timed = true;
+}
+
 void sd_run_timed(sd_executor *executor, const sd_case *c, sd_verdict *verdict,
                   sd_detail **detail) {
     if (sd_case_is_huge(c)) {
@@ -74,7 +87,7 @@ void sd_run_timed(sd_executor *executor, const sd_case *c, sd_verdict *verdict,
     const double base = executor->impatient ? SD_MIN(SD_IMPATIENT_SECONDS, executor->limits.timeout)
                                             : executor->limits.timeout;
     const double timeout = base * (1 + work / (executor->impatient ? 0x1p17 : 0x1p21));
-    sd_run_to_verdict(executor, c, timeout, verdict, detail);
+    run_with_warm_up(executor, c, timeout, verdict, detail);
     if (verdict->outcome != SD_FAIL || verdict->symptom != SD_HANG || work <= SMALL_WORK) return;
     /* Its time may grow with the square of the length. */
     const sd_lap pilot = run_resized(

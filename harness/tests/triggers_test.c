@@ -80,3 +80,12 @@ Test(triggers, a_crash_unless_a_size_is_a_multiple_leaves_those_sizes_to_be_swep
     expect_output(result, "it crashes unless n is a multiple of 6");
     cr_expect_gt(int_at(result.report, "summary.passed"), 20);
 }
+
+Test(triggers, a_tile_whose_own_offset_is_cut_to_32_bits) {
+    write_kernel(
+        "\"op\": \"fill\", \"entry\": \"k\", \"global\": \"out.numel\", \"requires\": [\"out.rank "
+        "== 1\"], \"args\": [\"ptr out\", \"i64 out.stride[0]\", \"value value\"]",
+        "kernel void k(global float *out, long step, float v) {\n    long i = get_global_id(0);\n  "
+        "  out[(int)(i / 64 * 64 * step) + i % 64 * step] = v;\n}\n");
+    expect_one_finding(strideck("run k.json --scale wide"), "index_overflow", "out");
+}

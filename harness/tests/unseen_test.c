@@ -126,3 +126,10 @@ Test(unseen, a_rounding_mode_that_a_plugin_sets_stays_its_own) {
     expect_status(result, 0);
     cr_expect_eq(int_at(result.report, "summary.passed"), 80);
 }
+
+Test(unseen, a_first_call_that_compiles_is_no_hang) {
+    write_file("t.py",
+               IMPORTS "built = []\n@strideck.target(op='neg', framework='numpy')\ndef f(x):\n"
+                       "    if not built:\n        built.append(time.sleep(1.5))\n    return -x\n");
+    expect_status(strideck("run t.py --timeout 1s" FEW), 0);
+}
