@@ -142,7 +142,8 @@ void sd_judge(sd_stage *stage, sd_verdict *verdict) {
             right = check_quickly(stage, o, verdict);
         }
         if (!right) name_the_symptom(stage, o, verdict);
-        const sd_reach reach = sd_reach_of(&stage->eval, o);
+        const sd_reach reach =
+            sd_reach_of(&stage->eval, o, 0, stage->geometry.model->tensor[o].numel);
         verdict->checked += right && !has_empty_input(stage) ? reach.checked : 0;
         verdict->sensitivity[o] = reach.sensitivity;
         const sd_region *region = &stage->region[o];

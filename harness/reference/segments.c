@@ -82,6 +82,7 @@ typedef struct tabling {
     const sd_stage *stage;
     int operand;
     const sd_segments *segments;
+    float *sensitivity; /* of each block */
     _Atomic int64_t unspecified;
 } tabling;
 
@@ -90,12 +91,18 @@ static void tabulate_block(void *context, int64_t block) {
     const sd_tensor *model = &t->stage->geometry.model->tensor[t->operand];
     const int size = sd_itemsize(model->dtype);
     int64_t unspecified = 0;
-    for (int64_t i = block * BLOCK; i < SD_MIN((block + 1) * BLOCK, model->numel); i++) {
+    const int64_t first = block * BLOCK, end = SD_MIN(first + BLOCK, model->numel);
+    for (int64_t i = first; i < end; i++) {
         if (t->segments->high)
             unspecified += !set_wanted(t->stage, t->operand, i, t->segments);
         else
             sd_store_bits(t->segments->low + i * size, size,
                           sd_stage_initial_bits(t->stage, t->operand, i));
+    }
+    if (t->segments->high && sd_is_output(t->stage->c.op, t->operand)) {
+        const sd_reach reach = sd_reach_of(&t->stage->eval, t->operand, first, end);
+        unspecified = SD_MAX(unspecified, end - first - reach.checked);
+        t->sensitivity[block] = reach.sensitivity;
     }
     t->unspecified += unspecified;
 }
@@ -157,13 +164,13 @@ sd_segments sd_segments_of(const sd_stage *stage, int operand, bool wanted) {
     const sd_tensor *model = &stage->geometry.model->tensor[operand];
     const size_t count = (size_t)model->numel, size = (size_t)sd_itemsize(model->dtype);
     sd_segments s = {.low = sd_alloc(count, size), wanted ? sd_alloc(count, size) : NULL};
-    tabling t = {stage, operand, &s};
-    sd_parallel_for(sd_cdiv(model->numel, BLOCK), tabulate_block, &t);
-    if (wanted && sd_is_output(stage->c.op, operand)) {
-        const sd_reach reach = sd_reach_of(&stage->eval, operand);
-        s.unspecified = SD_MAX(t.unspecified, model->numel - reach.checked);
-        s.sensitivity = reach.sensitivity;
-    }
+    const int64_t blocks = sd_cdiv(model->numel, BLOCK);
+    tabling t = {stage, operand, &s, sd_alloc((size_t)blocks + 1, sizeof(float))};
+    sd_parallel_for(blocks, tabulate_block, &t);
+    s.unspecified = t.unspecified;
+    for (int64_t block = 0; block < blocks; block++)
+        s.sensitivity = sd_keener(s.sensitivity, t.sensitivity[block]);
+    free(t.sensitivity);
     sd_segments_retile(&s, stage, operand);
     return s;
 }

@@ -1,6 +1,6 @@
 #include "ops/core/reach.h"
 
-sd_reach sd_reach_of(const sd_eval *eval, int output) {
+sd_reach sd_reach_of(const sd_eval *eval, int output, int64_t first, int64_t end) {
     const sd_tensor *tensor = &eval->call->tensor[output];
     const sd_dtype_info *info = &sd_dtypes[tensor->dtype];
     const bool is_float = sd_is_float(tensor->dtype);
@@ -11,7 +11,7 @@ sd_reach sd_reach_of(const sd_eval *eval, int output) {
     const double *bounds = eval->bound[output];
     double best_size = 0, best_bound = 0, ratio = INFINITY;
     sd_reach reach = {0};
-    for (int64_t i = 0; i < tensor->numel; i++) {
+    for (int64_t i = first; i < end; i++) {
         const double size = fabs(is_float ? want[i].f : (double)want[i].i), bound = bounds[i];
         reach.checked += bound != SD_UNSPECIFIED && (!(bound >= size) || bound <= normal);
         if (!(bound + least_step < ratio * size) || bound < 0 || size > largest) continue;

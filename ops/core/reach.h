@@ -9,7 +9,8 @@ typedef struct sd_reach {
     float sensitivity; /* the least relative error, common to all elements, that fails; or 0 */
 } sd_reach;
 
-sd_reach sd_reach_of(const sd_eval *eval, int output);
+/* Of the elements from `first` up to `end`. */
+sd_reach sd_reach_of(const sd_eval *eval, int output, int64_t first, int64_t end);
 
 /* Of two sensitivities, where 0 is none. */
 static inline float sd_keener(float a, float b) {
