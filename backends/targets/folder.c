@@ -118,7 +118,7 @@ static sd_status open_entries(walk *w, const char *folder, sd_error *err) {
     if (count < 0) return sd_fail(err, SD_BAD_INPUT, "%s: %s", folder, strerror(errno));
     sd_status status = SD_OK;
     for (int i = 0; i < 2 * count && status == SD_OK; i++) {
-        const char *name = entries[i % count]->d_name;
+        const char *name = entries[i < count ? i : i - count]->d_name;
         char *path = sd_format("%s%s%s", folder, sd_path_ends_with(folder, "/") ? "" : "/", name);
         if (name[0] != '.' && (is_link(path) && sd_file_is_special(path)) == (i >= count))
             status = open_path(w, path, err);

@@ -55,13 +55,13 @@ static bool spread_rows(sd_draft *draft, int operand, int64_t limit) {
 /* A kernel may widen the offset within a tile, and not that of the tile: only a row past the first
  * tiles shows it. */
 static bool spread_tiles(sd_draft *draft, int operand, int64_t limit) {
-    static const int64_t first_far_rows[] = {64, 128, 256};
+
     sd_case *c = draft->c;
     int slots[SD_SLOT_COUNT];
-    const int64_t first_far = SD_PICK(&draft->rng, first_far_rows);
+    const int64_t first_far = draft->number < sd_quick_wide_count(c->op) ? 128 : 256;
     for (int s = 0, count = sd_problem_slots(c->op, &c->problem, slots); s < count; s++) {
         if (sd_slot_limit(c->op, slots[s]) || sd_slot_axis(c, slots[s], operand) != 0) continue;
-        c->problem.extent[slots[s]] = first_far + 1 + sd_below(&draft->rng, 40);
+        c->problem.extent[slots[s]] = first_far + 1 + sd_below(&draft->rng, 4);
         c->operand[operand].layout.far_stride =
             limit / first_far + 64 * (int64_t)sd_below(&draft->rng, 3);
         return true;
@@ -112,6 +112,8 @@ int64_t sd_quick_wide_count(const sd_op *op) {
 
 bool sd_draft_wide(sd_draft *draft) {
     enum { ONE_STRIDE, MANY_ROWS, INDEXED, ALL_OPERANDS, FAR_START, KINDS };
+    /* Each of its rows needs pages of its own, which makes it a hundred times as dear. */
+    enum { LATE_ROW_PERIOD = 256 * KINDS };
     static const int ranks[] = {2, 1, 2, 3};
     sd_case *c = draft->c;
     sd_rng *rng = &draft->rng;
@@ -138,7 +140,7 @@ bool sd_draft_wide(sd_draft *draft) {
     bool made = true;
     if (kind == INDEXED) {
         made = index_into_giant(draft, limit);
-    } else if (kind == MANY_ROWS && n / KINDS % 4 < 2 && draft->attempt == 0) {
+    } else if (n % LATE_ROW_PERIOD == MANY_ROWS && draft->attempt == 0) {
         made = spread_tiles(draft, operand, limit);
     } else if (kind == FAR_START) {
         c->operand[operand].layout.lead = limit + INT64_C(256) * sd_below(rng, 3);

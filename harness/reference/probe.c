@@ -50,7 +50,7 @@ static bool is_float(const probe *p, int operand) {
 }
 
 static void run_nudged(probe *p, int first, int second) {
-    for (int o = 0; o < sd_operand_count(p->eval->call->op); o++) {
+    for (int o = 0; o < SD_MAX_OPERANDS && p->start[o]; o++) {
         const int64_t count = p->eval->call->tensor[o].numel;
         sd_value *value = memcpy(p->nudged.value[o], p->start[o], (size_t)count * sizeof *value);
         for (int64_t i = 0; i < count && is_float(p, o); i++) {

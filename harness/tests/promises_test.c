@@ -100,3 +100,26 @@ Test(promises, an_old_finding_becomes_a_repro) {
     expect_status(shell("%s", written.output), 1);
     expect_status(shell(MEND_FILL "; %s", written.output), 0);
 }
+
+Test(promises, a_report_with_typed_parameters_and_an_absent_input_serves_as_a_baseline) {
+    expect_status(shell("cp \"$ROOT\"/harness/tests/fixtures/0.2.0/* ."), 0);
+    const outcome known = strideck("run shift.json --baseline report.json" FEW);
+    expect_status(known, 0);
+    cr_expect_str_eq(status_of(known, "89dcf3af5bc8"), "known");
+    const outcome replayed =
+        strideck("replay shift-f32-2-1010101010z700000000010ELGTYL12100EE8 shift.json");
+    expect_status(replayed, 1);
+    expect_output(replayed, "out[0] is -3.114019; it should be 3.114019");
+}
+
+Test(promises, an_old_journal_resumes_with_its_counts_and_findings) {
+    const outcome result =
+        shell("cp journal.json strideck-report.json.journal\n"
+              "\"$STRIDECK\" run fill.json --scale small --time 1h --resume & run=$!\n"
+              "while cmp -s journal.json strideck-report.json.journal; do kill -0 $run || exit; "
+              "sleep 0.05; done; kill $run; wait $run");
+    expect_status(result, 143);
+    expect_output(result, "Resuming after 256 cases");
+    cr_expect_str_eq(status_of(result, STRIDES), "new");
+    cr_expect_gt(int_at(result.report, "summary.cases"), 256);
+}

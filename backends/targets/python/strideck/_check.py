@@ -82,8 +82,8 @@ def check(subject: Callable[..., Any] | str | os.PathLike[str], **options: Any) 
     """Sweeps a decorated function, or any other target by its path, and returns the report.
 
     The options are those of `strideck run`, as in `scale="small", cases=500`. It raises
-    AssertionError with the findings, and RuntimeError if the sweep could not run. Workers import the
-    function's file afresh, so it raises ValueError if a setting that it reads has been patched.
+    AssertionError with the findings, and RuntimeError if the sweep could not run. Workers import
+    the function's file afresh, so it raises ValueError if a setting that it reads has been patched.
     """
     __tracebackhide__ = True  # pytest then shows the caller's line
     if _load.is_loading:
