@@ -83,7 +83,7 @@ static sd_status open_code(walk *w, const char *path, sd_error *err) {
         leave_out(w, path, err->text + strlen(path) + strlen(": "));
         return SD_OK;
     }
-    if (sd_loader_of(path) == &sd_python_loader)
+    if (sd_path_ends_with(path, ".py"))
         status = open_python(w, path, bytes, err);
     else if (memmem(bytes, length, symbol, sizeof symbol))
         status = sd_loader_open(&sd_plugin_loader, path, NULL, w->targets, err);
@@ -103,7 +103,8 @@ static sd_status open_path(walk *w, const char *path, sd_error *err) {
     /* One spec may be linked beside several kernels, so files are not told apart by inode. */
     if (!S_ISREG(info.st_mode) || sd_path_ends_with(path, "/libstrideck.so")) return SD_OK;
     if (sd_is_spec_path(path)) return open_json(w, path, err);
-    return sd_loader_of(path) ? open_code(w, path, err) : SD_OK;
+    const bool is_code = sd_path_ends_with(path, ".py") || sd_path_ends_with(path, ".so");
+    return is_code ? open_code(w, path, err) : SD_OK;
 }
 
 static bool is_link(const char *path) {
