@@ -45,7 +45,7 @@ sd_word sd_sensitivity_text(const cJSON *row) {
     if (cJSON_IsNumber(sensitivity))
         snprintf(word.text, sizeof word.text, "%.2g", sensitivity->valuedouble);
     else
-        sd_copy_text(word.text, sizeof word.text, sensitivity ? "none" : "-");
+        sd_copy_text(word.text, sizeof word.text, "none");
     return word;
 }
 

@@ -10,7 +10,7 @@
 void sd_add_sensitivity(cJSON *row, const cJSON *from);
 /* The coverage with one row for each target, op and dtype. The caller owns it. */
 cJSON *sd_report_sensitivities(const cJSON *report);
-/* "0.004", or "none"; "-" if the release that wrote the row did not measure it. */
+/* "0.004", or "none". */
 sd_word sd_sensitivity_text(const cJSON *row);
 
 /* {"target", "op", "dtype", "reason", "at_fault"} for each declared dtype that had no element

@@ -55,7 +55,6 @@ static bool spread_rows(sd_draft *draft, int operand, int64_t limit) {
 /* A kernel may widen the offset within a tile, and not that of the tile: only a row past the first
  * tiles shows it. */
 static bool spread_tiles(sd_draft *draft, int operand, int64_t limit) {
-
     sd_case *c = draft->c;
     int slots[SD_SLOT_COUNT];
     const int64_t first_far = draft->number < sd_quick_wide_count(c->op) ? 128 : 256;

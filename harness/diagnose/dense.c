@@ -29,18 +29,7 @@ bool sd_crosses_grid_limit(const sd_case *c, int slot, int64_t passes, int64_t f
 }
 
 static sd_trial try_extent(sd_experiment *experiment, sd_case c, int slot, int64_t extent) {
-    sd_call call;
-    c.problem.extent[slot] = extent;
-    if (!sd_case_shapes(&c, &call) || sd_call_work(&call) > 64.0 * MOST_WORK) return SD_UNTRIED;
-    return sd_experiment_try(experiment, &c);
-}
-
-static void record_extent(sd_experiment *experiment, int slot, int64_t extent, sd_trial trial) {
-    sd_experiment_record(experiment,
-                         sd_format("%s is %s",
-                                   sd_slot_name(&experiment->fault->smallest, slot).text,
-                                   sd_grouped(extent).text),
-                         trial);
+    return sd_experiment_try_extent(experiment, c, slot, extent, 64.0 * MOST_WORK);
 }
 
 /* Shrinking stopped at a long extent, so shorter ones pass. */
@@ -54,15 +43,15 @@ static bool blame_long_extent(sd_experiment *experiment) {
     for (int64_t step = 1; trial == SD_UNTRIED && fails > 4 && step < fails; step *= 2)
         trial = try_extent(experiment, *c, slot, passes = fails - step);
     if (trial != SD_PASSES) return false;
-    record_extent(experiment, slot, passes, SD_PASSES);
-    record_extent(experiment, slot, fails, SD_FAILS);
+    sd_experiment_record_extent(experiment, slot, passes, SD_PASSES);
+    sd_experiment_record_extent(experiment, slot, fails, SD_FAILS);
 
     /* It is a threshold only if longer ones fail too. */
     const int64_t longer[] = {fails + (fails - passes), 2 * passes};
     bool stays = true;
     for (int i = 0; i < SD_COUNT(longer); i++) {
         trial = try_extent(experiment, *c, slot, longer[i]);
-        record_extent(experiment, slot, longer[i], trial);
+        sd_experiment_record_extent(experiment, slot, longer[i], trial);
         stays &= trial != SD_PASSES;
     }
     if (stays) {
@@ -82,7 +71,7 @@ static bool blame_tails(sd_experiment *experiment, const sd_case *grown) {
     for (int s = sd_problem_slots(grown->op, &grown->problem, slots) - 1; s >= 0; s--) {
         for (int i = 0; i < SD_COUNT(tiles) && sd_experiment_has_time(experiment); i++) {
             if (try_extent(experiment, *grown, slots[s], tiles[i]) != SD_PASSES) continue;
-            record_extent(experiment, slots[s], tiles[i], SD_PASSES);
+            sd_experiment_record_extent(experiment, slots[s], tiles[i], SD_PASSES);
             return true;
         }
     }

@@ -155,3 +155,20 @@ sd_case sd_experiment_grown(const sd_experiment *experiment) {
     }
     return grown;
 }
+
+sd_trial sd_experiment_try_extent(sd_experiment *experiment, sd_case c, int slot, int64_t extent,
+                                  double most_work) {
+    sd_call call;
+    c.problem.extent[slot] = extent;
+    if (!sd_case_shapes(&c, &call) || sd_call_work(&call) > most_work) return SD_UNTRIED;
+    return sd_experiment_try(experiment, &c);
+}
+
+void sd_experiment_record_extent(sd_experiment *experiment, int slot, int64_t extent,
+                                 sd_trial trial) {
+    sd_experiment_record(experiment,
+                         sd_format("%s is %s",
+                                   sd_slot_name(&experiment->fault->smallest, slot).text,
+                                   sd_grouped(extent).text),
+                         trial);
+}

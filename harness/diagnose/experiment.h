@@ -30,6 +30,11 @@ void sd_experiment_adopt(sd_experiment *experiment, const sd_case *c);
 bool sd_experiment_has_time(const sd_experiment *experiment);
 /* Adds an experiment to the evidence. Takes `change`. */
 void sd_experiment_record(sd_experiment *experiment, char *change, sd_trial trial);
+/* Tries `c` with one extent changed, unless that is more than `most_work`. */
+sd_trial sd_experiment_try_extent(sd_experiment *experiment, sd_case c, int slot, int64_t extent,
+                                  double most_work);
+void sd_experiment_record_extent(sd_experiment *experiment, int slot, int64_t extent,
+                                 sd_trial trial);
 /* Removes a trigger from a copy of the fault's case, tries it, and records that. */
 sd_trial sd_experiment_without(sd_experiment *experiment, sd_cause cause, int operand);
 

@@ -3,10 +3,7 @@
 #include "harness/diagnose/experiment.h"
 
 static sd_trial try_with(sd_experiment *experiment, sd_case c, int slot, int64_t extent) {
-    sd_call call;
-    c.problem.extent[slot] = extent;
-    if (!sd_case_shapes(&c, &call) || sd_call_work(&call) > 0x1p22) return SD_UNTRIED;
-    return sd_experiment_try(experiment, &c);
+    return sd_experiment_try_extent(experiment, c, slot, extent, 0x1p22);
 }
 
 /* Each trial that fails costs a worker, so it starts from an extent with every likely factor. */
@@ -40,10 +37,7 @@ bool sd_blame_multiple(sd_experiment *experiment) {
             sd_slot_limit(c->op, slots[s]) ? 0 : least_multiple(experiment, slots[s]);
         if (multiple < 2) continue;
         fault->safe = (sd_multiple){slots[s], multiple};
-        sd_experiment_record(
-            experiment,
-            sd_format("%s is %s", sd_slot_name(c, slots[s]).text, sd_grouped(multiple).text),
-            SD_PASSES);
+        sd_experiment_record_extent(experiment, slots[s], multiple, SD_PASSES);
         return true;
     }
     return false;

@@ -24,7 +24,6 @@ SD_SPECIALISED bool check_as(sd_dtype dtype, const sd_stage *stage, int operand,
     const sd_value *want = stage->eval.value[operand];
     const double *bound = stage->eval.bound[operand];
     const char *got = stage->got;
-
     for (int64_t i = 0; i < count; i++) {
         const uint64_t bits = sd_load_bits(got + places[i], size);
 
