@@ -9,7 +9,10 @@ bool sd_layout_is_far(const sd_layout *layout) {
 bool sd_operand_allows(const sd_op *op, int operand, sd_feature feature) {
     const bool ties = feature == SD_BROADCAST || feature == SD_OVERLAPPING;
     if (feature == SD_IN_PLACE) return !sd_is_output(op, operand);
-    return !ties || (!sd_is_output(op, operand) && !op->operand[operand].always_unique);
+    const sd_operand *about = &op->operand[operand];
+    if (op->traits & SD_BY_EXAMPLE && about->role == SD_OUTPUT) return false;
+    return !ties ||
+           (about->role == SD_INPUT && !about->always_unique && !sd_is_structured(about->holding));
 }
 
 void sd_case_init(sd_case *c, const sd_op *op) {

@@ -101,6 +101,8 @@ static sd_status parse_key(const cJSON *item, sd_contract *contract, sd_error *e
     if (!strcmp(key, "operand_dtypes")) return parse_operand_dtypes(item, contract, err);
     if (!strcmp(key, "let")) return parse_lets(item, &contract->scope, err);
     if (!strcmp(key, "in_place")) return parse_flag(item, &contract->in_place, true, err);
+    if (!strcmp(key, "sizes")) return sd_sizes_parse(item, contract->op, &contract->sizes, err);
+    if (!strcmp(key, "exact")) return parse_flag(item, &numerics->exact, true, err);
     if (!strcmp(key, "ftz")) return parse_flag(item, &numerics->ftz, true, err);
     if (!strcmp(key, "nan")) {
         contract->asks_for_nan = cJSON_IsTrue(item);
@@ -168,6 +170,7 @@ cJSON *sd_numerics_json(const sd_numerics *numerics) {
                      numerics->has_accumulate ? sd_dtypes[numerics->accumulate].name : NULL);
     cJSON_AddBoolToObject(json, "ftz", numerics->ftz);
     cJSON_AddBoolToObject(json, "nan", !numerics->finite_only);
+    if (numerics->exact) cJSON_AddTrueToObject(json, "exact");
     if (numerics->tolerance.is_given) {
         cJSON *tolerance = cJSON_AddObjectToObject(json, "tolerance");
         cJSON_AddNumberToObject(tolerance, "rtol", numerics->tolerance.rtol);
@@ -225,7 +228,8 @@ int sd_contract_progress(const sd_contract *contract, sd_case *c, sd_call *call)
         sd_layout *layout = &c->operand[__builtin_ctz(rest)].layout;
         layout->repeated = layout->window = 0;
     }
-    if (!sd_case_call(c, call)) return SD_NOT_A_CALL;
+    if (!sd_sizes_admit(&contract->sizes, &c->problem) || !sd_case_call(c, call))
+        return SD_NOT_A_CALL;
     for (int i = 0; i < contract->clause_count; i++) {
         bool truth;
         if ((sd_expr_holds(contract->clause[i], call, &truth, NULL) != SD_OK || !truth) &&

@@ -3,6 +3,7 @@
 #define SD_CONTRACT_H
 
 #include "cases/case.h"
+#include "cases/sizes.h"
 #include "ops/base/json.h"
 #include "ops/core/eval.h"
 #include "ops/expr/expr.h"
@@ -11,7 +12,7 @@ enum { SD_MAX_REQUIRES = 128 };
 
 #define SD_CONTRACT_KEYS                                                                           \
     "name", "op", "dtypes", "index_dtypes", "operand_dtypes", "requires", "let", "in_place",       \
-        "math", "accumulate", "ftz", "nan", "tolerance", "overwrites"
+        "math", "accumulate", "ftz", "nan", "tolerance", "overwrites", "sizes", "exact"
 
 typedef struct sd_contract {
     char *name;
@@ -21,6 +22,7 @@ typedef struct sd_contract {
     sd_dtype_set operand_dtypes[SD_MAX_OPERANDS]; /* where not empty, in place of the op's rule */
     int clause_count;
     sd_expr *clause[SD_MAX_REQUIRES];
+    sd_listed_sizes sizes;
     sd_numerics numerics;
     bool in_place;
     bool asks_for_nan;      /* in so many words, as an own op must */

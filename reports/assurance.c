@@ -110,7 +110,10 @@ cJSON *sd_report_unchecked(const cJSON *report) {
             sd_json_set_text(entry, "target", sd_json_text(target, "name", ""));
             sd_json_set_text(entry, "op", sd_json_text(target, "op", ""));
             sd_json_set_text(entry, "dtype", cJSON_GetStringValue(dtype));
-            if (explain(entry, *sd_index_slot(&index, entry)))
+            const cJSON *sum = *sd_index_slot(&index, entry);
+            const bool has_no_values =
+                cJSON_IsTrue(sd_json_get(target, "only_memory")) && sd_json_int(sum, "passed") > 0;
+            if (!has_no_values && explain(entry, sum))
                 cJSON_AddItemToArray(unchecked, entry);
             else
                 cJSON_Delete(entry);

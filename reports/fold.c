@@ -24,6 +24,8 @@ static void add_row(cJSON *kept, cJSON *row) {
     static const char *const counts[] = {"passed", "failed", "elements_checked"};
     for (int i = 0; i < SD_COUNT(counts); i++)
         sd_json_add_to(kept, counts[i], sd_json_int(row, counts[i]));
+    if (sd_json_get(row, "allowed_tf32"))
+        sd_json_add_to(kept, "allowed_tf32", sd_json_int(row, "allowed_tf32"));
     sd_json_add_counts(kept, row, "skipped");
     sd_json_add_counts(kept, row, "layouts");
     sd_add_sensitivity(kept, row);

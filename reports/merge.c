@@ -54,6 +54,14 @@ static void append_run_list(cJSON *run, const cJSON *other, const char *key) {
         cJSON_AddItemToArray(sd_json_get(run, key), cJSON_Duplicate(item, true));
 }
 
+static void add_descriptions(cJSON *run, const cJSON *more) {
+    for (const cJSON *item = sd_json_members(more); item; item = item->next) {
+        if (!cJSON_IsObject(sd_json_get(run, "descriptions")))
+            sd_json_set(run, "descriptions", cJSON_CreateObject());
+        sd_json_set(sd_json_get(run, "descriptions"), item->string, cJSON_Duplicate(item, true));
+    }
+}
+
 static sd_status add_part(merger *m, const cJSON *part, const char *path, sd_error *err) {
     const cJSON *run = sd_json_get(part, "run"),
                 *seconds = sd_json_get(sd_json_get(part, "summary"), "seconds");
@@ -68,6 +76,7 @@ static sd_status add_part(merger *m, const cJSON *part, const char *path, sd_err
     }
     append_run_list(sd_json_get(m->report, "run"), run, "devices");
     append_run_list(sd_json_get(m->report, "run"), run, "targets");
+    add_descriptions(sd_json_get(m->report, "run"), sd_json_get(run, "descriptions"));
     if (seconds) m->seconds = SD_MAX(m->seconds, seconds->valuedouble);
     m->finished &= cJSON_IsTrue(sd_json_get(run, "complete")) ||
                    cJSON_IsTrue(sd_json_get(sd_report_shards(part), "finished"));

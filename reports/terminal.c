@@ -90,7 +90,7 @@ static void print_skips(const sd_screen *screen, const cJSON *report) {
 }
 
 void sd_print_gaps(const sd_screen *screen, const cJSON *report) {
-    static const char *const remarks[] = {"note", "warning"};
+    static const char *const remarks[] = {"inferred", "note", "warning"};
     cJSON *untested = sd_report_untested(report);
     int count = 0;
     print_skips(screen, report);
@@ -108,8 +108,8 @@ void sd_print_gaps(const sd_screen *screen, const cJSON *report) {
     SD_JSON_EACH(target, sd_json_get(sd_json_get(report, "run"), "targets"))
         for (int i = 0; i < SD_COUNT(remarks); i++)
             if (sd_json_get(target, remarks[i]))
-                sd_say(screen, SD_WARN, "%s: %s\n", sd_json_text(target, "name", ""),
-                       sd_json_text(target, remarks[i], ""));
+                sd_say(screen, i == 0 ? SD_DIM : SD_WARN, "%s: %s\n",
+                       sd_json_text(target, "name", ""), sd_json_text(target, remarks[i], ""));
 }
 
 static sd_style style_of(const cJSON *finding) {

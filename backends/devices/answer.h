@@ -9,6 +9,7 @@ typedef enum sd_answer_kind {
     SD_ACCEPTED,
     SD_DECLINED, /* it does not support this call */
     SD_ERRED,    /* it tried, and reported an error */
+    SD_OVERRAN,  /* it wrote outside memory that it had allocated itself */
 } sd_answer_kind;
 
 /* Zeroed, it accepts. */

@@ -30,6 +30,27 @@ typedef struct sd_invocation {
     sd_binding operand[SD_MAX_OPERANDS], scratch[SD_MAX_SCRATCH], table;
 } sd_invocation;
 
+typedef enum sd_effort {
+    SD_HASTY,     /* the tightest bounds that any effort could give */
+    SD_AS_NEEDED, /* until the target's results pass, or cannot */
+    SD_THOROUGH
+} sd_effort;
+
+/* What a reference found while it widened its bounds. */
+typedef struct sd_widening {
+    float scale_bound[SD_MAX_OPERANDS]; /* if above 0, the error that all elements may share */
+    bool allowed_tf32;
+} sd_widening;
+
+/* One request to a reference that finds its own bounds. strideck/_abi.py has the same fields. */
+typedef struct sd_bounding {
+    sd_effort effort;
+    const sd_value *const *got; /* each output as the target gave it; NULL before it has run */
+    double *const *bound;
+    sd_widening widening;
+    char refusal[216]; /* empty unless the reference refuses the call */
+} sd_bounding;
+
 typedef struct sd_target sd_target;
 typedef struct sd_repro sd_repro;
 
@@ -66,7 +87,13 @@ struct sd_target {
     const char *second_backend; /* optional: one more that it can run on, if that is asked for */
     /* Optional: an own op's reference that came with it. It sets the values, and no bounds. */
     void (*reference)(const sd_target *target, const sd_eval *eval);
-    bool is_host_code; /* so it may copy or convert a whole operand before using it */
+    /* Optional, for a target that was made from examples. An opaque one sets no bounds. */
+    void (*bounding_reference)(const sd_target *target, const sd_eval *eval, sd_bounding *bounding);
+    bool reference_is_opaque;
+    /* Optional: writes the values of the inputs that the op declares as made. */
+    void (*make_inputs)(const sd_target *target, const sd_eval *eval, uint32_t seed);
+    const cJSON *inferred; /* optional: {"description", "summary", "note", "only_memory"} */
+    bool is_host_code;     /* so it may copy or convert a whole operand before using it */
     /* Of host code: the rounding and flushing that it has set, which hold during its calls only. */
     femode_t *fpu_mode;
 };

@@ -1,5 +1,6 @@
 #include "cases/data/data.h"
 #include "cases/data/draw.h"
+#include "cases/data/holding.h"
 
 #include <stdlib.h>
 
@@ -162,8 +163,10 @@ void sd_data_fill(const sd_case *c, const sd_geometry *geometry, int operand, sd
         plant_between_runs(&from, geometry->giant_axis[operand], values);
     else if (c->form == SD_TILED && from.operand->always_unique)
         reverse_each_row(&from, values);
-    else if (!unique || !draw_unique(&from, values))
+    else if (from.operand->holding ? !sd_draw_holding(&from, content->flavour, values)
+                                   : !unique || !draw_unique(&from, values))
         draw_all(&from, content->flavour, values);
+    if (from.operand->holding) sd_finish_holding(&from, values);
 
     if (c->form == SD_STRETCHED && from.keyed.range) aim_at_plants(&from, geometry, values);
     if (!content->special || from.keyed.range) return;

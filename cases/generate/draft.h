@@ -5,7 +5,7 @@
 #include "cases/generate/fit.h"
 #include "cases/generate/generate.h"
 
-enum { SD_QUICK_LONG = 39, SD_QUICK_HUGE = 8, SD_NO_SLOT = -1 };
+enum { SD_QUICK_BY_EXAMPLE = 1000, SD_QUICK_LONG = 39, SD_QUICK_HUGE = 8, SD_NO_SLOT = -1 };
 
 typedef struct sd_draft {
     const sd_generator *generator;
@@ -22,6 +22,10 @@ bool sd_draft_small(sd_draft *draft);
 bool sd_draft_long(sd_draft *draft);
 bool sd_draft_wide(sd_draft *draft);
 bool sd_draft_huge(sd_draft *draft);
+bool sd_draft_small_by_example(sd_draft *draft);
+bool sd_draft_long_by_example(sd_draft *draft);
+/* Goes round 0, 1, primes, 2^k and its neighbours. */
+int64_t sd_listed_extent(int64_t n);
 int64_t sd_quick_small_count(const sd_generator *generator);
 int64_t sd_quick_wide_count(const sd_op *op);
 

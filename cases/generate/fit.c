@@ -46,6 +46,8 @@ static void change_extent(sd_case *c, const sd_expr_uses *uses, sd_rng *rng) {
     const int count = sd_problem_slots(c->op, &c->problem, slots);
     if (count == 0) return;
     int64_t *extent = &c->problem.extent[slots[sd_below(rng, count)]];
+    if (uses->sizes && c->op->traits & SD_BY_EXAMPLE)
+        extent = &c->problem.extent[SD_SIZE0 + one_of(uses->sizes, rng)];
     const int64_t other = c->problem.extent[slots[sd_below(rng, count)]], wanted = hint(uses, rng);
     int64_t power = 1;
     switch (sd_below(rng, 10)) {
@@ -157,6 +159,7 @@ static unsigned empty_operands(const sd_call *call) {
 int sd_fit(const sd_contract *contract, sd_case *c, sd_call *call, sd_rng *rng, sd_keeps *keeps,
            const void *context) {
     const sd_expr_uses op_uses = {.params = SD_BIT(sd_param_count(c->op)) - 1, .extents = true};
+    sd_sizes_draw(&contract->sizes, &c->problem, rng);
     int progress = sd_contract_progress(contract, c, call);
     unsigned empty = progress == SD_NOT_A_CALL ? 0 : empty_operands(call);
     for (int attempt = 0; progress < contract->clause_count && attempt < TRIES; attempt++) {

@@ -5,6 +5,8 @@ enum { ATTEMPTS = 16 };
 static bool attempt_all(sd_draft *draft, sd_scale scale) {
     static bool (*const recipes[])(sd_draft *) = {sd_draft_small, sd_draft_long, sd_draft_wide,
                                                   sd_draft_huge};
+    static bool (*const by_example[])(sd_draft *) = {
+        sd_draft_small_by_example, sd_draft_long_by_example, sd_draft_wide, sd_draft_huge};
     const sd_generator *generator = draft->generator;
     const sd_op *op = generator->contract->op;
     const uint64_t stream = sd_hash(sd_hash_text(generator->seed, op->name), scale);
@@ -22,7 +24,7 @@ static bool attempt_all(sd_draft *draft, sd_scale scale) {
         if (sd_op_is_own(op) && draft->number < __builtin_popcount(generator->dtypes))
             draft->c->seed *= SD_SURVEY_PERIOD;
         draft->c->scale = (uint8_t)scale;
-        if (recipes[scale](draft) &&
+        if ((op->traits & SD_BY_EXAMPLE ? by_example : recipes)[scale](draft) &&
             !(sd_case_features(draft->c, draft->call) & ~generator->features))
             return true;
     }
@@ -37,7 +39,8 @@ bool sd_generate(const sd_generator *generator, sd_scale scale, int64_t number, 
 int64_t sd_quick_count(const sd_generator *generator, sd_scale scale) {
     const sd_op *op = generator->contract->op;
     switch (scale) {
-    case SD_SMALL: return sd_quick_small_count(generator);
+    case SD_SMALL:
+        return op->traits & SD_BY_EXAMPLE ? SD_QUICK_BY_EXAMPLE : sd_quick_small_count(generator);
     case SD_LONG: return SD_QUICK_LONG * sd_cdiv(SD_MAX(sd_size_count(op), 1), SD_FEW);
     case SD_WIDE: return sd_quick_wide_count(op);
     default: return SD_QUICK_HUGE;

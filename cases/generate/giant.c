@@ -119,6 +119,7 @@ bool sd_draft_wide(sd_draft *draft) {
     const int operands = sd_operand_count(c->op);
     if (operands == 0) return false;
     const int operand = (int)(draft->number % operands);
+    if (!sd_operand_allows(c->op, operand, SD_PADDED)) return false;
     const int64_t n = draft->number / operands;
     const int kind = (int)((n + draft->attempt / 2) % KINDS);
     /* Each dtype costs another compile and only changes the item size, so `quick` takes two. */
@@ -146,7 +147,8 @@ bool sd_draft_wide(sd_draft *draft) {
     } else {
         made = spread_rows(draft, operand, limit);
         for (int o = 0; o < operands && kind == ALL_OPERANDS; o++)
-            if (o != operand) spread_rows(draft, o, limit);
+            if (o != operand && sd_operand_allows(c->op, o, SD_PADDED))
+                spread_rows(draft, o, limit);
     }
     return made && sd_draft_fit(draft, reaches_far, NULL);
 }

@@ -10,6 +10,10 @@ static const int64_t extents[] = {
     63,  64,  65,  96,  101, 127, 128, 129,  192,  251,  255,
     256, 257, 384, 509, 511, 512, 513, 1021, 1023, 1024, SD_LONGEST_SMALL};
 
+int64_t sd_listed_extent(int64_t n) {
+    return extents[n % SD_COUNT(extents)];
+}
+
 static int64_t draw_extent(sd_rng *rng, int64_t most) {
     int count = 2;
     while (count < SD_COUNT(extents) && extents[count] <= most) count++;

@@ -26,6 +26,7 @@ static sd_status read_options(const sd_arguments *arguments, sd_sweep_options *o
     SD_TRY(sd_flag_count(arguments, "--jobs", 1, 1024, &jobs, err));
     SD_TRY(sd_flag_seconds(arguments, "--time", &options->seconds, err));
     options->against = sd_flag_text(arguments, "--against");
+    options->sizes = sd_flag_text(arguments, "--size");
     options->cases = (int64_t)cases;
     options->jobs = (int)jobs;
     options->strict = sd_flag_text(arguments, "--strict");
@@ -168,6 +169,7 @@ const sd_command sd_run_command = {
      {"--dtype", "LIST", "such as f32,bf16"},
      {"--layout", "LIST", "the layouts that may appear, such as dense,sliced,permuted"},
      {"--scale", "LIST", "small, long, wide, huge; on a CPU, huge runs only if named"},
+     {"--size", "LIST", "the only values of a named size, such as d=64,128"},
      {"--backend", "LIST", "cuda, opencl or cpu, each with an optional :N"},
      {"--preset", "NAME", "quick (the default) or nightly"},
      {"--seed", "N", "default 1"},

@@ -86,7 +86,10 @@ static bool read_so(const trial *t, sd_reference *reference) {
             if (o != t->operand && op->operand[o].role == SD_INPUT)
                 *value = stage->eval.value[o][i];
             if (o == t->operand) differs |= value->i != stage->eval.value[o][i].i;
-            valid &= !tensor->range || (value->i >= -tensor->holes && value->i < tensor->range);
+            const sd_holding *holding = op->operand[o].holding;
+            valid &= !tensor->range ||
+                     (holding && holding->has_padding && value->i == holding->padding) ||
+                     (value->i >= -tensor->holes && value->i < tensor->range);
         }
     }
     const bool match =

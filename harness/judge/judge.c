@@ -11,8 +11,9 @@ bool sd_element_is_right(const sd_stage *stage, int operand, int64_t element, ui
     if (bound == SD_UNTOUCHED)
         return bits ==
                sd_load_bits(stage->sent + stage->places[operand][element], sd_itemsize(dtype));
-    return sd_accepts(dtype, stage->eval.value[operand][element], bound,
-                      stage->c.op->traits & SD_MOVES_DATA, bits);
+    return sd_accepts(
+        dtype, stage->eval.value[operand][element], bound,
+        stage->c.op->traits & SD_MOVES_DATA || (stage->eval.numerics->exact && bound == 0), bits);
 }
 
 /* Returns whether all elements are right, and notes how near the right ones came to their bound. */
@@ -44,11 +45,7 @@ static bool check_quickly(const sd_stage *stage, int operand, sd_verdict *verdic
 }
 
 static void settle(const sd_stage *stage, int operand) {
-    const sd_tensor *tensor = &stage->geometry.model->tensor[operand];
-    sd_value *got = sd_alloc((size_t)tensor->numel, sizeof *got);
-    for (int64_t i = 0; i < tensor->numel; i++)
-        got[i] = sd_decode(tensor->dtype, sd_load_bits(stage->got + stage->places[operand][i],
-                                                       sd_itemsize(tensor->dtype)));
+    sd_value *got = sd_stage_results(stage, operand);
     stage->c.op->settle(&stage->eval, got);
     free(got);
 }

@@ -27,13 +27,15 @@ static const char *const sd_symptom_names[SD_SYMPTOM_COUNT] = {
 typedef struct sd_verdict {
     sd_outcome outcome;
     sd_symptom symptom;
-    int operand;                        /* in which the symptom showed */
-    bool number_overflowed;             /* an argument did not fit its type */
-    float seconds;                      /* that the target ran, with the rest of its batch */
-    float worst_ratio;                  /* of error to bound, among the elements that passed */
-    float relative_error;               /* the worst among wrong elements, to the output's size */
-    float excess;                       /* likewise, of error to bound */
-    int64_t checked;                    /* output elements held to their own bound */
+    int operand;            /* in which the symptom showed */
+    bool number_overflowed; /* an argument did not fit its type */
+    bool is_no_case;        /* a skip that is not counted: the reference refused the call */
+    bool allowed_tf32;      /* it passed only as TF32 products would */
+    float seconds;          /* that the target ran, with the rest of its batch */
+    float worst_ratio;      /* of error to bound, among the elements that passed */
+    float relative_error;   /* the worst among wrong elements, to the output's size */
+    float excess;           /* likewise, of error to bound */
+    int64_t checked;        /* output elements held to their own bound */
     float sensitivity[SD_MAX_OPERANDS]; /* of each output, as in sd_reach */
     char note[216];                     /* why it was skipped, or the error */
 } sd_verdict;

@@ -21,6 +21,9 @@ typedef struct sd_reference_kind {
      * judged gets its verdict here. */
     sd_status (*consult)(sd_reference *reference, sd_stage *stage, sd_verdict *verdict,
                          sd_error *err);
+    /* In place of a second `compute` after a hasty one: it may stop once `got` passes. */
+    void (*widen)(const sd_reference *reference, const sd_eval *eval, const sd_value *const *got,
+                  bool is_surveyed, sd_widening *widening);
     bool computes_with_users_code; /* which may keep static buffers, so calls never overlap */
     bool may_be_hasty;             /* see sd_eval */
 } sd_reference_kind;
@@ -52,6 +55,9 @@ bool sd_reference_compute(const sd_reference *reference, const sd_eval *eval);
  * on any thread and uses neither `verdict` nor `err`. */
 sd_status sd_reference_evaluate(sd_reference *reference, sd_stage *stage, sd_verdict *verdict,
                                 sd_error *err);
+
+/* Replaces hasty bounds, once the target's results are in the stage. */
+sd_widening sd_reference_widen(sd_reference *reference, sd_stage *stage);
 
 static inline bool sd_reference_runs_kernels(const sd_reference *reference) {
     return reference->kind->consult;

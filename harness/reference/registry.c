@@ -1,7 +1,7 @@
 /* The kinds of reference, in the order in which they are asked whether they serve. */
 #include "harness/reference/reference.h"
 
-#define KINDS(X) X(against) X(catalogue) X(dense_copies) X(callback) X(c_file)
+#define KINDS(X) X(against) X(catalogue) X(dense_copies) X(framework) X(callback) X(c_file)
 
 #define DECLARE(name) extern const sd_reference_kind sd_##name##_reference;
 #define LIST(name) &sd_##name##_reference,

@@ -71,6 +71,15 @@ void sd_stage_make_inputs(sd_stage *stage) {
     }
 }
 
+sd_value *sd_stage_results(const sd_stage *stage, int operand) {
+    const sd_tensor *tensor = &stage->geometry.model->tensor[operand];
+    sd_value *got = sd_alloc((size_t)tensor->numel + 1, sizeof *got);
+    for (int64_t i = 0; i < tensor->numel; i++)
+        got[i] = sd_decode(tensor->dtype, sd_load_bits(stage->got + stage->places[operand][i],
+                                                       sd_itemsize(tensor->dtype)));
+    return got;
+}
+
 void sd_stage_coordinates(const sd_stage *stage, int operand, int64_t element,
                           int64_t *coordinates) {
     const int axis = stage->geometry.giant_axis[operand];

@@ -51,6 +51,8 @@ void sd_stage_free(sd_stage *stage);
 void sd_stage_make_inputs(sd_stage *stage);
 /* The data that an input or updated operand starts with. */
 sd_value *sd_stage_first_values(const sd_stage *stage, int operand);
+/* What came back of an output, dense and row-major. The caller frees it. */
+sd_value *sd_stage_results(const sd_stage *stage, int operand);
 /* Gives the near regions their places in the images from `at` on; returns where they end. */
 int64_t sd_stage_place_near(sd_stage *stage, const sd_target *target, int64_t at, int64_t margin,
                             int64_t align);

@@ -3,6 +3,7 @@
 #include "harness/judge/judge.h"
 #include "harness/stage/launch.h"
 #include "ops/base/skip_reasons.h"
+#include "ops/core/reach.h"
 
 #include <stdlib.h>
 
@@ -23,7 +24,9 @@ void sd_batch_plan(const sd_batch *b, int64_t item) {
     sd_case_list_get(&b->runner->mailbox->cases, b->first + (int)item, &c);
     c.op = contract->op;
     sd_stage_begin(stage, &c, &contract->numerics);
-    stage->eval.is_hasty = false;
+    const sd_reference_kind *kind = b->runner->reference->kind;
+    stage->eval.is_hasty =
+        kind->may_be_hasty && !sd_case_is_huge(&c) && (kind->widen || !sd_case_is_surveyed(&c));
     sd_stage_plan(stage, b->runner->target, b->runner->memory.device, sd_batch_verdict(b, item));
 }
 
@@ -83,7 +86,7 @@ void sd_batch_write(const sd_batch *b, int64_t item) {
     if (!sd_batch_is_pending(b, item)) return;
     stage->sent = runner->memory.sent + b->image_at;
     stage->got = runner->memory.got + b->image_at;
-    stage->eval.is_hasty = runner->reference->kind->may_be_hasty && !sd_case_is_surveyed(&stage->c);
+
     if (!sd_reference_runs_kernels(runner->reference))
         sd_reference_evaluate(runner->reference, stage, NULL, NULL);
     sd_stage_write(stage);
@@ -166,16 +169,22 @@ static void compare_declines(const sd_stage *stage, sd_verdict *verdict) {
 
 static void judge_in_tiers(const sd_runner *runner, sd_stage *stage, sd_verdict *verdict) {
     const sd_verdict before = *verdict;
+    const bool is_surveyed = sd_case_is_surveyed(&stage->c);
     sd_judge(stage, verdict);
     if (!stage->eval.is_hasty) return;
     memset(verdict->sensitivity, 0, sizeof verdict->sensitivity);
-    if (verdict->outcome != SD_FAIL ||
-        (verdict->symptom != SD_WRONG_VALUE && !runner->mailbox->wants_detail))
+    if (verdict->outcome == SD_FAIL
+            ? verdict->symptom != SD_WRONG_VALUE && !runner->mailbox->wants_detail
+            : !is_surveyed)
         return;
-    stage->eval.is_hasty = false;
     *verdict = before;
-    sd_reference_evaluate(runner->reference, stage, NULL, NULL);
+    const sd_widening widening = sd_reference_widen(runner->reference, stage);
     sd_judge(stage, verdict);
+    verdict->allowed_tf32 = widening.allowed_tf32;
+    /* Bounds that were widened only as far as needed are not all that would have passed. */
+    for (int o = 0; o < stage->operand_count && runner->reference->kind->widen; o++)
+        verdict->sensitivity[o] =
+            is_surveyed ? sd_keener(verdict->sensitivity[o], widening.scale_bound[o]) : 0;
 }
 
 void sd_batch_judge(const sd_batch *b, int64_t item) {

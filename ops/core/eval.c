@@ -89,6 +89,8 @@ void sd_apply_numerics(const sd_eval *eval) {
         const sd_tensor *tensor = &eval->call->tensor[o];
         const sd_tolerance *tolerance =
             op->operand[o].tolerance.is_given ? &op->operand[o].tolerance : &numerics->tolerance;
+        for (int64_t i = 0; i < tensor->numel && numerics->exact; i++)
+            if (eval->bound[o][i] > 0 && eval->bound[o][i] != SD_UNSPECIFIED) eval->bound[o][i] = 0;
         if (!tolerance->is_given && !numerics->finite_only && !numerics->ftz) continue;
         /* A quantiser may round a tie either way. A bool that is off by one is simply wrong. */
         const bool may_be_off =

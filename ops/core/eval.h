@@ -13,7 +13,7 @@ typedef struct sd_numerics {
     sd_math math;
     bool has_accumulate;
     sd_dtype accumulate;
-    bool ftz, finite_only;
+    bool ftz, finite_only, exact;
     sd_tolerance tolerance;
     unsigned overwrites; /* the inputs that it may destroy */
 } sd_numerics;

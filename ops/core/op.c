@@ -106,7 +106,8 @@ bool sd_call_shape(sd_call *call) {
         if (!sd_is_float(tensor->dtype) && (double)tensor->range - 1 > info->largest) return false;
         if (tensor->holes && !info->is_signed) return false;
         const bool is_index = call->op->operand[o].typing == SD_INDEX_TYPED;
-        if (is_index && tensor->numel > 0 && tensor->range == 0) return false;
+        if (is_index && tensor->numel > 0 && sd_limit_of(tensor) == sd_least_of(tensor))
+            return false;
     }
     return true;
 }

@@ -3,6 +3,7 @@
 #define SD_OP_H
 
 #include "ops/base/json.h"
+#include "ops/core/holding.h"
 #include "ops/core/tensor.h"
 
 enum { SD_MAX_OPERANDS = 24, SD_MAX_PARAMS = 24, SD_MAX_CHOICES = 8, SD_MAX_SIZES = 24 };
@@ -63,9 +64,10 @@ typedef struct sd_operand {
     sd_typing typing;
     sd_dtype dtype;
     sd_domain domain;
-    bool always_unique;     /* so it is never broadcast or overlapping */
-    bool optional;          /* an input that some calls leave out */
-    sd_tolerance tolerance; /* of an own op's output, in place of the target's */
+    bool always_unique;        /* so it is never broadcast or overlapping */
+    bool optional;             /* an input that some calls leave out */
+    sd_tolerance tolerance;    /* of an own op's output, in place of the target's */
+    const sd_holding *holding; /* or NULL */
 } sd_operand;
 
 typedef enum sd_param_kind {
@@ -95,12 +97,13 @@ enum {
 };
 
 enum {
-    SD_MOVES_DATA = 1,   /* results match bit for bit */
-    SD_SELECTS = 2,      /* it does no arithmetic, so integers may span their whole range */
-    SD_SUMS = 4,         /* it gets more of the data whose sums are exact */
-    SD_COLLIDES = 8,     /* equal indices update one element */
-    SD_PLAIN_DATA = 16,  /* its bound holds only for finite data of moderate size */
-    SD_SEEKS_LEAST = 32, /* planted extremes are negative */
+    SD_MOVES_DATA = 1,      /* results match bit for bit */
+    SD_SELECTS = 2,         /* it does no arithmetic, so integers may span their whole range */
+    SD_SUMS = 4,            /* it gets more of the data whose sums are exact */
+    SD_COLLIDES = 8,        /* equal indices update one element */
+    SD_PLAIN_DATA = 16,     /* its bound holds only for finite data of moderate size */
+    SD_SEEKS_LEAST = 32,    /* planted extremes are negative */
+    SD_BY_EXAMPLE = 1 << 8, /* it has `example_size`, and its plain outputs are returned */
 };
 
 /* The op's built-in kernel. Each step gets every operand, the scratch if there is any, every
@@ -149,6 +152,7 @@ struct sd_op {
     bool (*overwrites)(const sd_problem *problem);
     const void *detail;               /* for the functions above */
     int64_t size_limit[SD_MAX_SIZES]; /* optional: the most that each named size may be */
+    int64_t example_size[SD_MAX_SIZES];
     sd_builtin builtin;
 };
 

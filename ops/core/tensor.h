@@ -39,6 +39,15 @@ int64_t sd_tensor_end(const sd_tensor *tensor);
 /* The bytes to which element [0, ..., 0] is aligned, at most SD_BUFFER_ALIGN. */
 int64_t sd_tensor_align(const sd_tensor *tensor);
 
+/* Of an integer tensor with a range of either kind: its data lies in [least, limit). */
+static inline int64_t sd_least_of(const sd_tensor *tensor) {
+    return tensor->range ? 0 : (int64_t)tensor->least;
+}
+
+static inline int64_t sd_limit_of(const sd_tensor *tensor) {
+    return tensor->range ? tensor->range : (int64_t)tensor->most;
+}
+
 sd_lines sd_tensor_lines(const sd_tensor *tensor, int axis);
 /* Where line number `line`, of outer * inner, starts in the dense tensor. */
 static inline int64_t sd_line_start(sd_lines lines, int64_t line) {

@@ -75,8 +75,8 @@ static sd_status parse_range(sd_own_op *own, const cJSON *range, sd_own_operand 
 }
 
 static sd_status parse_operand(sd_own_op *own, const cJSON *json, sd_role role, sd_error *err) {
-    static const char *const keys[] = {"shape",   "dtype",    "range",
-                                       "updated", "optional", "tolerance"};
+    static const char *const keys[] = {"shape",    "dtype",     "range",        "updated",
+                                       "optional", "tolerance", SD_HOLDING_KEYS};
     static const char *const switches[] = {"updated", "optional"};
     const int o = sd_operand_count(&own->op);
     if (o == SD_MAX_OPERANDS)
@@ -120,6 +120,18 @@ static sd_status parse_operand(sd_own_op *own, const cJSON *json, sd_role role, 
         return sd_fail(err, SD_BAD_INPUT, "only an operand that holds data has a range");
     if (range && parse_range(own, range, about, err) != SD_OK)
         return sd_fail_at(err, SD_BAD_INPUT, "range");
+    SD_TRY(sd_holding_parse(json, operand, &about->holding, err));
+    const sd_holds holds = about->holding.holds;
+    const bool counts =
+        (holds && holds != SD_HOLDS_BITS) || about->holding.unique || about->holding.has_padding;
+    if (counts && operand->typing == SD_FIXED_TYPED && sd_is_float(operand->dtype))
+        return sd_fail(err, SD_BAD_INPUT, "holds, unique and padding need an integer dtype");
+    if (holds == SD_HOLDS_OFFSETS && about->least)
+        return sd_fail(err, SD_BAD_INPUT, "range: offsets start at 0, so give only their end");
+    if (counts && operand->typing == SD_CASE_TYPED) {
+        operand->typing = SD_INDEX_TYPED;
+        return SD_OK;
+    }
     /* With no dtype given, a range up to one of the sizes can only be meant for indices. */
     if (range && operand->typing == SD_CASE_TYPED && sd_expr_uses_of(about->most)->extents)
         operand->typing = SD_INDEX_TYPED;
@@ -221,9 +233,17 @@ static sd_status find_independent_axes(sd_own_op *own, sd_error *err) {
     return SD_OK;
 }
 
+static sd_status parse_example(sd_op *op, const cJSON *json, sd_error *err) {
+    SD_TRY(sd_json_check_keys(json, op->size_name, sd_size_count(op), err));
+    op->traits = SD_BY_EXAMPLE;
+    for (int s = 0; s < sd_size_count(op); s++)
+        op->example_size[s] = SD_MAX(SD_MIN(sd_json_int(json, op->size_name[s]), 1 << 30), 1);
+    return SD_OK;
+}
+
 static sd_status parse(sd_own_op *own, sd_error *err) {
-    static const char *const keys[] = {"name",   "inputs",      "outputs",
-                                       "params", "independent", "reference"};
+    static const char *const keys[] = {"name",        "inputs",    "outputs", "params",
+                                       "independent", "reference", "work",    "example_sizes"};
     const cJSON *json = own->definition, *params = sd_json_get(json, "params");
     const char *independent =
         sd_json_get(json, "independent") ? sd_json_text(json, "independent", "") : NULL;
@@ -245,6 +265,12 @@ static sd_status parse(sd_own_op *own, sd_error *err) {
     }
     SD_TRY(parse_operands(own, "inputs", SD_INPUT, err));
     SD_TRY(parse_operands(own, "outputs", SD_OUTPUT, err));
+    const cJSON *work = sd_json_get(json, "work"), *example = sd_json_get(json, "example_sizes");
+    if (work && sd_expr_from_json(work, &own->scope, &own->work, err) != SD_OK)
+        return sd_fail_at(err, SD_BAD_INPUT, "work");
+    if (work) own->op.work = sd_own_op_work;
+    if (example && parse_example(&own->op, example, err) != SD_OK)
+        return sd_fail_at(err, SD_BAD_INPUT, "example_sizes");
     return !independent || find_independent_axes(own, err) == SD_OK
                ? SD_OK
                : sd_fail_at(err, SD_BAD_INPUT, "independent");

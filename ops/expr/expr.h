@@ -42,7 +42,7 @@ typedef struct sd_expr_value {
 typedef struct sd_expr_uses {
     unsigned operands, laid_out; /* bit sets: any attribute; strides, offset or alignment */
     unsigned presence;           /* operands of which it asks whether they are there */
-    unsigned params;
+    unsigned params, sizes;
     bool rank, extents;
     int constant_count;
     int64_t constants[8];

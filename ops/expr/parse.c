@@ -191,6 +191,7 @@ static int parse_name(parser *p) {
     for (int i = 0; i < SD_MAX_SIZES && op->size_name[i]; i++) {
         if (strcmp(name.text, known[count++] = op->size_name[i]) != 0) continue;
         p->expr->uses.extents = true;
+        p->expr->uses.sizes |= SD_BIT(i);
         return add(p, (sd_node){NODE_SIZE, at, SD_SIZE0 + i});
     }
     if (!strcmp(name.text, "true") || !strcmp(name.text, "false")) {

@@ -6,8 +6,10 @@
 #include <dlfcn.h>
 #include <errno.h>
 #include <limits.h>
+#include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
+#include <sys/mman.h>
 #include <unistd.h>
 
 /* A sanitized libstrideck.so loads only into a process that began with the sanitizer's runtime,
@@ -32,6 +34,22 @@ static char *find_script(const char *program) {
         free(script);
     }
     return NULL;
+}
+
+sd_status sd_python_pass_on(const cJSON *entry, sd_error *err) {
+    static int file = -1;
+    if (file < 0) {
+        file = memfd_create("strideck-inferred", MFD_CLOEXEC);
+        if (file < 0)
+            return sd_fail(err, SD_UNAVAILABLE, "cannot make a file: %s", strerror(errno));
+        char *path = sd_format("/proc/%d/fd/%d", getpid(), file);
+        setenv("STRIDECK_INFERRED", path, true);
+        free(path);
+    }
+    char *line = cJSON_PrintUnformatted(sd_json_get(entry, "for_workers"));
+    dprintf(file, "%s\n", line);
+    free(line);
+    return SD_OK;
 }
 
 const char *sd_python_command(void) {

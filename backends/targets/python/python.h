@@ -4,7 +4,7 @@
 #define SD_PYTHON_H
 
 #include "backends/targets/plugin/strideck_plugin.h"
-#include "ops/base/status.h"
+#include "backends/targets/target.h"
 
 #include <stdbool.h>
 
@@ -17,13 +17,22 @@ typedef struct sd_python_hooks {
     /* `kinds` is from sd_python_param_kinds. `device` is -1 for the host. An input that is left
      * out is listed all the same, with a NULL buffer. */
     int32_t (*run)(int handle, const strideck_call *call, const char *kinds, int device);
-    /* An own op's, on dense f64 and i64 tensors. If it fails it ends the process. */
-    void (*reference)(int handle, const strideck_call *call, const char *kinds);
+    /* The rest get dense tensors that state their own dtypes, but hold f64 or i64. If the user's
+     * code fails they end the process; only a reference with a `bounding` may refuse a call. */
+    void (*reference)(int handle, const strideck_call *call, const char *kinds,
+                      sd_bounding *bounding);
+    void (*make)(int handle, const strideck_call *call, uint32_t seed);
 } sd_python_hooks;
+
+/* One more answer of `run`: see SD_OVERRAN. */
+enum { SD_PYTHON_OVERRAN = STRIDECK_SKIP + 1 };
 
 /* NULL unless this process is an interpreter. */
 extern const sd_python_hooks *sd_python;
 
+/* Inferring a description takes seconds and tries the kernel, so workers get the result: it is
+ * added as a line to the file that $STRIDECK_INFERRED names. No thread may have been started. */
+sd_status sd_python_pass_on(const cJSON *entry, sd_error *err);
 /* $STRIDECK_PYTHON, else python3. */
 const char *sd_python_command(void);
 /* Replaces this process with the package's _start.py. It returns only if it cannot. */

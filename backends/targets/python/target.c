@@ -24,6 +24,9 @@ static void fill_call(sd_abi_call *abi, const sd_device *device, const sd_call *
                       const sd_invocation *invocation) {
     sd_abi_call_fill(abi, device, call, invocation);
     for (int o = 0; o < abi->call.tensor_count; o++) abi->tensor_list[o] = &abi->tensor[o];
+    if (!sd_op_is_own(call->op)) return;
+    abi->call.sizes = call->problem.extent + SD_SIZE0;
+    abi->call.size_count = sd_size_count(call->op);
 }
 
 static sd_status run(const sd_target *target, sd_device *device, const sd_invocation *invocation,
@@ -33,22 +36,41 @@ static sd_status run(const sd_target *target, sd_device *device, const sd_invoca
     const int32_t code =
         sd_python->run(handle_of(target), &abi.call, sd_python_param_kinds(invocation->call).text,
                        device->info.is_cpu ? -1 : device->info.index);
-    return sd_abi_call_answer(&abi, device, code, answer, err);
+    if (code != SD_PYTHON_OVERRAN) return sd_abi_call_answer(&abi, device, code, answer, err);
+    sd_answer_set(answer, SD_OVERRAN, abi.message);
+    return SD_OK;
 }
 
-static void call_reference(const sd_target *target, const sd_eval *eval) {
+static void fill_values(sd_abi_call *abi, sd_call *dense, const sd_eval *eval) {
     static const sd_device no_device;
-    sd_call widened = *eval->call;
-    for (sd_tensor *t = widened.tensor; t < widened.tensor + sd_operand_count(widened.op); t++) {
-        t->dtype = sd_is_float(t->dtype) ? SD_F64 : SD_I64;
+    sd_call_copy(dense, eval->call);
+    for (sd_tensor *t = dense->tensor; t < dense->tensor + sd_operand_count(dense->op); t++) {
         t->offset = 0;
         sd_tensor_make_dense(t);
     }
+    fill_call(abi, &no_device, dense, NULL);
+    for (int o = 0; o < abi->call.tensor_count; o++)
+        abi->tensor[o].buffer = dense->tensor[o].absent ? NULL : eval->value[o];
+}
+
+static void ask_reference(const sd_target *target, const sd_eval *eval, sd_bounding *bounding) {
     sd_abi_call abi;
-    fill_call(&abi, &no_device, &widened, NULL);
-    for (int o = 0; o < abi.call.tensor_count; o++)
-        abi.tensor[o].buffer = widened.tensor[o].absent ? NULL : eval->value[o];
-    sd_python->reference(handle_of(target), &abi.call, sd_python_param_kinds(&widened).text);
+    sd_call dense;
+    fill_values(&abi, &dense, eval);
+    if (bounding) bounding->bound = eval->bound;
+    sd_python->reference(handle_of(target), &abi.call, sd_python_param_kinds(&dense).text,
+                         bounding);
+}
+
+static void call_reference(const sd_target *target, const sd_eval *eval) {
+    ask_reference(target, eval, NULL);
+}
+
+static void make_inputs(const sd_target *target, const sd_eval *eval, uint32_t seed) {
+    sd_abi_call abi;
+    sd_call dense;
+    fill_values(&abi, &dense, eval);
+    sd_python->make(handle_of(target), &abi.call, seed);
 }
 
 static void destroy(sd_target *target) {
@@ -108,12 +130,26 @@ static sd_status keep_dense(sd_contract *contract, const char *output, sd_error 
     return status;
 }
 
+static void set_hooks(sd_target *target, const cJSON *entry) {
+    const sd_op *op = target->contract.op;
+    if (sd_own_op_reference_name(op) && target->inferred)
+        target->bounding_reference = ask_reference;
+    else if (sd_own_op_reference_name(op))
+        target->reference = call_reference;
+    target->reference_is_opaque = cJSON_IsTrue(sd_json_get(entry, "reference_is_opaque"));
+    for (int o = 0; o < sd_operand_count(op); o++)
+        if (op->operand[o].holding && op->operand[o].holding->is_made)
+            target->make_inputs = make_inputs;
+}
+
 static sd_status finish(sd_target *target, const cJSON *entry, sd_error *err) {
     const sd_op *op = target->contract.op;
     SD_TRY(check_arguments(op, sd_json_get(entry, "needs"), err));
     if (check_arguments(op, sd_json_get(entry, "reference_needs"), err) != SD_OK)
         return sd_fail_at(err, SD_BAD_INPUT, "reference");
-    if (sd_python && sd_own_op_reference_name(op)) target->reference = call_reference;
+    target->inferred = sd_json_get(entry_of(target), "inferred");
+    if (target->inferred && !sd_python) SD_TRY(sd_python_pass_on(entry, err));
+    if (sd_python) set_hooks(target, entry);
     if (cJSON_IsFalse(sd_json_get(entry, "has_negative_strides")))
         target->contract.inexpressible = SD_BIT(SD_FLIPPED);
     for (int o = sd_first_output(op); o < sd_operand_count(op); o++) {

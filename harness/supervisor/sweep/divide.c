@@ -20,6 +20,7 @@ static cJSON *describe_plan(const sd_sweep *sweep) {
     sd_json_set_text(plan, "dtype", options->dtypes);
     sd_json_set_text(plan, "layout", options->layouts);
     sd_json_set_text(plan, "scale", options->scales);
+    if (options->sizes) sd_json_set_text(plan, "size", options->sizes);
     sd_json_set_int(plan, "cases", options->cases);
     cJSON_AddNumberToObject(plan, "time", options->seconds);
     cJSON *devices = cJSON_AddObjectToObject(plan, "devices");

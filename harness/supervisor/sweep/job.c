@@ -40,7 +40,7 @@ static bool has_time(const pass *p) {
 static void count_case(const pass *p, const batch *b, int i) {
     const sd_verdict *verdict = &b->verdicts[i];
     sd_tally *tally = &p->job->tally[b->dtypes[i]][p->scale];
-    if (b->features[i] & FOREIGN) return;
+    if (b->features[i] & FOREIGN || verdict->is_no_case) return;
     if (verdict->outcome == SD_SKIPPED && !sd_executor_is_alive(&p->job->executor)) return;
     p->job->progress->cases++;
     if (verdict->outcome == SD_SKIPPED) {
@@ -53,6 +53,7 @@ static void count_case(const pass *p, const batch *b, int i) {
     }
     *(verdict->outcome == SD_PASS ? &tally->passed : &tally->failed) += 1;
     tally->checked += verdict->checked;
+    tally->allowed_tf32 += verdict->outcome == SD_PASS && verdict->allowed_tf32;
     for (int o = sd_operand_count(p->job->target->contract.op) - 1; o >= 0; o--)
         tally->sensitivity[o] = sd_keener(tally->sensitivity[o], verdict->sensitivity[o]);
     if (verdict->outcome == SD_PASS)

@@ -16,7 +16,7 @@ _Static_assert(SD_MOST_FAULTS >= (SD_CAUSE_COUNT * (SD_MAX_OPERANDS + 1) + SD_MA
 
 /* The counts of one dtype at one scale. */
 typedef struct sd_tally {
-    int64_t passed, failed, checked;
+    int64_t passed, failed, checked, allowed_tf32;
     int64_t layouts[SD_FEATURE_COUNT];
     float worst_ratio;
     float sensitivity[SD_MAX_OPERANDS];

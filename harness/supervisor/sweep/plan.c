@@ -156,6 +156,28 @@ static sd_status find_devices(sd_sweep *sweep, const filters *f, sd_error *err) 
     return sd_devices_find(wanted, &sweep->devices, err);
 }
 
+/* Each target takes the lists of the sizes that it has, and each list must have a taker. */
+static sd_status list_sizes(sd_sweep *sweep, sd_error *err) {
+    cJSON *lists;
+    sd_status status = sd_sizes_json(sweep->options.sizes, &lists, err);
+    for (const cJSON *list = lists->child; list && status == SD_OK; list = list->next) {
+        cJSON *one = cJSON_CreateObject();
+        sd_json_set(one, list->string, cJSON_Duplicate(list, true));
+        int takers = 0;
+        for (int t = 0; t < sweep->targets.count; t++) {
+            sd_contract *contract = &sweep->targets.item[t]->contract;
+            sd_listed_sizes sizes = contract->sizes;
+            if (sd_sizes_parse(one, contract->op, &sizes, err) != SD_OK) continue;
+            contract->sizes = sizes;
+            takers++;
+        }
+        status = takers ? SD_OK : SD_BAD_INPUT;
+        cJSON_Delete(one);
+    }
+    cJSON_Delete(lists);
+    return status == SD_OK ? SD_OK : sd_fail_at(err, status, "--size");
+}
+
 static sd_status make_jobs(sd_sweep *sweep, const filters *f, sd_error *err) {
     sweep->stranded.item = sd_alloc((size_t)sweep->targets.count, sizeof(sd_target *));
     const sd_target *unplaced = NULL;
@@ -190,6 +212,7 @@ sd_status sd_sweep_plan(sd_sweep *sweep, char *const *origins, int count, sd_err
         SD_TRY(sd_targets_open(SD_REFERENCE, &sweep->targets, err));
     if (sweep->options.against)
         SD_TRY(sd_targets_open(sweep->options.against, &sweep->against, err));
+    if (sweep->options.sizes) SD_TRY(list_sizes(sweep, err));
     filters f = {0};
     sd_status status = read_filters(sweep, &f, err);
     if (status == SD_OK) status = find_devices(sweep, &f, err);

@@ -51,6 +51,7 @@ static void add_job_rows(cJSON *record, const sd_job *job) {
                 if (tally->layouts[f])
                     sd_json_set_int(layouts, sd_feature_names[f], tally->layouts[f]);
             sd_json_set_int(row, "elements_checked", tally->checked);
+            if (tally->allowed_tf32) sd_json_set_int(row, "allowed_tf32", tally->allowed_tf32);
             add_sensitivity(row, job->target->contract.op, tally);
             if (tally->worst_ratio > 0)
                 cJSON_AddNumberToObject(row, "worst_ratio",

@@ -55,7 +55,8 @@ static void describe_job(cJSON *target, const sd_job *job, bool is_over) {
             sd_format("only %d case%s, since %s", made, made == 1 ? "" : "s", why_few_cases(job)));
 }
 
-static void describe_run(const sd_sweep *sweep, cJSON *run) {
+static void describe_run(const sd_sweep *sweep, cJSON *report) {
+    cJSON *run = sd_json_get(report, "run");
     char *seed = sd_format("%" PRIu64, sweep->options.seed);
     sd_json_set_text(run, "command", sweep->options.command);
     sd_json_set_text(run, "started", sweep->date.text);
@@ -79,10 +80,13 @@ static void describe_run(const sd_sweep *sweep, cJSON *run) {
         for (int i = 0; i < sweep->job_count; i++) used |= sweep->job[i].device == device;
         if (used) cJSON_AddItemToArray(devices, sd_device_json(device));
     }
-    for (int i = 0; i < sweep->job_count; i++)
-        if (i == 0 || sweep->job[i].target != sweep->job[i - 1].target)
-            describe_job(add_target(targets, sweep->job[i].target, NULL), &sweep->job[i],
-                         sweep->complete);
+    for (int i = 0; i < sweep->job_count; i++) {
+        const sd_target *target = sweep->job[i].target;
+        if (i > 0 && target == sweep->job[i - 1].target) continue;
+        cJSON *json = add_target(targets, target, NULL);
+        describe_job(json, &sweep->job[i], sweep->complete);
+        if (target->inferred) sd_describe_inferred(report, json, target);
+    }
     for (int i = 0; i < sweep->stranded.count; i++)
         add_target(targets, sweep->stranded.item[i],
                    sd_why_stranded(&sweep->devices, sweep->stranded.item[i]));
@@ -118,7 +122,7 @@ static void add_record(cJSON *report, const cJSON *record) {
 }
 
 static cJSON *finish(const sd_sweep *sweep, cJSON *report) {
-    describe_run(sweep, sd_json_get(report, "run"));
+    describe_run(sweep, report);
     sd_report_fold(report);
     for (cJSON *finding = sd_json_get(report, "findings")->child; finding; finding = finding->next)
         if (sd_was_seen(finding)) sd_json_set_text(finding, "first_seen", sweep->date.text);

@@ -18,6 +18,7 @@ typedef struct sd_sweep_options {
     const cJSON *baseline;         /* or NULL */
     const char *command, *journal; /* the path may be NULL */
     bool strict;
+    const char *sizes; /* "d=64,128", or NULL */
 } sd_sweep_options;
 
 /* Starts zeroed. */
@@ -51,6 +52,8 @@ cJSON *sd_sweep_report(const sd_sweep *sweep);
 cJSON *sd_sweep_journal(const sd_sweep *sweep);
 void sd_sweep_free(sd_sweep *sweep);
 
+/* Adds to the report, and to `json`, which is the target's entry in it. */
+void sd_describe_inferred(cJSON *report, cJSON *json, const sd_target *target);
 cJSON *sd_device_json(const sd_device_info *device);
 /* Marks the names that a comma list of globs selects; NULL selects all. `alias` may rename a word.
  * A word that selects nothing is an error. */

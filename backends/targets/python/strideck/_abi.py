@@ -5,7 +5,9 @@ from __future__ import annotations
 import ctypes as c
 from typing import NamedTuple
 
-OK, DECLINED, ERROR, SKIP = range(4)
+OK, DECLINED, ERROR, SKIP, OVERRAN = range(5)
+HASTY, AS_NEEDED, THOROUGH = range(3)
+MOST_OPERANDS = 24
 
 # By DLPack's code and bits.
 _DTYPES = {(6, 8): "bool", (10, 8): "f8e4m3", (12, 8): "f8e5m2"} | {
@@ -26,6 +28,10 @@ class View(NamedTuple):
     offset: int
     shape: list[int]
     stride: list[int]
+
+    def widened(self) -> View:
+        """A reference's tensors state their own dtypes, but hold f64 or i64."""
+        return self._replace(dtype="f64" if "f" in self.dtype else "i64", itemsize=8)
 
 
 class Tensor(c.Structure):
@@ -80,6 +86,9 @@ class Call(c.Structure):
     def views(self) -> list[View | None]:
         return [pointer[0].view() for pointer in self.tensor[: self.tensor_count]]
 
+    def widened_views(self) -> list[View | None]:
+        return [view and view.widened() for view in self.views()]
+
     def _param(self, i: int, kind: str) -> object:
         if kind == "s":
             return self.param_text[i].decode()
@@ -96,11 +105,33 @@ class Call(c.Structure):
         return answer
 
 
+class Bounding(c.Structure):
+    """sd_bounding of backends/targets/target.h."""
+
+    class Widening(c.Structure):
+        _fields_ = [("scale_bound", c.c_float * MOST_OPERANDS), ("allowed_tf32", c.c_bool)]
+
+    _fields_ = [
+        ("effort", c.c_int),
+        ("got", c.POINTER(c.c_void_p)),
+        ("bound", c.POINTER(c.c_void_p)),
+        ("widening", Widening),
+        ("refusal", c.c_char * 216),
+    ]
+
+
 Fork = c.CFUNCTYPE(c.c_int)
 Load = c.CFUNCTYPE(c.c_void_p, c.c_char_p)
 Run = c.CFUNCTYPE(c.c_int32, c.c_int, c.POINTER(Call), c.c_char_p, c.c_int)
-Reference = c.CFUNCTYPE(None, c.c_int, c.POINTER(Call), c.c_char_p)
+Reference = c.CFUNCTYPE(None, c.c_int, c.POINTER(Call), c.c_char_p, c.POINTER(Bounding))
+Make = c.CFUNCTYPE(None, c.c_int, c.POINTER(Call), c.c_uint32)
 
 
 class Hooks(c.Structure):
-    _fields_ = [("fork", Fork), ("load", Load), ("run", Run), ("reference", Reference)]
+    _fields_ = [
+        ("fork", Fork),
+        ("load", Load),
+        ("run", Run),
+        ("reference", Reference),
+        ("make", Make),
+    ]

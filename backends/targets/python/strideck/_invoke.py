@@ -97,7 +97,7 @@ def run_reference(target: Target, call: _abi.Call, kinds: str) -> None:
     try:
         assert target.reference
         binder = _Binder(Signature.of(target.reference), call, kinds)
-        arguments, outputs = binder.bind(numpy, call.params(kinds), call.views(), HOST)
+        arguments, outputs = binder.bind(numpy, call.params(kinds), call.widened_views(), HOST)
         for name, value in arguments.items():
             if isinstance(value, numpy.module.ndarray) and name not in binder.outputs:
                 arguments[name] = value.copy()  # the kernel is yet to get this data

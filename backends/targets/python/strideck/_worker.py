@@ -54,7 +54,7 @@ def work(library_path: str) -> int:
     def run(handle: int, call: Any, kinds: bytes, device: int) -> int:
         return caller(handle).run(call.contents, kinds.decode(), device)
 
-    def reference(handle: int, call: Any, kinds: bytes) -> None:
+    def reference(handle: int, call: Any, kinds: bytes, bounding: Any) -> None:
         run_reference(_load.handles[handle], call.contents, kinds.decode())
 
     hooks = _abi.Hooks(_abi.Fork(fork), _abi.Load(load), _abi.Run(run), _abi.Reference(reference))
