@@ -23,6 +23,7 @@ class Edit:
     replacement: str
     causes: frozenset[str]
     may_break_dense: bool = False
+    helpers: str = ""
 
 
 @dataclass(frozen=True)
@@ -58,6 +59,41 @@ SOURCE_EDITS = [
         r"*(\1) += \2;",
         frozenset({"race"}),
     ),
+]
+
+PRECISION = frozenset({"precision"})
+MAGNITUDE = frozenset({"magnitude"})
+FLOAT_RESULT = r"(const float \w+|(?:out|to)\[[^=;]+\]|(?<!float )\*cell) = (?!rounded)([^;]+);"
+RUNNING_SUM = r"\b(total|squares|acc|product|mixed|part\[lane\])"
+TO_HALF = """
+static inline float through_half(float v) {
+    ushort bits;
+    vstore_half(v, 0, (half *)&bits);
+    return vload_half(0, (half *)&bits);
+}
+"""
+
+ARITHMETIC_EDITS = [
+    Edit("2% scale", FLOAT_RESULT, r"\1 = 1.02f * (\2);", PRECISION | MAGNITUDE, True),
+    Edit("wrong epsilon", r"\+ eps\)", "+ 10 * eps)", PRECISION | {"argument"}, True),
+    Edit("wrong epsilon", r"\+ eps\)", "+ eps / 10)", PRECISION | {"argument"}, True),
+    Edit("wrong epsilon", r"rsqrt\((.*) \+ eps\)", r"1 / (sqrt(\1) + eps)", PRECISION, True),
+    Edit("no max subtraction", r"top = fmax\(top, .*\);", "top = 0.0f;", PRECISION | MAGNITUDE),
+    Edit(
+        "narrow accumulator",
+        RUNNING_SUM + r" \+= ([^;]+);",
+        r"\1 = through_half(\1 + (\2));",
+        PRECISION,
+        helpers=TO_HALF,
+    ),
+    Edit(
+        "narrow accumulator",
+        RUNNING_SUM + r" = (\1 [^;]+);",
+        r"\1 = through_half(\2);",
+        PRECISION,
+        helpers=TO_HALF,
+    ),
+    Edit("finite mask value", r"-INFINITY", "-1e4f", MAGNITUDE | {"special_value"}),
 ]
 
 SPEC_EDITS = [
@@ -99,12 +135,28 @@ def applications(edit: Edit, text: str) -> Iterator[tuple[str, str]]:
         yield name + again, text[: match.start()] + changed + text[match.end() :]
 
 
-def mutants_of(folder: Path) -> Iterator[Mutant]:
-    source = (folder / "fix.cl").read_text()
-    spec = json.dumps(json.loads((folder / "fix.json").read_text()))
-    for edit in SOURCE_EDITS:
+def kernel_in(folder: Path) -> tuple[str, str]:
+    """Its source and its spec, which can be written anywhere."""
+    spec = json.loads((folder / "fix.json").read_text())
+    if isinstance(spec["op"], dict):
+        spec["op"]["reference"] = str(folder.resolve() / spec["op"]["reference"])
+    return (folder / "fix.cl").read_text(), json.dumps(spec)
+
+
+def source_mutants(folder: Path, edits: list[Edit]) -> Iterator[Mutant]:
+    source, spec = kernel_in(folder)
+    for edit in edits:
         for place, changed in applications(edit, source):
-            yield Mutant(f"{folder.name}:{place}", edit, changed, spec)
+            yield Mutant(f"{folder.name}:{place}", edit, edit.helpers + changed, spec)
+
+
+def arithmetic_mutants(folder: Path) -> Iterator[Mutant]:
+    return source_mutants(folder, ARITHMETIC_EDITS)
+
+
+def mutants_of(folder: Path) -> Iterator[Mutant]:
+    source, spec = kernel_in(folder)
+    yield from source_mutants(folder, SOURCE_EDITS)
     for edit in SPEC_EDITS:
         for place, changed in applications(edit, spec):
             yield Mutant(f"{folder.name}:spec:{place.partition(' ')[2]}", edit, source, changed)
