@@ -73,6 +73,12 @@ void sd_case_clear_specials(sd_case *c) {
     }
 }
 
+bool sd_case_is_keen(const sd_case *c) {
+    SD_EACH_OPERAND(operand, c)
+        if (sd_flavours[operand->content.flavour]->is_keen) return true;
+    return false;
+}
+
 sd_content sd_case_content(const sd_case *c) {
     sd_content all = {0};
     SD_EACH_OPERAND(operand, c) {

@@ -121,6 +121,8 @@ void sd_case_separate_outputs(sd_case *c);
 void sd_case_set_flavour(sd_case *c, sd_flavour flavour);
 void sd_case_set_unique(sd_case *c, bool unique);
 void sd_case_clear_specials(sd_case *c);
+/* Whether its data is made to show a lost term: experiments must keep that. */
+bool sd_case_is_keen(const sd_case *c);
 /* The first operand's content, with what is plain in it filled in from the others'. */
 sd_content sd_case_content(const sd_case *c);
 /* The slot that makes the case as large as it is. */

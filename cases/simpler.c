@@ -14,6 +14,12 @@ static bool has_ties(const sd_case *c) {
     return c->op->settle != NULL;
 }
 
+/* Keen data has zeros, so it weighs more than a planted run that shows the same fault. */
+static int flavour_weight(sd_flavour flavour) {
+    if (flavour == SD_PLAIN) return 0;
+    return (sd_flavours[flavour]->is_keen ? 6 : 1) + flavour_weight(sd_flavours[flavour]->milder);
+}
+
 static void measure(const sd_case *c, int64_t *m) {
     sd_call call;
     int slots[SD_SLOT_COUNT];
@@ -30,8 +36,8 @@ static void measure(const sd_case *c, int64_t *m) {
         for (int f = 0; f < SD_FEATURE_COUNT; f++) m[1] += features & SD_BIT(f) ? weights[f] : 0;
         m[0] += sd_layout_is_far(layout);
         const sd_content *content = &c->operand[o].content;
-        flavoured = SD_MAX(flavoured, (content->flavour != SD_PLAIN) +
-                                          (sd_flavours[content->flavour]->milder != SD_PLAIN));
+        flavoured = SD_MAX(flavoured, flavour_weight(content->flavour));
+        m[6] += flavour_weight(content->flavour);
         m[2] += (layout->repeated != 0) + (layout->window != 0) + content->nan_around +
                 INT64_C(4) * (content->special != SD_NO_SPECIAL) + sd_is_run(content->special) +
                 INT64_C(8) * (call.tensor[o].numel == 0 && c->operand[o].present);
@@ -123,6 +129,23 @@ static void offer_in_place_of_runs(search *s) {
     }
 }
 
+static void offer_milder_flavours(search *s) {
+    bool is_mixed = false;
+    SD_EACH_OPERAND(operand, &s->next) {
+        is_mixed |= operand->content.flavour != s->from->operand[0].content.flavour;
+        operand->content.flavour = (uint8_t)sd_flavours[operand->content.flavour]->milder;
+    }
+    offer(s);
+    for (int o = 0; o < sd_operand_count(s->from->op) && is_mixed; o++) {
+        sd_content *content = &s->next.operand[o].content;
+        content->flavour = SD_PLAIN;
+        offer(s);
+        if (content->flavour != SD_SPARSE || content->special) continue;
+        *content = (sd_content){SD_PLAIN, SD_ZERO};
+        offer(s);
+    }
+}
+
 static void offer_plainer_data(search *s) {
     SD_EACH_OPERAND(operand, &s->next) {
         operand->content.special = SD_NO_SPECIAL;
@@ -132,8 +155,7 @@ static void offer_plainer_data(search *s) {
     }
     sd_case_set_flavour(&s->next, SD_PLAIN);
     offer(s);
-    sd_case_set_flavour(&s->next, sd_flavours[sd_case_content(s->from).flavour]->milder);
-    offer(s);
+    offer_milder_flavours(s);
     sd_case_set_unique(&s->next, has_ties(s->from));
     offer(s);
     sd_case_separate_outputs(&s->next);

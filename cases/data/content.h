@@ -12,7 +12,11 @@
     X(SD_LARGE, large)                                                                             \
     X(SD_SHIFTED, shifted)                                                                         \
     X(SD_TIED, tied)                                                                               \
-    X(SD_VAST, vast)
+    X(SD_VAST, vast)                                                                               \
+    X(SD_FAINT, faint)                                                                             \
+    X(SD_FULL, full)                                                                               \
+    X(SD_SPARSE, sparse)                                                                           \
+    X(SD_PEAKED, peaked)
 
 #define SD_FLAVOUR_NUMBER(number, name) number,
 typedef enum sd_flavour { SD_FLAVOURS(SD_FLAVOUR_NUMBER) SD_FLAVOUR_COUNT } sd_flavour;
@@ -48,16 +52,18 @@ typedef struct sd_data_source {
     const sd_operand *operand;
     sd_tensor keyed; /* the model's tensor, with strides that give keys */
     uint64_t seed;
+    int row_axis; /* the one that the op works along; -1 if it has none */
 } sd_data_source;
 
 typedef struct sd_flavour_kind {
     /* Turns the keys in `values` into elements. Equal keys must give equal elements. */
     void (*fill)(const sd_data_source *from, sd_value *values);
-    int share;               /* of the cases that draw their data */
+    int share;               /* of the cases that draw one flavour for all operands */
     bool first_operand_only; /* the others stay plain */
     bool is_moderate;        /* so a bound that knows only the result's size still holds */
     bool is_random;          /* the rounding errors of its sums are independent */
     bool is_vast;            /* a fault that needs it is one of magnitude */
+    bool is_keen;            /* it shows a lost term that plain data hides, and is no trigger */
     sd_flavour milder;       /* what shrinking tries if plain data passes */
     const char *failure;     /* optional: words a fault that needs this data */
 } sd_flavour_kind;

@@ -148,6 +148,7 @@ void sd_data_fill(const sd_case *c, const sd_geometry *geometry, int operand, sd
     const sd_content *content = &c->operand[operand].content;
     sd_data_source from = {c->op, &c->op->operand[operand], geometry->model->tensor[operand],
                            sd_hash(sd_mix(c->seed), (uint64_t)operand)};
+    from.row_axis = SD_MAX(row_axis(c, from.keyed.rank) - from.operand->axes_after_sum, -1);
     if (from.keyed.numel == 0) return;
     if (sd_starts_poisoned(c->op, &c->problem, operand)) {
         for (int64_t i = 0; i < from.keyed.numel; i++) values[i].f = content->zeroed ? 0 : NAN;
@@ -174,6 +175,12 @@ void sd_data_fill(const sd_case *c, const sd_geometry *geometry, int operand, sd
         plant_specials(&from, content->special, values);
     else if (from.keyed.least <= 0 && (from.keyed.most > 0 || from.keyed.least == from.keyed.most))
         plant_runs(&from, content->special, row_axis(c, from.keyed.rank), values);
+}
+
+bool sd_data_is_extreme(const sd_case *c) {
+    SD_EACH_OPERAND(operand, c)
+        if (!sd_flavours[operand->content.flavour]->is_moderate) return true;
+    return false;
 }
 
 bool sd_data_is_random(const sd_case *c) {

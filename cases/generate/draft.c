@@ -61,15 +61,6 @@ void sd_draft_tiny_shape(sd_draft *draft, int rank, int least, int most) {
     draw_presence(draft);
 }
 
-static sd_flavour draw_flavour(sd_rng *rng) {
-    int shares = 0;
-    for (sd_flavour flavour = 0; flavour < SD_FLAVOUR_COUNT; flavour++)
-        shares += sd_flavours[flavour]->share;
-    sd_flavour flavour = 0;
-    for (int left = sd_below(rng, shares); (left -= sd_flavours[flavour]->share) >= 0;) flavour++;
-    return flavour;
-}
-
 static bool must_be_ordinary(const sd_draft *draft) {
     const sd_op *op = draft->c->op;
     return op->traits & SD_PLAIN_DATA &&
@@ -95,11 +86,7 @@ void sd_draft_data(sd_draft *draft) {
     const sd_numerics *numerics = &draft->generator->contract->numerics;
     sd_case *c = draft->c;
     sd_rng *rng = &draft->rng;
-    const sd_flavour flavour =
-        c->op->traits & SD_SUMS && sd_below(rng, 3) == 0 ? SD_EXACT : draw_flavour(rng);
-    const bool must_be_moderate = c->op->traits & SD_PLAIN_DATA || numerics->tolerance.is_given;
-    sd_case_set_flavour(c, must_be_moderate && !sd_flavours[flavour]->is_moderate ? SD_PLAIN
-                                                                                  : flavour);
+    sd_draft_flavours(draft);
     sd_case_set_unique(c, sd_below(rng, 3) == 0 && (c->op->settle || c->op->traits & SD_COLLIDES));
     const int inputs = sd_first_output(c->op);
     const bool nan_around = sd_below(rng, 6) == 0;

@@ -35,7 +35,13 @@ void sd_draft_dtype(sd_draft *draft, int64_t n);
 void sd_draft_dtype_by_size(sd_draft *draft, int64_t n);
 /* Draws parameters, which optional operands are there, and extents from [least, most]. */
 void sd_draft_tiny_shape(sd_draft *draft, int rank, int least, int most);
-/* Draws a flavour and planted values. */
+/* Draws a flavour for all operands, or one for each. */
+void sd_draft_flavours(sd_draft *draft);
+/* Rows of which only a few elements count, the last among them. False if the op has no rows. */
+bool sd_draft_keen_data(sd_draft *draft);
+/* Whether the bounds of its sums would admit nearly anything on other data. */
+bool sd_draft_needs_keen_data(const sd_draft *draft);
+/* Draws flavours and planted values. */
 void sd_draft_data(sd_draft *draft);
 /* Adds a feature, if the generator and the operand allow it. */
 void sd_draft_feature(sd_draft *draft, int operand, sd_feature feature);

@@ -141,7 +141,7 @@ int64_t sd_quick_small_count(const sd_generator *generator) {
            scan_count(op) - LEAST_SCANS + SD_MAX(pair_count(operands) - MOST_PAIRS, 0);
 }
 
-bool sd_draft_small(sd_draft *draft) {
+static bool nth_small(sd_draft *draft) {
     static const int single_ranks[SINGLE_SHAPES] = {2, 1, 3, 4};
     const sd_op *op = draft->c->op;
     const int64_t dtypes = __builtin_popcount(draft->generator->dtypes);
@@ -167,6 +167,16 @@ bool sd_draft_small(sd_draft *draft) {
     sd_draft_data(draft);
     sd_draft_mixed_layouts(draft);
     return sd_draft_fit(draft, NULL, NULL);
+}
+
+static void turn_keen(sd_draft *draft) {
+    if (sd_draft_keen_data(draft)) sd_case_clear_specials(draft->c);
+}
+
+bool sd_draft_small(sd_draft *draft) {
+    if (!nth_small(draft)) return false;
+    if (sd_draft_needs_keen_data(draft) && sd_below(&draft->rng, 2)) turn_keen(draft);
+    return true;
 }
 
 static bool has_long_axis(const sd_case *c, const sd_call *call, const void *context) {
@@ -201,10 +211,14 @@ bool sd_draft_long(sd_draft *draft) {
 
     if (sd_below(rng, 2)) sd_draft_data(draft);
     /* A bound on rounding hides a dropped term in a long sum; exact data does not. */
-    if (c->op->traits & SD_SUMS && (c->problem.extent[slot] > 1 << 17 || sd_below(rng, 3))) {
+    const bool is_longest_sum = c->op->traits & SD_SUMS && c->problem.extent[slot] > 1 << 17;
+    if (is_longest_sum || (c->op->traits & SD_SUMS && sd_below(rng, 3))) {
         sd_case_set_flavour(c, SD_EXACT);
         sd_case_clear_specials(c);
     }
+    if (sd_draft_needs_keen_data(draft) ? sd_below(rng, 3) != 0
+                                        : !is_longest_sum && sd_below(rng, 3) == 0)
+        turn_keen(draft);
     if (sd_below(rng, 2) || draft->attempt > 2) sd_draft_mixed_layouts(draft);
     return sd_draft_fit(draft, has_long_axis, NULL);
 }

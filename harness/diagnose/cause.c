@@ -25,7 +25,8 @@ void sd_make_plain(sd_case *c) {
     sd_case_clear_specials(c);
     sd_case_separate_outputs(c);
     const sd_flavour flavour = sd_case_content(c).flavour;
-    if (flavour != SD_EXACT && flavour != SD_TIED) sd_case_set_flavour(c, SD_PLAIN);
+    if (flavour != SD_EXACT && flavour != SD_TIED && !sd_case_is_keen(c))
+        sd_case_set_flavour(c, SD_PLAIN);
 }
 
 sd_cause sd_cause_named(const char *name) {

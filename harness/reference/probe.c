@@ -3,6 +3,7 @@
  * reference's own rounding, which shows where terms cancel inside it. */
 #include "harness/reference/probe.h"
 
+#include "harness/reference/extremes.h"
 #include "ops/base/hash.h"
 #include "ops/custom/bounds.h"
 
@@ -116,7 +117,7 @@ void sd_probe(const sd_reference *reference, const sd_eval *eval, sd_run_referen
     probe p = {reference, eval, run, *eval};
     bool has_floats = false;
     for (int o = first_output; o < operands; o++) has_floats |= is_float(&p, o);
-    if (eval->is_hasty || !has_floats) {
+    if (eval->is_hasty || !(has_floats || sd_own_op_has_extreme_data(eval))) {
         run(reference, eval);
         for (int o = first_output; o < operands; o++) sd_own_op_bounds(eval, o, NULL);
         return;
@@ -133,11 +134,14 @@ void sd_probe(const sd_reference *reference, const sd_eval *eval, sd_run_referen
     p.magnitude = 1 + sd_input_magnitude(eval);
     run(reference, eval);
     measure(&p);
-    for (int o = 0; o < operands; o++) {
-        if (o >= first_output && has_moved(&p, o))
+    for (int o = first_output; o < operands; o++) {
+        if (has_moved(&p, o))
             sd_own_op_bounds(eval, o, p.noise[o]);
-        else if (o >= first_output)
+        else
             sd_own_op_slice_bounds(eval, o);
+    }
+    if (sd_own_op_has_extreme_data(eval)) sd_excuse_extremes(reference, eval, run, p.start);
+    for (int o = 0; o < operands; o++) {
         free(p.start[o]);
         free(p.nudged.value[o]);
         free(p.moved[o]);

@@ -18,7 +18,8 @@ void sd_stage_begin(sd_stage *stage, const sd_case *c, const sd_numerics *numeri
     stage->reference_declined = false;
     sd_case_geometry(c, &stage->geometry);
     sd_plan_reset(&stage->plan);
-    stage->eval = (sd_eval){stage->geometry.model, numerics, sd_data_is_random(c)};
+    stage->eval = (sd_eval){stage->geometry.model, numerics, sd_data_is_random(c),
+                            .extreme_data = sd_data_is_extreme(c)};
 }
 
 void sd_stage_free(sd_stage *stage) {

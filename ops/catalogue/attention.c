@@ -9,6 +9,7 @@ enum { BATCH = SD_SIZE0, HEADS, QUERIES, KEYS, D };
 /* One key's share of a query's attention, and that share's relative error. */
 typedef struct share {
     double weight, error;
+    bool is_negligible;
 } share;
 
 static bool attention_shape(sd_call *call) {
@@ -46,7 +47,12 @@ static double share_out(const sd_eval *eval, const sd_value *query, const sd_val
     }
     long double total = 0;
     for (share *s = shares; s < shares + count; s++) {
-        s->error = sd_compounded(s->error + sd_exp_error(&precision, s->weight, top));
+        const double error = s->error + sd_exp_error(&precision, s->weight, top);
+        /* A weight too small for a double may yet be the largest, if its score is that unsure. */
+        if (error > 700 && s->weight + 2 * error > top) mean_error = INFINITY;
+        s->is_negligible = sd_is_narrow(&precision) &&
+                           sd_is_negligible(&precision, exp(s->weight - top + error), count);
+        s->error = sd_compounded(error);
         total += s->weight = exp(s->weight - top);
     }
     for (share *s = shares; s < shares + count; s++) {
@@ -66,9 +72,14 @@ static void attend(const sd_eval *eval, int64_t row, share *shares) {
     const sd_precision storage = sd_precision_in(eval, eval->call->dtype);
     const double mean_error =
         share_out(eval, eval->value[QUERY] + row * d, eval->value[KEY] + head_start, count, shares);
+    int64_t negligible = 0;
+    for (int64_t j = 0; j < count; j++) negligible += shares[j].is_negligible;
     /* Both sums round, and fused kernels store the weights, and partial results, in the dtype. */
-    const double rounding = sd_compounded(3 * sd_exp_sum_error(&precision, count) +
-                                          sd_product_error(eval, &precision) + 2 * storage.unit);
+    const double once = sd_product_error(eval, &precision) + 2 * storage.unit;
+    /* A negligible share may be lost whole, or rounded up, and its value need not be small. */
+    const double roundings[] = {
+        sd_compounded(3 * sd_peaked_sum_error(&precision, count, negligible) + once),
+        negligible ? 2 * (double)count : 0};
     for (int64_t i = 0; i < d; i++) {
         const sd_value *value = eval->value[VALUE] + head_start + i;
         long double total = 0;
@@ -77,6 +88,7 @@ static void attend(const sd_eval *eval, int64_t row, share *shares) {
         double shifted = 0, rounded = 0;
         for (int64_t j = 0; j < count; j++) {
             const share *s = &shares[j];
+            const double rounding = roundings[s->is_negligible];
             shifted += s->weight * s->error * fabs(value[j * d].f - y);
             rounded +=
                 (s->weight * (1 + s->error) * rounding + storage.tiny) * fabs(value[j * d].f);
@@ -98,7 +110,10 @@ static void attention(const sd_eval *eval) {
 /* clang-format off */
 const sd_op sd_attention_ops[] = {
     {"attention", "softmax(query keyT / sqrt(d)) value; each is [batch, heads, queries or keys, d]",
-     SD_FLOATS, SD_PLAIN_DATA, {{"query"}, {"key"}, {"value"}, SD_OUT}, {SD_FLAG("is_causal")},
+     SD_FLOATS, SD_PLAIN_DATA,
+     {{"query", .traits = SD_OF_ANY_SIZE},
+      {"key", .traits = SD_OF_ANY_SIZE | SD_LOGITS, .axes_after_sum = 1},
+      {"value", .axes_after_sum = 1}, SD_OUT}, {SD_FLAG("is_causal")},
      {"batch", "heads", "queries", "keys", "d"}, .shape = attention_shape, attention_growth,
      attention_work, attention,
      .builtin = {"attention.cl", "", "{\"rows\": \"out.numel / d\"}",

@@ -119,9 +119,9 @@ static void any_tie_will_do(const sd_eval *eval, const sd_value *got) {
 
 const sd_op sd_blas_ops[] = {
     {"gemm", "out [m, n] = alpha * a [m, k] times b [k, n] + beta * out; at beta 0 out is not read",
-     SD_FLOATS, SD_SUMS, {{"a"}, {"b"}, SD_UPDATED_OUT}, BOTH_PARAMS, {"m", "n", "k"},
-     .shape = gemm_shape, tile_out, product_work, scaled_product, .overwrites = beta_is_zero,
-     KERNEL("gemm")},
+     SD_FLOATS, SD_SUMS, {{"a"}, {"b", .axes_after_sum = 1}, SD_UPDATED_OUT}, BOTH_PARAMS,
+     {"m", "n", "k"}, .shape = gemm_shape, tile_out, product_work, scaled_product,
+     .overwrites = beta_is_zero, KERNEL("gemm")},
     {"gemv", "out [m] = alpha * a [m, n] times x [n] + beta * out; at beta 0 out is not read",
      SD_FLOATS, SD_SUMS, {{"a"}, {"x"}, SD_UPDATED_OUT}, BOTH_PARAMS, {"m", "n"},
      .shape = gemv_shape, sd_tile_first_size, product_work, scaled_product,

@@ -70,6 +70,9 @@
 
 #define IS_NAN(x) isnan((double)(x))
 
+/* No formula overflows this, and the result wraps as it is cut back. */
+__extension__ typedef __int128 wide;
+
 typedef struct formula {
     double (*on_floats)(double, double, const sd_precision *, double *bound);
     int64_t (*on_integers)(int64_t, int64_t);
@@ -83,10 +86,10 @@ typedef struct formula {
         return y;                                                                                  \
     }
 #define ON_INTEGERS(name, expression)                                                              \
-    static int64_t name##_integers(int64_t a, int64_t b) {                                         \
-        const int64_t x = a;                                                                       \
+    static int64_t name##_integers(int64_t first, int64_t second) {                                \
+        const wide a = first, b = second, x = a;                                                   \
         (void)b, (void)x;                                                                          \
-        return (expression);                                                                       \
+        return (int64_t)(expression);                                                              \
     }
 #define DEFINE_FLOAT(name, domain, limit, expression) ON_FLOATS(name, limit, expression)
 #define DEFINE_BOTH(name, dtypes, traits, limit, expression)                                       \
@@ -156,7 +159,8 @@ static void cast(const sd_eval *eval) {
         if (sd_is_float(to)) {
             y->f = x;
             /* On its way to a narrower float a value may be rounded to f32 first. */
-            if (to > SD_F32 && isfinite(x) && (float)x != x) eval->bound[1][i] = fabs(x) * 0x1p-24;
+            if (to > SD_F32 && isfinite(x) && (float)x != x)
+                eval->bound[1][i] = fabs(x) * 0x1p-24 + 0x1p-150;
             if (from == SD_I64 && fabs(x) > 0x1p53) eval->bound[1][i] += fabs(x) * 0x1p-53;
         } else if (to == SD_BOOL) {
             y->i = x != 0;
@@ -176,7 +180,7 @@ static void cast(const sd_eval *eval) {
      .step = {{"map", "cdiv(out.numel, 4)"}}}
 #define MAPS .max_rank = 6, .shape = sd_shape_all_alike, .growth = sd_tile_any
 #define ENTRY(name, text, dtypes, traits, floats, integers, inputs, ...)                           \
-    {name, text, dtypes, traits, {__VA_ARGS__}, MAPS, .reference = map,                            \
+    {name, text, dtypes, (traits) | SD_POINTWISE, {__VA_ARGS__}, MAPS, .reference = map,           \
      .detail = &(const formula){floats, integers}, .builtin = KERNEL(inputs, text)},
 #define LIST_FLOAT_UNARY(name, from, limit, expression)                                            \
     ENTRY(#name, #expression, SD_FLOATS, 0, name##_floats, NULL, "X(x)",                           \
@@ -206,12 +210,12 @@ const sd_op sd_elementwise_ops[] = {
     {"where", "condition ? a : b", SD_ALL_DTYPES, SD_MOVES_DATA | SD_SELECTS,
      {{"condition", SD_INPUT, SD_FIXED_TYPED, SD_BOOL}, {"a"}, {"b"}, SD_OUT}, MAPS,
      .reference = where, .builtin = KERNEL("X(condition) X(a) X(b)", "condition ? a : b")},
-    {"clamp", "x, held between min and max", SD_NUMBERS, SD_SELECTS, {{"x"}, SD_OUT},
+    {"clamp", "x, held between min and max", SD_NUMBERS, SD_SELECTS | SD_POINTWISE, {{"x"}, SD_OUT},
      {{"min", SD_PARAM_VALUE, 3, {1, -1.5, 0}}, {"max", SD_PARAM_VALUE, 3, {3, 1.5, 48}}},
      SD_RANKS(0), clamp_shape, sd_tile_any, .reference = clamp,
      .builtin = KERNEL("X(x)\n#define PARAMS , STORED(DTYPE) low, STORED(DTYPE) high",
                        "x < VALUE(low) ? VALUE(low) : x > VALUE(high) ? VALUE(high) : x")},
-    {"cast", "x, converted to the dtype of out", SD_ALL_DTYPES, SD_SELECTS,
+    {"cast", "x, converted to the dtype of out", SD_ALL_DTYPES, SD_SELECTS | SD_POINTWISE,
      {{"x"}, {"out", SD_OUTPUT, SD_FREE_TYPED}}, MAPS, .reference = cast,
      .builtin = KERNEL("X(x)", "CONVERT_TO_OUT(x)")},
     {0},

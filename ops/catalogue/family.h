@@ -53,6 +53,18 @@ static inline double sd_exp_sum_error(const sd_precision *precision, int64_t cou
     return precision->unit * ((double)count + 8 * (1 + log2((double)count + 1)));
 }
 
+/* Whether a term of this size, beside a largest of 1, is lost in a narrow sum of `count`. Together
+ * such terms stay below one rounding, in any order and however they round among themselves. */
+static inline bool sd_is_negligible(const sd_precision *precision, double term, int64_t count) {
+    return sd_is_narrow(precision) && term * (double)count * (double)count < precision->unit;
+}
+
+/* The same as sd_exp_sum_error, where some of the terms are negligible. */
+static inline double sd_peaked_sum_error(const sd_precision *precision, int64_t count,
+                                         int64_t negligible) {
+    return sd_exp_sum_error(precision, SD_MIN(count - negligible + 2, count));
+}
+
 /* At least exp(error) - 1: what relative errors that add up to `error` come to as a product. */
 static inline double sd_compounded(double error) {
     return error < 1 ? error * (1 + error) : expm1(fmin(error, 700));

@@ -48,7 +48,7 @@ const sd_op sd_matmul_ops[] = {
      "a [batch, m, k] times b [batch, k, n]",
      SD_NUMBERS,
      SD_SUMS,
-     {{"a"}, {"b"}, SD_OUT},
+     {{"a"}, {"b", .axes_after_sum = 1}, SD_OUT},
      .size_name = {"batch", "m", "k", "n"},
      .shape = matmul_shape,
      tile_but_k,

@@ -40,6 +40,20 @@ static unsigned tile_batch(const sd_problem *problem, int slot) {
     return slot == 0 ? SD_CAN_TILE : 0;
 }
 
+/* The relative error of adding up squares. A row that is nearly all zeros has few that round: the
+ * rest are zeros too, or if it is centred the square of a small mean. Welford's update spreads each
+ * large one over the steps that follow it, where it costs the lesser of a rounding and 1 / step².
+ */
+static double squares_error(const sd_precision *precision, const sd_sum *elements,
+                            const sd_sum *squares, bool centred) {
+    const double u = precision->unit, n = (double)squares->count;
+    if (!centred) return sd_sum_error(precision, sd_rounding_terms(squares, precision)) + 8 * u;
+    const double any = sd_sum_error(precision, squares->count) + 8 * u;
+    if (!sd_is_narrow(precision)) return any;
+    const double few = (double)(elements->count - elements->zeros);
+    return fmin(any, (few + 8) * u + 2 * sqrt(few * u) + 4 * few / n);
+}
+
 static moments line_moments(const sd_precision *precision, const sd_value *x, int64_t count,
                             int64_t step, bool centred) {
     const double n = (double)count, error = sd_sum_error(precision, count) + 8 * precision->unit;
@@ -51,9 +65,10 @@ static moments line_moments(const sd_precision *precision, const sd_value *x, in
     m.variance = (double)(squares.total / n);
     if (!isfinite(m.variance)) return m;
     /* The first-order term is for Welford's update, whose running mean is off at every step. */
-    m.variance_error = error * m.variance + m.mean_error * (2 * sqrt(m.variance) + m.mean_error) +
-                       2 * precision->tiny;
-    if (fmax(squares.magnitude, sum.magnitude) * (1 + error) > precision->largest)
+    const double in_squares = squares_error(precision, &sum, &squares, centred);
+    m.variance_error = in_squares * m.variance +
+                       m.mean_error * (2 * sqrt(m.variance) + m.mean_error) + 2 * precision->tiny;
+    if (fmax(squares.magnitude, sum.magnitude) * (1 + in_squares) > precision->largest)
         m.variance_error = SD_UNSPECIFIED;
     return m;
 }
@@ -177,8 +192,8 @@ const sd_op sd_norm_ops[] = {
      var_shape, sd_tile_but_dim, .reference = var,
      KERNEL("#define CENTRED\n#define VARIANCE", "x.shape[dim]", "variance")},
     {"rms_norm_backward", "the gradient of rms_norm with respect to x; grad has the shape of x",
-     SD_FLOATS, SD_PLAIN_DATA, {{"grad"}, {"x"}, {"weight"}, SD_OUT}, OVER_LAST_AXIS,
-     .reference = rms_norm_backward, KERNEL("#define BACKWARD", "x.shape[-1]", "backward")},
+     SD_FLOATS, SD_PLAIN_DATA, {{"grad"}, {"x", .traits = SD_OF_ANY_SIZE}, {"weight"}, SD_OUT},
+     OVER_LAST_AXIS, .reference = rms_norm_backward, KERNEL("#define BACKWARD", "x.shape[-1]", "backward")},
     {0},
 };
 /* clang-format on */

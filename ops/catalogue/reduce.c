@@ -33,7 +33,8 @@ static void sum_lines(const sd_eval *eval, bool divide) {
         sum.fractional |= divide;
         eval->bound[OUT][line] =
             sd_sum_bound(&sum, &precision, divide ? 8 * precision.unit : 0) / count;
-        if (divide) eval->bound[OUT][line] += count * precision.tiny;
+        if (divide)
+            eval->bound[OUT][line] += (double)sd_rounding_terms(&sum, &precision) * precision.tiny;
     }
 }
 

@@ -13,15 +13,19 @@ static exp_sum sum_line(const sd_precision *precision, const sd_value *x, sd_lin
     const int64_t end = lines.length * lines.inner;
     double top = -INFINITY, weighted_error = 0;
     long double sum = 0;
+    int64_t negligible = 0;
     for (int64_t at = 0; at < end; at += lines.inner) top = fmax(top, x[at].f);
     for (int64_t at = 0; at < end; at += lines.inner) {
-        const double term = exp(x[at].f - top);
+        const double term = exp(x[at].f - top), error = sd_exp_error(precision, x[at].f, top);
         sum += term;
-        weighted_error += term * sd_exp_error(precision, x[at].f, top);
+        weighted_error += term * error;
+        if (sd_is_narrow(precision))
+            negligible += sd_is_negligible(precision, exp(x[at].f - top + error), lines.length);
     }
     const double total = (double)sum;
     return (exp_sum){top, total, log(total),
-                     weighted_error / total + sd_exp_sum_error(precision, lines.length)};
+                     weighted_error / total +
+                         sd_peaked_sum_error(precision, lines.length, negligible)};
 }
 
 /* The error of x - top - log(total). */
@@ -124,7 +128,8 @@ static void softmax_backward(const sd_eval *eval) {
 
 /* clang-format off */
 #define ALONG_DIM(shape) {SD_DIM}, SD_RANKS(1), shape, sd_tile_but_dim
-#define OF_X SD_FLOATS, 0, {{"x"}, SD_OUT}
+#define LOGITS {"x", .traits = SD_LOGITS}
+#define OF_X SD_FLOATS, 0, {LOGITS, SD_OUT}
 #define KERNEL(defines) .builtin = SD_TEAM_KERNEL("softmax.cl", defines, "x", "x.shape[dim]", "softmax")
 
 const sd_op sd_softmax_ops[] = {
@@ -135,11 +140,12 @@ const sd_op sd_softmax_ops[] = {
     {"logsumexp", "the logarithm of the sum of exp(x) along dim, which stays with length 1", OF_X,
      ALONG_DIM(sd_shape_reduced_nonempty), .reference = logsumexp, KERNEL("#define LOGSUMEXP")},
     {"cross_entropy", "out [rows] = -log_softmax(x [rows, classes]) at the class target [rows]",
-     SD_FLOATS, 0, {{"x"}, SD_INDEX("target"), SD_OUT}, .size_name = {"rows", "classes"},
+     SD_FLOATS, 0, {LOGITS, SD_INDEX("target"), SD_OUT}, .size_name = {"rows", "classes"},
      .shape = loss_shape, sd_tile_first_size, .reference = cross_entropy,
      .builtin = SD_TEAM_KERNEL("softmax.cl", "#define LOSS", "x", "classes", "softmax")},
     {"softmax_backward", "y * (grad - the sum of grad * y along dim); y is softmax's result",
-     SD_FLOATS, SD_SUMS | SD_PLAIN_DATA, {{"grad"}, {"y", .domain = SD_POSITIVE}, SD_OUT},
+     SD_FLOATS, SD_SUMS | SD_PLAIN_DATA,
+     {{"grad", .traits = SD_OF_ANY_SIZE}, {"y", .domain = SD_POSITIVE}, SD_OUT},
      ALONG_DIM(sd_shape_all_alike), .reference = softmax_backward,
      .builtin = SD_TEAM_KERNEL("softmax.cl", "#define BACKWARD", "y", "y.shape[dim]", "backward")},
     {0},

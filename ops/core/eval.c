@@ -38,8 +38,9 @@ double sd_sum_bound(const sd_sum *sum, const sd_precision *precision, double ter
     if (isnan(sum->magnitude)) return 0;
     if (isinf(sum->magnitude)) return precision->largest < 1e30 ? SD_UNSPECIFIED : 0;
     if (!sum->fractional && sum->magnitude * precision->unit <= 1) return 0;
-    const double bound = (sd_sum_error(precision, sum->count) + term_error) * sum->magnitude +
-                         (double)sum->count * precision->tiny;
+    const int64_t terms = sd_rounding_terms(sum, precision);
+    const double bound = (sd_sum_error(precision, terms) + term_error) * sum->magnitude +
+                         (double)terms * precision->tiny;
     return sum->magnitude + bound > precision->largest ? SD_UNSPECIFIED : bound;
 }
 

@@ -22,6 +22,12 @@ static inline bool sd_may_overwrite(const sd_numerics *numerics, int operand) {
     return operand < SD_MAX_OPERANDS && numerics->overwrites & SD_BIT(operand);
 }
 
+static inline bool sd_accumulates_narrowly(const sd_numerics *numerics) {
+    return numerics->has_accumulate && sd_itemsize(numerics->accumulate) < 4;
+}
+
+#define SD_MODERATE 4.0 /* the most that moderate floats are */
+
 /* Bounds with a meaning of their own. */
 #define SD_UNTOUCHED (-1.0)     /* the element must not be written */
 #define SD_UNSPECIFIED INFINITY /* correct kernels differ here: any written value passes */
@@ -32,6 +38,7 @@ struct sd_eval {
     bool random_data; /* so that rounding errors do not all lean one way */
     /* Bounds may be too tight, if that is quicker: only a pass counts, and no sensitivity. */
     bool is_hasty;
+    bool extreme_data; /* some input is far larger or smaller than moderate */
     /* Dense and row-major. The reference reads inputs, and writes what it wants of outputs. An
      * updated operand starts with its data, any other output with zeros. */
     sd_value *value[SD_MAX_OPERANDS];
@@ -55,6 +62,11 @@ sd_precision sd_precision_of(const sd_eval *eval);
 /* Of `dtype`, or of the declared accumulator if that is coarser. */
 sd_precision sd_precision_in(const sd_eval *eval, sd_dtype dtype);
 
+/* Whether it is coarser than f32: then n roundings soon come to as much as the result. */
+static inline bool sd_is_narrow(const sd_precision *precision) {
+    return precision->unit > 0x1p-24;
+}
+
 /* The error of a result that is within `ulps` of `want`. */
 static inline double sd_ulps(const sd_precision *precision, double want, double ulps) {
     return ulps * (2 * precision->unit * fabs(want) + precision->tiny);
@@ -67,7 +79,7 @@ double sd_sum_error(const sd_precision *precision, int64_t count);
 typedef struct sd_sum {
     long double total;
     double magnitude;
-    int64_t count;
+    int64_t count, zeros;
     bool fractional;
 } sd_sum;
 
@@ -76,6 +88,7 @@ static inline void sd_sum_add(sd_sum *sum, double term) {
     sum->total += term;
     sum->magnitude += size;
     sum->count++;
+    sum->zeros += term == 0;
     sum->fractional |= size + 0x1p52 - 0x1p52 != size;
 }
 
@@ -84,6 +97,12 @@ static inline void sd_sum_add_product(sd_sum *sum, double scale, double a, doubl
     sd_sum_add(sum, scale * a * b);
     if (!sum->fractional)
         sum->fractional = !(fabs(a) <= 2048 && fabs(b) <= 2048) || (int)a != a || (int)b != b;
+}
+
+/* How many of its terms may round. Adding zero never does, which a narrow accumulator needs told.
+ */
+static inline int64_t sd_rounding_terms(const sd_sum *sum, const sd_precision *precision) {
+    return sd_is_narrow(precision) ? SD_MIN(sum->count - sum->zeros + 1, sum->count) : sum->count;
 }
 
 /* Zero where the terms are integers so small that every order of adding them is exact.

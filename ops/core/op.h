@@ -58,6 +58,12 @@ typedef struct sd_tolerance {
 
 sd_status sd_tolerance_parse(const cJSON *json, sd_tolerance *tolerance, sd_error *err);
 
+/* An operand's traits. */
+enum {
+    SD_LOGITS = 1,      /* a softmax takes it, or its products */
+    SD_OF_ANY_SIZE = 2, /* the bound holds for vast or faint data in it, despite SD_PLAIN_DATA */
+};
+
 typedef struct sd_operand {
     const char *name;
     sd_role role;
@@ -68,6 +74,8 @@ typedef struct sd_operand {
     bool optional;             /* an input that some calls leave out */
     sd_tolerance tolerance;    /* of an own op's output, in place of the target's */
     const sd_holding *holding; /* or NULL */
+    unsigned traits;
+    int axes_after_sum; /* if the op has no `dim`, and sums this along another axis than the last */
 } sd_operand;
 
 typedef enum sd_param_kind {
@@ -103,6 +111,7 @@ enum {
     SD_COLLIDES = 8,        /* equal indices update one element */
     SD_PLAIN_DATA = 16,     /* its bound holds only for finite data of moderate size */
     SD_SEEKS_LEAST = 32,    /* planted extremes are negative */
+    SD_POINTWISE = 64,      /* a result takes one element of each input, of any size */
     SD_BY_EXAMPLE = 1 << 8, /* it has `example_size`, and its plain outputs are returned */
 };
 

@@ -87,10 +87,29 @@ static double by_element(const allowance *a, double size, sd_noise noise, double
     return accumulated + other_formula + a->coarse * narrow + a->tiny;
 }
 
-/* Where the reference divides 0 by 0, say, and converts that. */
+bool sd_own_op_has_extreme_data(const sd_eval *eval) {
+    return eval->extreme_data && eval->call->op->traits & SD_PLAIN_DATA;
+}
+
+/* Extreme data saturates a reference, so that it feels no nudge, where another formula still rounds
+ * at the size of the inputs, or of 1. Past a point, a coarse rounding of large values changes which
+ * of them wins a softmax, say. Then all that can be asked is a finite result. */
+static double on_extreme_data(const allowance *a, sd_dtype dtype, double slice, bool is_probed) {
+    if (a->inputs > 4 * SD_MODERATE && (a->coarse > 0x1p-20 || !is_probed))
+        return sd_dtypes[dtype].largest / 2;
+    return a->accumulator.unit * fmax(a->inputs, 1) * (256 + 4 * slice) + 2 * a->coarse;
+}
+
+/* Where the reference divides 0 by 0, say, and converts that; or where extreme data leaves it with
+ * a result that does not fit. */
 static void excuse_undefined_integers(const sd_eval *eval, int output) {
-    for (int64_t i = 0; i < eval->call->tensor[output].numel; i++)
-        eval->bound[output][i] = eval->value[output][i].i == INT64_MIN ? SD_UNSPECIFIED : 0;
+    const sd_tensor *tensor = &eval->call->tensor[output];
+    const bool must_fit = sd_own_op_has_extreme_data(eval) && tensor->dtype != SD_BOOL;
+    for (int64_t i = 0; i < tensor->numel; i++) {
+        const sd_value want = eval->value[output][i];
+        const bool overflows = must_fit && sd_round(tensor->dtype, want).i != want.i;
+        eval->bound[output][i] = want.i == INT64_MIN || overflows ? SD_UNSPECIFIED : 0;
+    }
 }
 
 SD_SPECIALISED void bound_output(const sd_eval *eval, int output, const sd_noise *noise,
@@ -116,12 +135,16 @@ SD_SPECIALISED void bound_output(const sd_eval *eval, int output, const sd_noise
             magnitude = fmax(magnitude,
                              largest_finite(want + (outer * slices.length + slice) * slices.inner,
                                             slices.inner));
+        const double more = sd_own_op_has_extreme_data(eval)
+                                ? on_extreme_data(&a, tensor->dtype, magnitude, bound == by_element)
+                                : 0;
         for (int64_t outer = 0; outer < slices.outer; outer++) {
             const int64_t start = (outer * slices.length + slice) * slices.inner;
             for (int64_t i = start; i < start + slices.inner; i++)
                 eval->bound[output][i] =
                     isfinite(want[i].f)
-                        ? bound(&a, fabs(want[i].f), noise ? noise[i] : (sd_noise){0}, magnitude)
+                        ? bound(&a, fabs(want[i].f), noise ? noise[i] : (sd_noise){0}, magnitude) +
+                              more
                         : if_not_finite;
         }
     }

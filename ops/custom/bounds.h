@@ -15,6 +15,8 @@ typedef struct sd_noise {
 void sd_own_op_bounds(const sd_eval *eval, int output, const sd_noise *noise);
 /* For values whose making cannot be probed: a slice's largest sets the bound of all. */
 void sd_own_op_slice_bounds(const sd_eval *eval, int output);
+/* Whether the bounds allow for inputs that are far from moderate. */
+bool sd_own_op_has_extreme_data(const sd_eval *eval);
 /* The largest finite number in any float input. */
 double sd_input_magnitude(const sd_eval *eval);
 

@@ -20,10 +20,12 @@ static int no_operand(const sd_fault *fault) {
 }
 
 static void word(sd_text *text, const sd_fault *fault, const char *verb, const char *operand) {
+    const bool is_full = sd_case_content(&fault->smallest).flavour == SD_FULL;
     (void)operand;
     sd_text_add(text, "it %s on %s, and not on moderate ones", verb,
                 sd_is_float(fault->smallest.dtype)
-                    ? "values in the hundreds or thousands"
+                    ? is_full ? "very large or very small values"
+                              : "values in the hundreds or thousands"
                     : "integers that need most of their type's digits");
 }
 

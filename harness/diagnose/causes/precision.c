@@ -4,7 +4,7 @@ static void ease_data(sd_case *c, int operand, const sd_call *call) {
     const sd_flavour flavour = sd_case_content(c).flavour;
     const bool exact = c->op->traits & SD_SUMS || flavour == SD_EXACT || flavour == SD_TIED;
     (void)operand, (void)call;
-    sd_case_set_flavour(c, exact ? SD_EXACT : SD_PLAIN);
+    if (!sd_case_is_keen(c)) sd_case_set_flavour(c, exact ? SD_EXACT : SD_PLAIN);
 }
 
 static void word(sd_text *text, const sd_fault *fault, const char *verb, const char *operand) {
