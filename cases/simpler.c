@@ -141,7 +141,10 @@ static void offer_milder_flavours(search *s) {
         content->flavour = SD_PLAIN;
         offer(s);
         if (content->flavour != SD_SPARSE || content->special) continue;
+        /* Sparse rows may matter only for their zeros, or for their small mean square. */
         *content = (sd_content){SD_PLAIN, SD_ZERO};
+        offer(s);
+        content->flavour = SD_FAINT;
         offer(s);
     }
 }

@@ -51,6 +51,12 @@ static bool has_only_integers(const sd_case *c) {
     return true;
 }
 
+/* An own op may store in f16 what it sums, and long sums of products then have little room left. */
+static bool is_near_overflow(const sd_case *c) {
+    return c->dtype == SD_F16 && sd_first_output(c->op) > 1 &&
+           c->problem.extent[sd_longest_slot(&c->problem)] > SD_LONGEST_SMALL;
+}
+
 /* What one operand of an own op may hold, while the others stay moderate. */
 static sd_flavour extreme_for_own_op(sd_draft *draft, int operand) {
     static const sd_flavour flavours[] = {SD_VAST, SD_VAST, SD_LARGE, SD_FAINT};
@@ -61,7 +67,8 @@ static sd_flavour extreme_for_own_op(sd_draft *draft, int operand) {
         return operand == 0 && c->op->operand[0].typing == SD_CASE_TYPED && has_only_integers(c)
                    ? SD_FULL
                    : SD_PLAIN;
-    if (sd_itemsize(dtype) == 1 || sd_itemsize(c->dtype) == 1) return SD_PLAIN;
+    if (sd_itemsize(dtype) == 1 || sd_itemsize(c->dtype) == 1 || is_near_overflow(c))
+        return SD_PLAIN;
     /* Its intermediates may be stored in f16, where the squares of vast values overflow. */
     const sd_flavour flavour = SD_PICK(&draft->rng, flavours);
     return flavour == SD_VAST && (dtype == SD_F16 || c->dtype == SD_F16) ? SD_LARGE : flavour;
@@ -104,7 +111,8 @@ static void make_own_op_keen(sd_draft *draft) {
     sd_case *c = draft->c;
     const int operand = sd_below(&draft->rng, SD_MAX(sd_first_output(c->op), 1));
     if (!sd_is_float(c->operand[operand].dtype)) return;
-    give(c, operand, has_tolerance(draft) || sd_below(&draft->rng, 2) ? SD_SPARSE : SD_PEAKED);
+    const bool must_be_moderate = has_tolerance(draft) || is_near_overflow(c);
+    give(c, operand, must_be_moderate || sd_below(&draft->rng, 2) ? SD_SPARSE : SD_PEAKED);
 }
 
 bool sd_draft_keen_data(sd_draft *draft) {

@@ -1,10 +1,13 @@
 /* The reference is run again on scaled inputs. Far larger ones overflow in f64 wherever the real
- * ones would in the kernel's dtype, and nearly equal ones show a step that a rounding may cross. */
+ * ones would in the kernel's dtype, and nearly equal ones show a step or a bend within a rounding.
+ */
 #include "harness/reference/extremes.h"
+
+#include "ops/base/hash.h"
 
 #include <stdlib.h>
 
-#define ROUNDING 0x1p-21 /* a few steps in f32 */
+enum { SCATTERED_RUNS = 3 };
 
 static bool is_large(const sd_eval *eval, int operand, const sd_value *values) {
     const sd_tensor *tensor = &eval->call->tensor[operand];
@@ -16,14 +19,16 @@ static bool is_large(const sd_eval *eval, int operand, const sd_value *values) {
     return false;
 }
 
-/* Returns whether there was anything to scale. */
-static bool scale_large_inputs(const sd_eval *scaled, sd_value *const *start, double factor) {
+/* Each by `factor`, give or take `scatter`. Returns whether there was anything to scale. */
+static bool scale_large_inputs(const sd_eval *scaled, sd_value *const *start, double factor,
+                               double scatter, sd_rng *rng) {
     bool any = false;
     for (int o = 0; o < sd_operand_count(scaled->call->op); o++) {
         const int64_t count = scaled->call->tensor[o].numel;
         memcpy(scaled->value[o], start[o], (size_t)count * sizeof(sd_value));
         if (!is_large(scaled, o, start[o])) continue;
-        for (int64_t i = 0; i < count; i++) scaled->value[o][i].f *= factor;
+        for (int64_t i = 0; i < count; i++)
+            scaled->value[o][i].f *= factor + scatter * (sd_below(rng, 2001) - 1000) / 1000;
         any = true;
     }
     return any;
@@ -57,6 +62,13 @@ static void admit(const sd_eval *eval, const sd_eval *scaled) {
     }
 }
 
+/* Of a few steps and the longest sum. */
+static double rounding_of(const sd_eval *eval) {
+    const sd_precision precision = sd_precision_of(eval);
+    const sd_problem *problem = &eval->call->problem;
+    return 8 * precision.unit + sd_sum_error(&precision, problem->extent[sd_longest_slot(problem)]);
+}
+
 void sd_excuse_extremes(const sd_reference *reference, const sd_eval *eval, sd_run_reference *run,
                         sd_value *const *start) {
     const int operands = sd_operand_count(eval->call->op);
@@ -64,12 +76,18 @@ void sd_excuse_extremes(const sd_reference *reference, const sd_eval *eval, sd_r
     for (int o = 0; o < operands; o++)
         scaled.value[o] = sd_alloc((size_t)eval->call->tensor[o].numel + 1, sizeof(sd_value));
     /* Twice the ratio of the arguments at which exp overflows. */
-    const double largest = sd_precision_in(eval, eval->call->dtype).largest;
-    if (scale_large_inputs(&scaled, start, 2 * log(sd_dtypes[SD_F64].largest) / log(largest))) {
+    const double far =
+        2 * log(sd_dtypes[SD_F64].largest) / log(sd_precision_in(eval, eval->call->dtype).largest);
+    const double rounding = rounding_of(eval);
+    sd_rng rng = {1};
+    if (scale_large_inputs(&scaled, start, far, 0, &rng)) {
         run(reference, &scaled);
         if (has_overflowed(&scaled)) excuse_everything(eval);
-        for (int side = -1; side <= 1; side += 2) {
-            scale_large_inputs(&scaled, start, 1 + side * ROUNDING);
+        for (int n = 0; n < 2 + SCATTERED_RUNS; n++) {
+            if (n < 2)
+                scale_large_inputs(&scaled, start, n ? 1 + rounding : 1 - rounding, 0, &rng);
+            else
+                scale_large_inputs(&scaled, start, 1, rounding, &rng);
             run(reference, &scaled);
             admit(eval, &scaled);
         }
