@@ -49,22 +49,6 @@ sd_status sd_open_case(const char *id, const char *origin, const char *name, sd_
     return status;
 }
 
-static sd_status choose_device(const char *list, const sd_target *target, sd_device_info *device,
-                               sd_error *err) {
-    sd_devices *devices = sd_alloc(1, sizeof *devices);
-    sd_status status = list ? sd_devices_choose(list, devices, err)
-                            : sd_devices_find(sd_backends_for(target), devices, err);
-    int d = 0;
-    while (d < devices->count && !sd_target_runs_on(target, &devices->item[d])) d++;
-    if (d < devices->count)
-        *device = devices->item[d];
-    else if (status == SD_OK)
-        status = sd_fail(err, list ? SD_BAD_INPUT : SD_UNAVAILABLE, "%s: %s", target->origin,
-                         sd_why_stranded(devices, target));
-    free(devices);
-    return status;
-}
-
 static void show(const sd_executor *executor, const sd_case *c, const sd_verdict *verdict,
                  const sd_detail *detail) {
     const sd_screen screen = sd_screen_of(stdout);
@@ -155,7 +139,7 @@ static int replay(const sd_arguments *arguments, sd_error *err) {
     if (status == SD_OK && against) status = sd_targets_open(against, &others, err);
     if (status == SD_OK && against) status = sd_check_counterpart(&others, executor.target, err);
     if (status == SD_OK) executor.against = sd_counterpart(&others, executor.target);
-    if (status == SD_OK) status = choose_device(backend, executor.target, &device, err);
+    if (status == SD_OK) status = sd_device_for(backend, executor.target, &device, err);
     const int exit_status =
         status == SD_OK ? replay_on(&executor, &c, (int)repeats, err) : sd_exit_status(status);
     sd_worker_process_close(&worker);

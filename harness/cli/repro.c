@@ -4,7 +4,12 @@
 #include "backends/targets/loader.h"
 #include "backends/targets/spec/spec.h"
 #include "harness/cli/cli.h"
+#include "harness/reference/reference.h"
+#include "harness/stage/reported.h"
+#include "harness/supervisor/devices.h"
 #include "ops/base/file.h"
+#include "ops/core/holding.h"
+#include "ops/custom/own.h"
 #include "reports/report.h"
 
 #include <stdlib.h>
@@ -16,6 +21,77 @@ static bool is_safe_to_open(const char *origin) {
                       (sd_is_spec_path(source) && !sd_file_is_special(source));
     free(source);
     return safe;
+}
+
+static sd_status ask_worker(const sd_arguments *arguments, const cJSON *finding,
+                            const sd_target *target, sd_stage *stage, sd_error *err) {
+    const char *against = sd_flag_text(arguments, "--against");
+    const bool needs_device = against || target->inferred || sd_op_lacks_reference(stage->c.op);
+    sd_targets others = {0};
+    sd_worker_process worker = {0};
+    sd_device_info device = {"cpu"};
+    sd_executor executor = {&worker, target, &device};
+    sd_status status = sd_read_limits(arguments, &executor.limits, err);
+    if (status == SD_OK && against) status = sd_targets_open(against, &others, err);
+    if (status == SD_OK && against) status = sd_check_counterpart(&others, target, err);
+    if (status == SD_OK) executor.against = sd_counterpart(&others, target);
+    if (status == SD_OK && needs_device)
+        status = sd_device_for(sd_json_text(finding, "backend", NULL), target, &device, err);
+    if (status == SD_OK) status = sd_executor_evaluate(&executor, stage, err);
+    sd_worker_process_close(&worker);
+    sd_targets_free(&others);
+    return status;
+}
+
+static bool has_made_inputs(const sd_op *op) {
+    for (int o = 0; o < sd_operand_count(op); o++)
+        if (op->operand[o].holding && op->operand[o].holding->is_made) return true;
+    return false;
+}
+
+/* `why` the reference did not give them. */
+static sd_status take_from_report(const cJSON *finding, const char *why, sd_stage *stage,
+                                  sd_error *err) {
+    const sd_screen screen = sd_screen_of(stderr);
+    int64_t unknown;
+    if (has_made_inputs(stage->c.op))
+        return sd_fail(err, SD_UNAVAILABLE, "the case's data cannot be made: %s", why);
+    if (sd_stage_want_as_reported(stage, finding, &unknown, err) != SD_OK)
+        return sd_fail(err, SD_BAD_INPUT, "%s, and %s", err->text, why);
+    if (unknown > 0)
+        sd_say(&screen, SD_WARN,
+               "# The program leaves %s results unchecked: the report does not hold them, and %s\n",
+               sd_grouped(unknown).text, why);
+    return SD_OK;
+}
+
+/* The user's code runs only in a worker, and only if the command line names it. */
+static sd_status find_values(const sd_arguments *arguments, const cJSON *report,
+                             const cJSON *finding, const sd_target *target, sd_stage *stage,
+                             sd_error *err) {
+    const bool named = arguments->word_count > 2, against = sd_flag_text(arguments, "--against");
+    if (against && !named) return sd_fail(err, SD_BAD_INPUT, "--against: name the TARGET too");
+    if (!against && !sd_op_is_own(stage->c.op)) {
+        sd_reference reference = {sd_reference_kind_for(target, NULL), (sd_target *)target};
+        return sd_reference_evaluate(&reference, stage, NULL, err);
+    }
+    if (!against && sd_op_lacks_reference(stage->c.op) &&
+        sd_json_get(sd_json_get(sd_json_get(report, "run"), "plan"), "against"))
+        return take_from_report(
+            finding,
+            "they came from another target: name the TARGET, and give --against as the run did",
+            stage, err);
+    if (!named)
+        return take_from_report(finding, "the reference is run only if you name the TARGET too",
+                                stage, err);
+    const sd_status status = ask_worker(arguments, finding, target, stage, err);
+    if (status == SD_OK || status == SD_BAD_INPUT || (against && !sd_op_is_own(stage->c.op)))
+        return status;
+    char *why =
+        sd_format("the reference gave none: %.*s", (int)strcspn(err->text, "\n"), err->text);
+    const sd_status taken = take_from_report(finding, why, stage, err);
+    free(why);
+    return taken;
 }
 
 static sd_status write_program(const sd_arguments *arguments, const cJSON *report,
@@ -47,7 +123,12 @@ static sd_status write_program(const sd_arguments *arguments, const cJSON *repor
     sd_text_add(commands, "cd ");
     sd_text_add_shell_word(commands, folder);
     sd_text build = {0};
-    const sd_status status = sd_write_repro(target, &c, finding, folder, named, &build, err);
+    sd_stage *stage = sd_alloc(1, sizeof *stage);
+    sd_stage_begin(stage, &c, &target->contract.numerics);
+    sd_status status = find_values(arguments, report, finding, target, stage, err);
+    if (status == SD_OK) status = sd_write_repro(target, stage, finding, folder, &build, err);
+    sd_stage_free(stage);
+    free(stage);
     if (status == SD_OK) sd_text_add(commands, " && %s", build.chars);
     free(build.chars);
     return status;
@@ -73,9 +154,11 @@ const sd_command sd_repro_command = {
     "Write a program that shows a finding without strideck, and print how to build and run it.\n"
     "It fails on the fault, and passes once the kernel's file is mended. Name the TARGET if it "
     "has\n"
-    "moved since the run, or is not a spec.",
+    "moved since the run, is not a spec, or defines its own op.",
     "  strideck repro strideck-report.json 0368305c953d -o repro\n",
     2,
     3,
     repro,
-    {{"--output", "FOLDER", "made if it is missing", "-o"}}};
+    {{"--output", "FOLDER", "made if it is missing", "-o"},
+     {"--against", "TARGET", "takes the reference's place, as in the run"},
+     SD_LIMIT_FLAGS}};

@@ -14,8 +14,11 @@ static bool serves(const sd_target *target, const sd_target *against) {
 /* The reference's bounds stand, twice over: both sides may err. */
 static void widen_bounds(const sd_stage *stage) {
     const sd_op *op = stage->c.op;
-    for (int o = sd_first_output(op); o < stage->operand_count && sd_op_lacks_reference(op); o++)
-        sd_own_op_slice_bounds(&stage->eval, o);
+    if (sd_op_lacks_reference(op)) {
+        for (int o = sd_first_output(op); o < stage->operand_count; o++)
+            sd_own_op_slice_bounds(&stage->eval, o);
+        sd_apply_numerics(&stage->eval);
+    }
     for (int o = sd_first_output(op); o < sd_operand_count(op); o++) {
         const sd_tensor *tensor = &stage->geometry.model->tensor[o];
         const sd_precision storage = sd_precision_in(&stage->eval, tensor->dtype);

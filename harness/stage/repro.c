@@ -1,18 +1,15 @@
 #include "harness/stage/repro.h"
 
 #include "harness/reference/giant.h"
-#include "ops/custom/bounds.h"
-#include "ops/custom/own.h"
 
 #include <stdlib.h>
 
 enum { GUARD_PERIOD = 8, MARGIN = 64 /* elements */, MOST_GUARDS = 1024 };
 
 typedef struct maker {
-    sd_stage stage;
+    sd_stage *stage;
     sd_repro repro;
     const cJSON *finding;
-    sd_reference reference;
     sd_giant giant;
     int64_t *positions[SD_MAX_OPERANDS];
     sd_value guard[SD_TABLE][GUARD_PERIOD];
@@ -63,7 +60,7 @@ static void guard_strays(maker *m, int operand) {
 }
 
 static void add_listed(maker *m, int operand) {
-    const sd_stage *stage = &m->stage;
+    const sd_stage *stage = m->stage;
     const sd_tensor *tensor = &stage->geometry.call.tensor[operand];
     const int64_t count = stage->geometry.model->tensor[operand].numel;
     int64_t *positions = m->positions[operand] = sd_alloc((size_t)count, sizeof *positions);
@@ -84,7 +81,7 @@ static void add_listed(maker *m, int operand) {
 }
 
 static void add_segments(maker *m, int operand) {
-    const sd_tensor *tensor = &m->stage.geometry.call.tensor[operand];
+    const sd_tensor *tensor = &m->stage->geometry.call.tensor[operand];
     add_guard(m, operand, -MARGIN, 0);
     add_guard(m, operand, tensor->numel, tensor->numel + MARGIN);
     for (int i = 0; i < m->giant.initial[operand].count; i++) {
@@ -102,7 +99,7 @@ static void add_buffers(maker *m, const sd_target *target) {
     static const uint8_t least = 0, most = UINT8_MAX;
     static const char *const plain_names[SD_MAX_SCRATCH] = {"scratch0", "scratch1", "scratch2",
                                                             "scratch3"};
-    const sd_stage *stage = &m->stage;
+    const sd_stage *stage = m->stage;
     const sd_op *op = stage->c.op;
     for (int o = 0; o < sd_operand_count(op); o++) {
         m->repro.home[o] = sd_case_home(&stage->c, o);
@@ -125,82 +122,41 @@ static void add_buffers(maker *m, const sd_target *target) {
     }
 }
 
-static void want_as_reported(const sd_reference *reference, const sd_eval *eval) {
-    const cJSON *finding = reference->state;
-    const sd_op *op = eval->call->op;
-    for (int o = sd_first_output(op); o < sd_operand_count(op); o++) {
-        sd_value *value = eval->value[o];
-        SD_JSON_EACH(cell, sd_json_get(sd_json_get(finding, "values"), op->operand[o].name)) {
-            const char *want = sd_json_text(cell, "want", "");
-            *value++ = sd_is_float(eval->call->tensor[o].dtype)
-                           ? (sd_value){.f = strtod(want, NULL)}
-                           : (sd_value){.i = strtoll(want, NULL, 10)};
-        }
-        sd_own_op_slice_bounds(eval, o);
-    }
-}
-
-static sd_status find_reference(maker *m, const sd_target *target, bool may_compile,
-                                sd_error *err) {
-    const sd_call *model = m->stage.geometry.model;
-    const sd_op *op = model->op;
-    static const sd_reference_kind reported = {.compute = want_as_reported};
-    const sd_reference_kind *kind = sd_reference_kind_for(target, NULL);
-    m->reference = (sd_reference){kind, (sd_target *)target};
-    if (kind && kind->compute && (may_compile || !kind->computes_with_users_code))
-        return sd_reference_prepare(&m->reference, model, err);
-    for (int o = sd_first_output(op); o < sd_operand_count(op); o++) {
-        const cJSON *values = sd_json_get(sd_json_get(m->finding, "values"), op->operand[o].name);
-        if (cJSON_IsArray(values) && cJSON_GetArraySize(values) == model->tensor[o].numel) continue;
-        const char *name = sd_own_op_reference_name(op);
-        return sd_fail(
-            err, SD_BAD_INPUT, "the report does not hold every value that this case should give%s",
-            name && !may_compile ? ": name the TARGET too, so that its reference may be run"
-                                 : "; `strideck replay` runs it again");
-    }
-    m->reference = (sd_reference){&reported, .state = (void *)m->finding};
-    return SD_OK;
-}
-
-static sd_status make(maker *m, const sd_target *target, bool may_compile, sd_error *err) {
+static sd_status make(maker *m, const sd_target *target, sd_error *err) {
     static const sd_device any_device = {.info.pointer_align = 1};
     if (!target->kind->repro)
         return sd_fail(err, SD_BAD_INPUT,
                        "%s cannot be written out as a program: use `strideck replay`",
                        target->origin);
-    SD_TRY(find_reference(m, target, may_compile, err));
     sd_answer answer = {0};
     if (target->kind->plan)
         SD_TRY(
-            target->kind->plan(target, &any_device, m->repro.call, &m->stage.plan, &answer, err));
+            target->kind->plan(target, &any_device, m->repro.call, &m->stage->plan, &answer, err));
     if (answer.kind != SD_ACCEPTED)
         return sd_fail(err, SD_BAD_INPUT, "there is no launch to reproduce: the fault is that %s",
                        answer.why);
-    SD_TRY(sd_reference_evaluate(&m->reference, &m->stage, NULL, err));
-    m->giant = sd_giant_of(&m->stage, &m->reference);
+    m->giant = sd_giant_of(m->stage, NULL);
     add_buffers(m, target);
     return target->kind->repro(target, &m->repro, err);
 }
 
-sd_status sd_write_repro(const sd_target *target, const sd_case *c, const cJSON *finding,
-                         const char *folder, bool may_compile, sd_text *commands, sd_error *err) {
+sd_status sd_write_repro(const sd_target *target, sd_stage *stage, const cJSON *finding,
+                         const char *folder, sd_text *commands, sd_error *err) {
     maker *m = sd_alloc(1, sizeof *m);
     m->finding = finding;
-    sd_stage_begin(&m->stage, c, &target->contract.numerics);
+    m->stage = stage;
     m->repro = (sd_repro){folder,
                           sd_json_text(finding, "message", ""),
                           target->backend ? target->backend : sd_json_text(finding, "backend", ""),
                           sd_json_text(finding, "device", ""),
-                          &m->stage.geometry.call,
-                          &m->stage.plan,
-
-                          c->unoptimised,
+                          &m->stage->geometry.call,
+                          &m->stage->plan,
+                          stage->c.unoptimised,
                           .commands = commands};
-    const sd_status status = make(m, target, may_compile, err);
+    const sd_status status = make(m, target, err);
     sd_giant_free(&m->giant);
     for (int o = 0; o < SD_MAX_OPERANDS; o++) free(m->positions[o]);
     for (int b = 0; b < SD_COUNT(m->repro.buffer); b++) free(m->repro.buffer[b].run);
-    sd_stage_free(&m->stage);
     free(m);
     return status;
 }

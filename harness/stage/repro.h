@@ -1,12 +1,13 @@
-/* Stages a finding's case on the host alone, for its target to write out as a program. */
+/* Has a target write out a finding's case as a program. */
 #ifndef SD_HARNESS_REPRO_H
 #define SD_HARNESS_REPRO_H
 
 #include "backends/repro/repro.h"
+#include "harness/stage/stage.h"
 
-/* With `may_compile`, an own op's C reference is run; without, what is wanted comes from the
- * finding. `commands` gets the line that builds and runs the program. */
-sd_status sd_write_repro(const sd_target *target, const sd_case *c, const cJSON *finding,
-                         const char *folder, bool may_compile, sd_text *commands, sd_error *err);
+/* The stage holds the inputs and what is wanted. `commands` gets the line that builds and runs the
+ * program. */
+sd_status sd_write_repro(const sd_target *target, sd_stage *stage, const cJSON *finding,
+                         const char *folder, sd_text *commands, sd_error *err);
 
 #endif

@@ -30,12 +30,18 @@ void sd_stage_free(sd_stage *stage) {
 }
 
 /* Each element has a value and a place; an output's also has a bound, and its first value. */
+size_t sd_stage_memory_bytes(const sd_stage *stage) {
+    const sd_call *model = stage->geometry.model;
+    size_t words = 0;
+    for (int o = 0; o < stage->operand_count; o++)
+        words += (size_t)model->tensor[o].numel * (2 + (size_t)model->op->operand[o].role);
+    return words * sizeof(sd_value);
+}
+
 static void divide_memory(sd_stage *stage) {
     const sd_call *model = stage->geometry.model;
     const int count = sd_operand_count(model->op);
-    size_t words = 0;
-    for (int o = 0; o < count; o++)
-        words += (size_t)model->tensor[o].numel * (2 + (size_t)model->op->operand[o].role);
+    const size_t words = sd_stage_memory_bytes(stage) / sizeof(sd_value);
     if (!stage->memory || words > stage->capacity) {
         free(stage->memory);
         stage->memory = sd_resize(NULL, stage->capacity = words, sizeof(sd_value));

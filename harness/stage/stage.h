@@ -49,6 +49,8 @@ void sd_stage_begin(sd_stage *stage, const sd_case *c, const sd_numerics *numeri
 void sd_stage_free(sd_stage *stage);
 /* Makes the model's inputs, and zeroes what is wanted of its outputs. */
 void sd_stage_make_inputs(sd_stage *stage);
+/* How much of `memory` holds the values and bounds. */
+size_t sd_stage_memory_bytes(const sd_stage *stage);
 /* The data that an input or updated operand starts with. */
 sd_value *sd_stage_first_values(const sd_stage *stage, int operand);
 /* What came back of an output, dense and row-major. The caller frees it. */

@@ -115,3 +115,19 @@ const char *sd_why_stranded(const sd_devices *devices, const sd_target *target) 
         devices->missing[backend_number(target->backend ? target->backend : "opencl")];
     return *reason ? reason : "--backend names no device that it runs on";
 }
+
+sd_status sd_device_for(const char *list, const sd_target *target, sd_device_info *device,
+                        sd_error *err) {
+    sd_devices *devices = sd_alloc(1, sizeof *devices);
+    sd_status status = list ? sd_devices_choose(list, devices, err)
+                            : sd_devices_find(sd_backends_for(target), devices, err);
+    int d = 0;
+    while (d < devices->count && !sd_target_runs_on(target, &devices->item[d])) d++;
+    if (d < devices->count)
+        *device = devices->item[d];
+    else if (status == SD_OK)
+        status = sd_fail(err, list ? SD_BAD_INPUT : SD_UNAVAILABLE, "%s: %s", target->origin,
+                         sd_why_stranded(devices, target));
+    free(devices);
+    return status;
+}

@@ -17,6 +17,9 @@ typedef struct sd_devices {
 sd_status sd_devices_find(unsigned wanted, sd_devices *devices, sd_error *err);
 /* Keeps those that `list` names, such as "cuda,opencl:1". SD_UNAVAILABLE if one is missing. */
 sd_status sd_devices_choose(const char *list, sd_devices *devices, sd_error *err);
+/* The first that can run the target, among those that `list` names if it is not NULL. */
+sd_status sd_device_for(const char *list, const sd_target *target, sd_device_info *device,
+                        sd_error *err);
 /* The bit set of those on which a target runs without being asked to. */
 unsigned sd_backends_for(const sd_target *target);
 /* Why no device can run this target. */

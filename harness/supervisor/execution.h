@@ -7,7 +7,7 @@
 #define SD_IMPATIENT_SECONDS 0.5
 
 /* post.c */
-void sd_post_alone(sd_executor *executor, const sd_case *c, bool wants_detail);
+void sd_post_one(sd_executor *executor, sd_request request, const sd_case *c, bool wants_detail);
 
 /* blame.c. Waits for the worker; unless it answers, `broke` says what became of its case. */
 sd_reply sd_await_reply(sd_executor *executor, double timeout, sd_verdict *broke);

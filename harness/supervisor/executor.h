@@ -49,6 +49,9 @@ void sd_execute_alone(sd_executor *executor, const sd_case *c, sd_verdict *verdi
  * executor keeps the margins if they are what it takes. */
 bool sd_retry_wider(sd_executor *executor, const sd_case *c, int64_t margin, sd_verdict *verdict,
                     sd_detail **detail);
+/* Fills a stage that has begun with its inputs and what the reference wants. SD_SKIP says why the
+ * reference has no answer for this case. */
+sd_status sd_executor_evaluate(sd_executor *executor, sd_stage *stage, sd_error *err);
 void sd_executor_release_memory(sd_executor *executor);
 
 #endif

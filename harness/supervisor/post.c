@@ -35,12 +35,12 @@ void sd_executor_post(sd_executor *executor, const sd_case_list *cases) {
     executor->status = sd_worker_process_post(executor->worker, SD_RUN_CASES, &executor->error);
 }
 
-void sd_post_alone(sd_executor *executor, const sd_case *c, bool wants_detail) {
+void sd_post_one(sd_executor *executor, sd_request request, const sd_case *c, bool wants_detail) {
     sd_mailbox *mailbox = address(executor, SD_ALONE_MARGIN, wants_detail);
     if (!mailbox) return;
     sd_case_list_put(&mailbox->cases, 0, c);
     mailbox->cases.count = 1;
-    executor->status = sd_worker_process_post(executor->worker, SD_RUN_CASES, &executor->error);
+    executor->status = sd_worker_process_post(executor->worker, request, &executor->error);
 }
 
 void sd_executor_release_memory(sd_executor *executor) {

@@ -6,7 +6,7 @@ void sd_run_to_verdict(sd_executor *executor, const sd_case *c, double timeout, 
                        sd_detail **detail) {
     for (int attempt = 0; attempt < TRIES_IF_KILLED; attempt++) {
         const bool fresh = !executor->worker->pid;
-        sd_post_alone(executor, c, detail != NULL);
+        sd_post_one(executor, SD_RUN_CASES, c, detail != NULL);
         const sd_reply reply = sd_await_reply(executor, timeout, verdict);
         if (reply == SD_STOPPED || executor->status != SD_OK) return;
         const sd_mailbox *mailbox = executor->worker->mailbox;

@@ -14,7 +14,12 @@ enum { SD_MAILBOX_FD = 3, SD_DOORBELL_FD = 4 };
 /* The bytes on the socket. The last two are for a fork server, and from one. */
 enum { SD_RING = 0, SD_RING_FORK, SD_RING_DIED };
 
-typedef enum sd_request { SD_LIST_DEVICES, SD_RUN_CASES, SD_RELEASE_MEMORY } sd_request;
+typedef enum sd_request {
+    SD_LIST_DEVICES,
+    SD_RUN_CASES,
+    SD_EVALUATE_CASE, /* its stage's memory comes back in the mailbox's file, after the mailbox */
+    SD_RELEASE_MEMORY
+} sd_request;
 
 typedef struct sd_mailbox {
     /* From the supervisor. */

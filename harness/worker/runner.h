@@ -20,6 +20,8 @@ typedef struct sd_runner {
 
 /* Gives each case a verdict, counting them in `done`. */
 sd_status sd_runner_run(sd_runner *runner, sd_error *err);
+/* Runs only the reference, on the first case. */
+sd_status sd_runner_evaluate(sd_runner *runner, sd_error *err);
 /* For sd_runner_run. */
 sd_status sd_run_huge(sd_runner *runner, sd_stage *stage, sd_verdict *verdict, sd_error *err);
 

@@ -53,7 +53,8 @@ static bool is_python(const char *origin) {
 }
 
 static bool needs_an_interpreter(const sd_mailbox *mailbox) {
-    return !sd_python && mailbox->request == SD_RUN_CASES &&
+    return !sd_python &&
+           (mailbox->request == SD_RUN_CASES || mailbox->request == SD_EVALUATE_CASE) &&
            (is_python(mailbox->origin) || is_python(mailbox->against_origin));
 }
 
@@ -99,7 +100,8 @@ static sd_status serve(sd_mailbox *mailbox, sd_error *err) {
     lent.device = runner.memory.device;
     lent.clock = &mailbox->clock;
     sd_parallel_set_threads(mailbox->threads);
-    return run_cases(mailbox, err);
+    return mailbox->request == SD_EVALUATE_CASE ? sd_runner_evaluate(&runner, err)
+                                                : run_cases(mailbox, err);
 }
 
 static void set_clock(bool running) {
