@@ -17,8 +17,7 @@ static char *list_text(const cJSON *list) {
     return sd_text_take(&text);
 }
 
-void sd_print_case(const sd_screen *screen, const cJSON *finding) {
-    const cJSON *c = sd_json_get(finding, "case");
+void sd_print_case(const sd_screen *screen, const cJSON *c) {
     sd_say(screen, SD_NORMAL, "%s", sd_json_text(c, "dtype", ""));
     for (const cJSON *param = sd_json_members(sd_json_get(c, "params")); param;
          param = param->next) {

@@ -142,10 +142,17 @@ void sd_print_finding_briefly(const sd_screen *screen, const cJSON *finding, boo
     print_facts(screen, finding);
 }
 
+static void print_call_before(const sd_screen *screen, const cJSON *finding) {
+    if (!sd_json_get(finding, "after")) return;
+    sd_say(screen, SD_NORMAL, "  The call before: ");
+    sd_print_case(screen, sd_json_get(finding, "after"));
+}
+
 static void print_finding(const sd_screen *screen, const cJSON *finding) {
     sd_print_finding_briefly(screen, finding, sd_standing_of(finding) != SD_NEW);
     sd_say(screen, SD_NORMAL, "  Smallest case: ");
-    sd_print_case(screen, finding);
+    sd_print_case(screen, sd_json_get(finding, "case"));
+    print_call_before(screen, finding);
     sd_print_mismatches(screen, finding);
     sd_say(screen, SD_DIM, "  %s\n", sd_json_text(finding, "replay", ""));
 }
@@ -157,7 +164,8 @@ void sd_print_finding_in_full(const sd_screen *screen, const cJSON *finding) {
         sd_say(screen, SD_DIM, "  first seen %s, on %s\n", sd_json_text(finding, "first_seen", ""),
                sd_json_text(finding, "device", "an unnamed device"));
     sd_say(screen, SD_BOLD, "\nSmallest case: ");
-    sd_print_case(screen, finding);
+    sd_print_case(screen, sd_json_get(finding, "case"));
+    print_call_before(screen, finding);
     sd_print_mismatches(screen, finding);
     sd_say(screen, SD_NORMAL, "\n");
     sd_draw_case(screen, finding);

@@ -17,8 +17,8 @@ void sd_print_finding_in_full(const sd_screen *screen, const cJSON *finding);
 /* A finding with its smallest case, as a run prints it. The caller frees it. */
 char *sd_finding_text(const cJSON *finding);
 
+void sd_print_case(const sd_screen *screen, const cJSON *c);
 /* These take a finding, or anything with its "case", "mismatches", "values" and "buffers". */
-void sd_print_case(const sd_screen *screen, const cJSON *finding);
 void sd_print_mismatches(const sd_screen *screen, const cJSON *finding);
 /* Each tensor as a grid, and each buffer with its gaps. */
 void sd_draw_case(const sd_screen *screen, const cJSON *finding);

@@ -61,7 +61,7 @@ static void show(const sd_executor *executor, const sd_case *c, const sd_verdict
     if (executor->worker->said[0]) sd_json_set_text(json, "output", executor->worker->said);
     sd_say(&screen, SD_BOLD, "%s: %s on %s:%d (%s), ", executor->target->contract.name, c->op->name,
            executor->device->backend, executor->device->index, executor->device->name);
-    sd_print_case(&screen, json);
+    sd_print_case(&screen, sd_json_get(json, "case"));
     sd_say(&screen, SD_NORMAL, "\n");
     sd_draw_case(&screen, json);
     if (verdict->outcome == SD_PASS)
@@ -79,14 +79,17 @@ static int compare_times(const void *a, const void *b) {
 }
 
 /* Returns how many of the runs failed. */
-static int repeat(sd_executor *executor, const sd_case *c, int count) {
+static int repeat(sd_executor *executor, const sd_case *before, const sd_case *c, int count) {
     const sd_screen screen = sd_screen_of(stdout);
     double *times = sd_alloc((size_t)count, sizeof *times);
     int done = 0, failed = 0;
     for (; done < count && sd_executor_is_alive(executor); done++) {
         const double start = sd_now();
         sd_verdict verdict;
-        sd_execute_alone(executor, c, &verdict, NULL);
+        if (before)
+            sd_execute_afresh(executor, before, c, &verdict, NULL);
+        else
+            sd_execute_alone(executor, c, &verdict, NULL);
         times[done] = 1000 * (sd_now() - start);
         failed += verdict.outcome == SD_FAIL;
     }
@@ -100,14 +103,15 @@ static int repeat(sd_executor *executor, const sd_case *c, int count) {
     return failed;
 }
 
-static int replay_on(sd_executor *executor, const sd_case *c, int repeats, sd_error *err) {
+static int replay_on(sd_executor *executor, const sd_case *before, const sd_case *c, int repeats,
+                     sd_error *err) {
     sd_verdict verdict;
     sd_detail *detail;
-    sd_execute_alone(executor, c, &verdict, &detail);
-    sd_retry_wider(executor, c, SD_WIDEST_MARGIN, &verdict, &detail);
+    sd_execute_afresh(executor, before, c, &verdict, &detail);
+    if (!before) sd_retry_wider(executor, c, SD_WIDEST_MARGIN, &verdict, &detail);
     if (sd_executor_is_alive(executor)) show(executor, c, &verdict, detail);
     free(detail);
-    if (verdict.outcome != SD_SKIPPED && repeat(executor, c, repeats) > 0)
+    if (verdict.outcome != SD_SKIPPED && repeat(executor, before, c, repeats) > 0)
         verdict.outcome = SD_FAIL;
     if (executor->status != SD_OK)
         return sd_fail(err, sd_exit_status(executor->status), "%s", executor->error.text);
@@ -118,15 +122,24 @@ static int replay_on(sd_executor *executor, const sd_case *c, int repeats, sd_er
     return verdict.outcome == SD_FAIL ? SD_EXIT_FINDINGS : SD_EXIT_CLEAN;
 }
 
+static sd_status read_call_before(const char *id, const sd_target *target, sd_case *c,
+                                  sd_error *err) {
+    if (sd_case_parse(id, target->contract.op, c, err) == SD_OK &&
+        check_accepted(&target->contract, c, err) == SD_OK)
+        return SD_OK;
+    return sd_fail_at(err, SD_BAD_INPUT, "--after");
+}
+
 static int replay(const sd_arguments *arguments, sd_error *err) {
     const char *backend = sd_flag_text(arguments, "--backend");
     const char *builtin = backend && strncmp(backend, "cpu", 3) == 0 ? SD_REFERENCE : SD_BUILTIN;
     const char *against = sd_flag_text(arguments, "--against");
+    const char *after = sd_flag_text(arguments, "--after");
     sd_targets targets = {0}, others = {0};
     sd_worker_process worker = {0};
     sd_device_info device;
     sd_executor executor = {&worker, .device = &device};
-    sd_case c;
+    sd_case c, before;
     sd_catch_stop_signals();
     sd_status status = sd_read_limits(arguments, &executor.limits, err);
     uint64_t repeats = 0;
@@ -136,12 +149,14 @@ static int replay(const sd_arguments *arguments, sd_error *err) {
         status = sd_open_case(
             arguments->word[0], arguments->word_count > 1 ? arguments->word[1] : builtin,
             sd_flag_text(arguments, "--name"), &targets, &executor.target, &c, err);
+    if (status == SD_OK && after) status = read_call_before(after, executor.target, &before, err);
     if (status == SD_OK && against) status = sd_targets_open(against, &others, err);
     if (status == SD_OK && against) status = sd_check_counterpart(&others, executor.target, err);
     if (status == SD_OK) executor.against = sd_counterpart(&others, executor.target);
     if (status == SD_OK) status = sd_device_for(backend, executor.target, &device, err);
     const int exit_status =
-        status == SD_OK ? replay_on(&executor, &c, (int)repeats, err) : sd_exit_status(status);
+        status == SD_OK ? replay_on(&executor, after ? &before : NULL, &c, (int)repeats, err)
+                        : sd_exit_status(status);
     sd_worker_process_close(&worker);
     sd_targets_free(&targets);
     sd_targets_free(&others);
@@ -161,5 +176,6 @@ const sd_command sd_replay_command = {
     {{"--backend", "LIST", "the device, such as cuda:1; default: the first that suits"},
      {"--name", "NAME", "which target, where TARGET holds several for the op"},
      {"--repeat", "N", "run it N more times, and say how many failed and how long each took"},
+     {"--after", "CASE_ID", "make this call first, in the same process"},
      {"--against", "TARGET", "takes the CPU reference's place"},
      SD_LIMIT_FLAGS}};

@@ -104,6 +104,10 @@ static sd_status write_program(const sd_arguments *arguments, const cJSON *repor
     if (!folder) return sd_fail(err, SD_BAD_INPUT, "say where to write it: -o FOLDER");
     if (sd_report_find(report, arguments->word[1], &finding, err) != SD_OK)
         return sd_fail_at(err, SD_BAD_INPUT, "%s", arguments->word[0]);
+    if (sd_json_get(finding, "after"))
+        return sd_fail(err, SD_BAD_INPUT,
+                       "this fault takes two calls, and a program makes one: use its replay line, "
+                       "which has --after");
     const char *origin = named ? arguments->word[2] : sd_json_text(finding, "origin", "");
     if (!named && !is_safe_to_open(origin))
         return sd_fail(

@@ -72,6 +72,7 @@ static bool blame_tails(sd_experiment *experiment, const sd_case *grown) {
         for (int i = 0; i < SD_COUNT(tiles) && sd_experiment_has_time(experiment); i++) {
             if (try_extent(experiment, *grown, slots[s], tiles[i]) != SD_PASSES) continue;
             sd_experiment_record_extent(experiment, slots[s], tiles[i], SD_PASSES);
+            experiment->fault->tile = tiles[i];
             return true;
         }
     }
@@ -95,11 +96,13 @@ static share sample(sd_experiment *experiment, int rank) {
         for (int s = sd_problem_slots(c.op, &c.problem, slots) - 1; s >= 0; s--)
             if (!sd_slot_limit(c.op, slots[s]))
                 c.problem.extent[slots[s]] = 2 + sd_below(&rng, rank > 3 ? 3 : 10);
+        sd_experiment_avoid_crashes(experiment, &c);
         if (sd_fit(contract, &c, &call, &rng, NULL, NULL) != contract->clause_count ||
             c.problem.rank != rank)
             continue;
+        const int known = experiment->known_failures;
         const sd_trial trial = sd_experiment_try(experiment, &c);
-        counted.tried += trial != SD_UNTRIED;
+        counted.tried += trial != SD_UNTRIED || experiment->known_failures > known;
         counted.failed += trial == SD_FAILS;
         if (counted.failed >= 2 && (rank != experiment->fault->smallest.problem.rank ||
                                     sd_verdict_cost_a_worker(&experiment->last)))
@@ -140,7 +143,7 @@ void sd_diagnose_dense(sd_experiment *experiment) {
                         sd_case_content(&fault->smallest).flavour != SD_EXACT &&
                         !(fault->smallest.op->traits & (SD_MOVES_DATA | SD_SELECTS));
     fault->cause = SD_CAUSE_SIZE;
-    if (fault->verdict.symptom == SD_CRASH && sd_blame_multiple(experiment)) return;
+    if (sd_verdict_cost_a_worker(&fault->verdict) && sd_blame_multiple(experiment)) return;
     if (!slight && blame_long_extent(experiment)) return;
     if (blame_tails(experiment, grown_fails ? &grown : &fault->smallest) &&
         (grown_fails || !slight))

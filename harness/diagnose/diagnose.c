@@ -134,14 +134,17 @@ static void find_cause(sd_experiment *experiment) {
 }
 
 void sd_diagnose(sd_executor *executor, const sd_case *failing, const sd_verdict *verdict,
-                 sd_fault *fault) {
+                 sd_faults *known, bool keeps_apart, sd_fault *fault) {
     *fault = (sd_fault){SD_CAUSE_UNKNOWN, SD_NO_OPERAND, *failing, *verdict, .is_diagnosed = true};
     /* A huge case on a CPU takes seconds, and a crash leaves no time on record. */
     const double giant_run = sd_case_is_huge(failing) && executor->device->is_cpu ? 8 : 0;
-    sd_experiment experiment = {executor, fault,
+    sd_experiment experiment = {executor,
+                                fault,
                                 sd_now() + BUDGET_SECONDS +
                                     BUDGET_RUNS * SD_MAX(verdict->seconds, giant_run),
-                                BUDGET_RESTARTS};
+                                BUDGET_RESTARTS,
+                                .known = known,
+                                keeps_apart};
     fault->against = executor->against;
     find_cause(&experiment);
     if (fault->verdict.number_overflowed) {

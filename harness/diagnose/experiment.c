@@ -1,52 +1,8 @@
 #include "harness/diagnose/experiment.h"
 
+#include "harness/diagnose/likeness.h"
+
 #include <stdlib.h>
-
-enum { TINY_WORK = 64, TINY_SEEDS = 12, SMALL_WORK = 8192, SMALL_SEEDS = 4 };
-
-sd_trial sd_try(sd_executor *executor, sd_case *c, sd_verdict *verdict) {
-    const sd_contract *contract = &executor->target->contract;
-    sd_call call;
-    if (sd_contract_progress(contract, c, &call) != contract->clause_count) return SD_UNTRIED;
-    const double work = c->form == SD_INDEXED ? TINY_WORK : sd_call_work(&call);
-    const int seeds = work <= TINY_WORK ? TINY_SEEDS : work <= SMALL_WORK ? SMALL_SEEDS : 1;
-    for (int i = 0; i < seeds; i++) {
-        sd_case reseeded = *c;
-        reseeded.seed += (uint32_t)i;
-        sd_verdict result;
-        sd_execute_alone(executor, &reseeded, &result, NULL);
-        if (result.outcome == SD_SKIPPED) return SD_UNTRIED;
-        if (result.outcome == SD_PASS) continue;
-        *c = reseeded;
-        *verdict = result;
-        return SD_FAILS;
-    }
-    return SD_PASSES;
-}
-
-sd_trial sd_try_small_twin(sd_executor *executor, sd_case *c, sd_verdict *verdict) {
-    sd_case twins[] = {*c, *c};
-    sd_remove_trigger(SD_CAUSE_OVERFLOW, SD_NO_OPERAND, &twins[0]);
-    /* The model is the one small case that has the very same data. */
-    sd_geometry geometry;
-    sd_case_geometry(c, &geometry);
-    twins[1].problem = geometry.model->problem;
-    twins[1].form = SD_WHOLE;
-    sd_trial result = SD_UNTRIED;
-    for (int i = 0; i < (c->form == SD_WHOLE ? 1 : 2); i++) {
-        const sd_trial trial = sd_try(executor, &twins[i], verdict);
-        if (trial == SD_PASSES) result = trial;
-        if (trial != SD_FAILS) continue;
-        *c = twins[i];
-        return trial;
-    }
-    return result;
-}
-
-bool sd_is_giant(const sd_case *c) {
-    sd_case near = *c;
-    return sd_remove_trigger(SD_CAUSE_OVERFLOW, SD_NO_OPERAND, &near);
-}
 
 /* A neighbour whose small twin fails too shows some other fault, and says nothing of this one. */
 static bool shows_another_fault(sd_experiment *experiment, sd_case c) {
@@ -58,10 +14,29 @@ static bool shows_another_fault(sd_experiment *experiment, sd_case c) {
     return true;
 }
 
+static bool shows_a_known_fault(sd_experiment *experiment, sd_case c) {
+    sd_verdict verdict = experiment->last;
+    const bool shows =
+        experiment->keeps_apart &&
+        sd_find_dense_fault(experiment->known, experiment->executor, &c, &verdict).fault;
+    experiment->known_failures += shows;
+    return shows;
+}
+
+void sd_experiment_avoid_crashes(const sd_experiment *experiment, sd_case *c) {
+    for (int i = 0; i < experiment->known->count; i++)
+        sd_make_extents_safe(&experiment->known->item[i].safe,
+                             &experiment->executor->target->contract, c);
+}
+
 sd_trial sd_experiment_try(sd_experiment *experiment, sd_case *c) {
+    for (int i = 0; i < experiment->known->count; i++)
+        if (!sd_extents_are_safe(&experiment->known->item[i].safe, c)) return SD_UNTRIED;
     const sd_trial trial = sd_try(experiment->executor, c, &experiment->last);
     experiment->restarts_left -= trial == SD_FAILS && sd_verdict_cost_a_worker(&experiment->last);
-    if (trial == SD_FAILS && shows_another_fault(experiment, *c)) return SD_UNTRIED;
+    if (trial == SD_FAILS &&
+        (shows_another_fault(experiment, *c) || shows_a_known_fault(experiment, *c)))
+        return SD_UNTRIED;
     /* A refusal and a wrong result are never the same fault. */
     return trial == SD_FAILS && sd_verdict_is_decline(&experiment->last) !=
                                     sd_verdict_is_decline(&experiment->fault->verdict)

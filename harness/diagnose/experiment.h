@@ -3,6 +3,7 @@
 #define SD_EXPERIMENT_H
 
 #include "harness/diagnose/fault.h"
+#include "harness/diagnose/trial.h"
 
 struct sd_experiment {
     sd_executor *executor;
@@ -13,18 +14,15 @@ struct sd_experiment {
     int restarts_left;
     bool about_size; /* a small twin of the fault's case passes */
     sd_verdict last; /* of the latest trial that failed */
+    sd_faults *known;
+    bool keeps_apart;   /* from the known faults that have no trigger */
+    int known_failures; /* trials that showed one of those */
 };
 
-typedef enum sd_trial { SD_PASSES, SD_FAILS, SD_UNTRIED /* not admitted, or skipped */ } sd_trial;
-
-/* A small case gets several seeds, since a fault may pass by luck on one; `c` keeps the seed that
- * failed. */
-sd_trial sd_try(sd_executor *executor, sd_case *c, sd_verdict *verdict);
-/* Whether bringing its offsets and counts down would change it. */
-bool sd_is_giant(const sd_case *c);
-/* Tries a giant case at a small size. If that fails, `c` becomes it. */
-sd_trial sd_try_small_twin(sd_executor *executor, sd_case *c, sd_verdict *verdict);
+/* A case that shows some other fault is untried. */
 sd_trial sd_experiment_try(sd_experiment *experiment, sd_case *c);
+/* Gives it the multiples that known faults need, where it can. */
+void sd_experiment_avoid_crashes(const sd_experiment *experiment, sd_case *c);
 /* Makes `c`, which has just failed, the fault's case. */
 void sd_experiment_adopt(sd_experiment *experiment, const sd_case *c);
 bool sd_experiment_has_time(const sd_experiment *experiment);
@@ -51,9 +49,10 @@ sd_word sd_slot_name(const sd_case *c, int slot);
 void sd_diagnose_giant(sd_experiment *experiment);
 /* For a shrunk case that no change of layout or data cures. */
 void sd_diagnose_dense(sd_experiment *experiment);
-/* Whether it runs wherever one extent is a multiple of some number, which it notes in the fault. */
+/* Whether it runs wherever extents are multiples of some numbers, which it notes in the fault. */
 bool sd_blame_multiple(sd_experiment *experiment);
-bool sd_has_safe_extent(const sd_fault *fault, const sd_case *c);
+/* "n", "x.shape[-1]" or "x.numel". */
+sd_word sd_multiple_name(const sd_case *c, const sd_multiple *multiple);
 /* Whether `passes` to `fails` on this slot crosses 65,535 blocks of some tile. */
 bool sd_crosses_grid_limit(const sd_case *c, int slot, int64_t passes, int64_t fails);
 /* The fault's case with no extent below 3 that could be more, so that nothing holds by accident. */

@@ -1,18 +1,15 @@
 /* Keeps one record per fault. A failing case belongs to a known fault only if removing that
  * fault's trigger cures it, so a common fault cannot hide a rare one. */
 #include "cases/simpler.h"
-#include "harness/diagnose/experiment.h"
+#include "harness/diagnose/call_before.h"
+#include "harness/diagnose/likeness.h"
+#include "harness/diagnose/manner.h"
+#include "harness/diagnose/trial.h"
 
 #include <stdlib.h>
 
 enum { MOST_REPEATS = 10, FAULTS_PER_CASE = 4, ENOUGH_RESTARTS = 2, MOST_RESTARTS = 6 };
-
-/* Whether plain dense cases show it, so that it has no trigger to remove. */
-static bool is_dense_fault(const sd_fault *fault) {
-    sd_case cured = fault->smallest;
-    if (sd_case_is_huge(&cured) || sd_causes[fault->cause]->cure) return false;
-    return fault->flaky || !sd_remove_trigger(fault->cause, fault->operand, &cured);
-}
+enum { MOST_OF_A_CAUSE = 6, MOST_STATE_SEARCHES = 2, STATE_CHECKS = 8 };
 
 static bool is_same_sort(const sd_fault *fault, const sd_verdict *verdict) {
     return sd_verdict_is_decline(&fault->verdict) == sd_verdict_is_decline(verdict);
@@ -21,6 +18,7 @@ static bool is_same_sort(const sd_fault *fault, const sd_verdict *verdict) {
 static bool remove_trigger(const sd_fault *fault, const sd_contract *contract, sd_case *c) {
     const sd_cause cause = sd_case_is_huge(&fault->smallest) ? SD_CAUSE_OVERFLOW : fault->cause;
     sd_case cured = *c;
+    if (fault->keeps_state) return false;
     if (sd_causes[cause]->cure ? !sd_causes[cause]->cure(fault, &cured)
                                : !sd_remove_trigger(cause, fault->operand, &cured))
         return false;
@@ -51,6 +49,7 @@ static void absorb_narrower(sd_faults *faults, sd_fault *fault) {
             continue;
         }
         fault->count += known->count;
+        fault->uncounted += known->uncounted;
         fault->symptoms |= known->symptoms;
         fault->dtypes |= known->dtypes;
         sd_fault_release(known);
@@ -58,27 +57,44 @@ static void absorb_narrower(sd_faults *faults, sd_fault *fault) {
     faults->count = kept;
 }
 
+static bool has_no_trigger(const sd_fault *fault) {
+    return fault->keeps_state || sd_is_dense_fault(fault);
+}
+
+static void merge(sd_faults *faults, sd_fault *known, sd_fault *fault) {
+    faults->repeats++;
+    known->count += fault->count;
+    known->uncounted += fault->uncounted;
+    if (fault->is_diagnosed && sd_is_simpler(&fault->smallest, &known->smallest)) {
+        fault->count = known->count;
+        fault->uncounted = known->uncounted;
+        fault->restarts = known->restarts;
+        fault->symptoms = known->symptoms;
+        fault->dtypes = known->dtypes;
+        fault->damage = known->damage;
+        fault->false_leads = known->false_leads;
+        fault->kept_id = known->kept_id;
+        const sd_fault replaced = *known;
+        *known = *fault;
+        *fault = replaced;
+    }
+    sd_fault_release(fault);
+}
+
 /* Takes `fault`, and returns the record that stands for it. */
 static sd_fault *record(sd_faults *faults, sd_fault *fault) {
     if (fault->cause == SD_CAUSE_STRIDES) absorb_narrower(faults, fault);
-    int at = 0;
+    int at = 0, namesakes = 0;
     for (; at < faults->count && faults->item[at].cause <= fault->cause; at++) {
         sd_fault *known = &faults->item[at];
         if (known->cause != fault->cause || known->operand != fault->operand ||
             !is_same_sort(known, &fault->verdict))
             continue;
-        faults->repeats++;
-        known->count += fault->count;
-        if (fault->is_diagnosed && sd_is_simpler(&fault->smallest, &known->smallest)) {
-            fault->count = known->count;
-            fault->restarts = known->restarts;
-            fault->symptoms = known->symptoms;
-            fault->dtypes = known->dtypes;
-            const sd_fault replaced = *known;
-            *known = *fault;
-            *fault = replaced;
-        }
-        sd_fault_release(fault);
+        const bool may_differ = known->keeps_state != fault->keeps_state ||
+                                (has_no_trigger(known) && has_no_trigger(fault));
+        if (may_differ && !sd_are_one_fault(known, fault) && ++namesakes < MOST_OF_A_CAUSE)
+            continue;
+        merge(faults, known, fault);
         return known;
     }
     faults->item = sd_resize(faults->item, (size_t)faults->count + 1, sizeof *fault);
@@ -108,47 +124,52 @@ static sd_fault *cured_by_known(sd_faults *faults, sd_executor *executor, sd_cas
     return NULL;
 }
 
-static bool has_long_extent(const sd_case *c) {
-    return c->problem.extent[sd_longest_slot(&c->problem)] > 65535;
+static sd_fault *fault_of_state(const sd_faults *faults) {
+    for (sd_fault *known = faults->item; known < faults->item + faults->count; known++)
+        if (known->keeps_state) return known;
+    return NULL;
 }
 
-static sd_fault *shown_when_plain(sd_faults *faults, sd_executor *executor, const sd_case *c,
-                                  const sd_verdict *seen) {
-    sd_fault *match = NULL;
-    for (sd_fault *known = faults->item; known < faults->item + faults->count; known++) {
-        const bool possible = known->cause != SD_CAUSE_GRID_LIMIT || has_long_extent(c);
-        if (possible && is_same_sort(known, seen) && is_dense_fault(known) &&
-            (!match || match->cause != SD_CAUSE_GRID_LIMIT))
-            match = known;
-    }
-    if (!match) return NULL;
-    if (match->flaky || match->cause == SD_CAUSE_LOGIC) return match;
-    sd_case plain = *c;
+/* Shrinking must then not slip to a known dense fault, which would hide this one for good. */
+static bool needs_its_layout(const sd_faults *faults, sd_executor *executor, sd_case c) {
     sd_verdict verdict;
-    sd_make_plain(&plain);
-    if (sd_try(executor, &plain, &verdict) == SD_PASSES) return NULL;
-    /* A launch limit may lie behind a fault in tails: a few long cases get a look of their own. */
-    const bool worth_a_look = match->cause != SD_CAUSE_GRID_LIMIT && has_long_extent(c) &&
-                              faults->repeats < 2 && verdict.symptom != match->verdict.symptom;
-    return worth_a_look ? NULL : match;
+    bool has_dense_fault = false;
+    for (int i = 0; i < faults->count; i++) has_dense_fault |= sd_is_dense_fault(&faults->item[i]);
+    if (!has_dense_fault || sd_is_giant(&c)) return false;
+    sd_remove_trigger(SD_CAUSE_STRIDES, SD_NO_OPERAND, &c);
+    sd_remove_trigger(SD_CAUSE_OFFSET, SD_NO_OPERAND, &c);
+    return sd_try(executor, &c, &verdict) == SD_PASSES;
+}
+
+static sd_fault *diagnose(sd_faults *faults, sd_executor *executor, const sd_case *c,
+                          const sd_verdict *verdict, bool keeps_apart) {
+    sd_fault found;
+    if (executor->isolates || verdict->symptom == SD_HANG ||
+        !sd_blame_call_before(executor, c, NULL, &found))
+        sd_diagnose(executor, c, verdict, faults,
+                    keeps_apart || needs_its_layout(faults, executor, *c), &found);
+    if (!sd_executor_is_alive(executor))
+        found.cause = SD_CAUSE_UNKNOWN; /* its experiments were cut short */
+    return record(faults, &found);
 }
 
 static sd_fault *attribute(sd_faults *faults, sd_executor *executor, sd_case c,
                            sd_verdict verdict) {
     sd_fault *fault = NULL;
     for (int round = 0; round < FAULTS_PER_CASE && sd_executor_is_alive(executor); round++) {
-        if ((fault = cured_by_known(faults, executor, &c, &verdict)) ||
-            (fault = shown_when_plain(faults, executor, &c, &verdict)))
-            return fault;
+        if ((fault = cured_by_known(faults, executor, &c, &verdict))) return fault;
+        const sd_likeness like = sd_find_dense_fault(faults, executor, &c, &verdict);
+        if (like.fault) return like.fault;
         if (faults->repeats >= MOST_REPEATS) break;
-        sd_fault found;
-        sd_diagnose(executor, &c, &verdict, &found);
-        if (!sd_executor_is_alive(executor))
-            found.cause = SD_CAUSE_UNKNOWN; /* its experiments were cut short */
         const int known = faults->count;
-        fault = record(faults, &found);
+        fault = diagnose(faults, executor, &c, &verdict, like.is_another);
+        fault->false_leads += like.is_another && faults->count == known;
         /* Shrinking may have slipped to another fault than the one that this case shows. */
-        if (faults->count == known || is_dense_fault(fault)) return fault;
+        if (faults->count == known || fault->keeps_state || fault->flaky || like.is_another)
+            return fault;
+        sd_case plain = c;
+        sd_make_plain(&plain);
+        if (sd_is_dense_fault(fault) && !sd_case_equal(&plain, &c)) return fault;
     }
     if (fault) return fault;
     for (sd_fault *known = faults->item; known < faults->item + faults->count; known++)
@@ -156,16 +177,49 @@ static sd_fault *attribute(sd_faults *faults, sd_executor *executor, sd_case c,
     return fault ? fault : record(faults, &(sd_fault){SD_CAUSE_UNKNOWN, SD_NO_OPERAND, c, verdict});
 }
 
-const sd_fault *sd_faults_explain(sd_faults *faults, sd_executor *executor, const sd_case *failing,
-                                  const sd_verdict *verdict) {
-    executor->impatient |= verdict->symptom == SD_HANG;
-    sd_fault *fault = attribute(faults, executor, *failing, *verdict);
+/* Once calls are known to affect each other, only a new worker can show another fault. That is
+ * slow, so ever fewer failures get one. */
+static sd_fault *attribute_despite_state(sd_faults *faults, sd_executor *executor, const sd_case *c,
+                                         sd_fault *of_state) {
+    const int64_t count = of_state->count;
+    sd_verdict verdict;
+    if (count >= STATE_CHECKS && (count & (count - 1)) != 0) return of_state;
+    sd_execute_afresh(executor, NULL, c, &verdict, NULL);
+    if (verdict.outcome != SD_FAIL) return of_state;
+    executor->isolates = true;
+    sd_fault *fault = attribute(faults, executor, *c, verdict);
+    executor->isolates = false;
+    return fault;
+}
+
+static sd_fault *count_towards(sd_fault *fault, const sd_case *failing, const sd_verdict *verdict) {
     fault->count++;
     fault->symptoms |= SD_BIT(verdict->symptom);
     fault->dtypes |= SD_BIT(failing->dtype);
     if (sd_verdict_cost_a_worker(verdict))
         fault->restarts += verdict->symptom == SD_HANG || sd_case_is_huge(failing) ? 2 : 1;
     return fault;
+}
+
+sd_fault *sd_faults_explain(sd_faults *faults, sd_executor *executor, const sd_case *failing,
+                            const sd_verdict *verdict) {
+    sd_fault *of_state = fault_of_state(faults);
+    executor->impatient |= verdict->symptom == SD_HANG;
+    return count_towards(of_state ? attribute_despite_state(faults, executor, failing, of_state)
+                                  : attribute(faults, executor, *failing, *verdict),
+                         failing, verdict);
+}
+
+sd_fault *sd_faults_explain_after(sd_faults *faults, sd_executor *executor, const sd_case *before,
+                                  const sd_case *failing, const sd_verdict *verdict) {
+    sd_fault *fault = fault_of_state(faults), found;
+    if (!fault && faults->state_searches < MOST_STATE_SEARCHES) {
+        if (sd_blame_call_before(executor, failing, before, &found))
+            fault = record(faults, &found);
+        else
+            faults->state_searches++;
+    }
+    return fault ? count_towards(fault, failing, verdict) : NULL;
 }
 
 void sd_faults_add_flaky(sd_faults *faults, const sd_case *failing, const sd_verdict *verdict) {
@@ -178,14 +232,17 @@ void sd_faults_add_flaky(sd_faults *faults, const sd_case *failing, const sd_ver
 
 const sd_fault *sd_faults_foresee(const sd_faults *faults, const sd_case *c) {
     for (const sd_fault *known = faults->item; known < faults->item + faults->count; known++) {
+        if (!sd_extents_are_safe(&known->safe, c)) return known;
         if (known->restarts < ENOUGH_RESTARTS) continue;
         sd_case cured = *c;
-        if (!is_dense_fault(known)) {
+        if (!has_no_trigger(known)) {
             if (remove_trigger(known, NULL, &cured)) return known;
-        } else if (known->cause == SD_CAUSE_LOGIC || known->restarts >= 2 * MOST_RESTARTS) {
+        } else if (known->restarts >= 2 * MOST_RESTARTS) {
             return known;
-        } else if (known->safe.of) {
-            if (!sd_has_safe_extent(known, c)) return known;
+        } else if (known->safe.count || known->keeps_state) {
+            continue;
+        } else if (known->cause == SD_CAUSE_LOGIC) {
+            if (known->dtypes & SD_BIT(c->dtype)) return known;
         } else if (known->cause == SD_CAUSE_RANK) {
             if (c->problem.rank == known->smallest.problem.rank ||
                 (c->problem.rank > 2 && c->problem.rank > known->smallest.problem.rank &&
@@ -203,6 +260,14 @@ const sd_fault *sd_faults_foresee(const sd_faults *faults, const sd_case *c) {
         }
     }
     return NULL;
+}
+
+bool sd_faults_avoid(const sd_faults *faults, const sd_contract *contract, sd_case *c) {
+    bool changed = false;
+    for (const sd_fault *known = faults->item; known < faults->item + faults->count; known++)
+        changed |= !sd_extents_are_safe(&known->safe, c) &&
+                   sd_make_extents_safe(&known->safe, contract, c);
+    return changed;
 }
 
 void sd_faults_free(sd_faults *faults) {

@@ -1,7 +1,12 @@
 #include "harness/diagnose/finding.h"
 
+#include "cases/case_id.h"
+#include "cases/simpler.h"
 #include "harness/diagnose/case_json.h"
+#include "harness/diagnose/manner.h"
 #include "reports/report.h"
+
+#include <stdlib.h>
 
 static void add_cause(sd_text *text, const sd_fault *fault, const char *who) {
     const sd_cause_kind *cause = sd_causes[fault->cause];
@@ -49,6 +54,11 @@ static char *replay_command(const sd_fault *fault, const sd_target *target,
         sd_text_add_shell_word(&text, fault->against->origin);
         sd_text_add(&text, " ");
     }
+    if (fault->keeps_state) {
+        char *before = sd_case_id(&fault->before);
+        sd_text_add(&text, "--after %s ", before);
+        free(before);
+    }
     sd_text_add(&text, "--backend %s:%d", device->backend, device->index);
     return sd_text_take(&text);
 }
@@ -68,19 +78,48 @@ static void add_extent(cJSON *json, const sd_fault *fault) {
         cJSON_AddNumberToObject(json, "relative_error", fault->verdict.relative_error);
 }
 
-cJSON *sd_finding_json(const sd_fault *fault, const sd_target *target,
+const char *sd_fault_cause_name(const sd_fault *fault) {
+    /* For a refusal, the experiments say only what sets it off. */
+    return !sd_verdict_is_decline(&fault->verdict) ? sd_causes[fault->cause]->name
+           : fault->against                        ? "contract"
+                                                   : "missing_dispatch";
+}
+
+/* Of the faults with one cause and operand, the simplest has the id that those alone give. */
+static bool has_plain_id(const sd_faults *faults, const sd_fault *fault, const char *plain) {
+    for (const sd_fault *other = faults->item; other < faults->item + faults->count; other++) {
+        if (!strcmp(other->kept_id.text, plain)) return false;
+        if (other == fault || other->kept_id.text[0] || other->cause != fault->cause ||
+            other->operand != fault->operand || sd_verdict_is_decline(&other->verdict))
+            continue;
+        if (sd_is_simpler(&other->smallest, &fault->smallest) ||
+            (other < fault && !sd_is_simpler(&fault->smallest, &other->smallest)))
+            return false;
+    }
+    return true;
+}
+
+static sd_word finding_id(const sd_faults *faults, const sd_fault *fault, const sd_target *target,
+                          const char *backend) {
+    const sd_op *op = target->contract.op;
+    const char *cause = sd_fault_cause_name(fault), *operand = sd_subject_name(op, fault->operand);
+    if (fault->kept_id.text[0]) return fault->kept_id;
+    const sd_word plain = sd_finding_id(target->contract.name, backend, op->name, cause, operand);
+    if (sd_verdict_is_decline(&fault->verdict) || has_plain_id(faults, fault, plain.text))
+        return plain;
+    char *manner = sd_manner_text(fault), *qualified = sd_format("%s: %s", cause, manner);
+    const sd_word id = sd_finding_id(target->contract.name, backend, op->name, qualified, operand);
+    free(qualified);
+    free(manner);
+    return id;
+}
+
+cJSON *sd_finding_json(const sd_faults *faults, const sd_fault *fault, const sd_target *target,
                        const sd_device_info *device) {
     const sd_op *op = target->contract.op;
     const char *operand = sd_subject_name(op, fault->operand);
-    /* For a refusal, the experiments say only what sets it off. */
-    const char *cause = !sd_verdict_is_decline(&fault->verdict) ? sd_causes[fault->cause]->name
-                        : fault->against                        ? "contract"
-                                                                : "missing_dispatch";
-
     cJSON *json = cJSON_CreateObject(), *smallest = sd_case_json(&fault->smallest);
-    sd_json_set_text(
-        json, "id",
-        sd_finding_id(target->contract.name, device->backend, op->name, cause, operand).text);
+    sd_json_set_text(json, "id", finding_id(faults, fault, target, device->backend).text);
     sd_json_set_text(json, "status", "new");
     sd_json_set_text(json, "target", target->contract.name);
     sd_json_set_text(json, "origin", target->origin);
@@ -88,9 +127,9 @@ cJSON *sd_finding_json(const sd_fault *fault, const sd_target *target,
     sd_json_set_text(json, "device", device->name);
     sd_json_set_text(json, "op", op->name);
     sd_json_set_text(json, "symptom", sd_symptom_names[fault->verdict.symptom]);
-    sd_json_set_text(json, "cause", cause);
+    sd_json_set_text(json, "cause", sd_fault_cause_name(fault));
     sd_json_set_text(json, "operand", operand);
-    sd_json_set_int(json, "count", fault->count);
+    sd_json_set_int(json, "count", fault->count - fault->uncounted);
     add_extent(json, fault);
     if (fault->flaky) cJSON_AddTrueToObject(json, "flaky");
     sd_json_take_text(json, "message", message(fault, operand));
@@ -104,6 +143,7 @@ cJSON *sd_finding_json(const sd_fault *fault, const sd_target *target,
         if (fault->threshold.limit[0]) sd_json_set_text(threshold, "limit", fault->threshold.limit);
     }
     sd_json_set(json, "case", smallest);
+    if (fault->keeps_state) sd_json_set(json, "after", sd_case_json(&fault->before));
     sd_add_detail(json, target, &fault->smallest, fault->detail);
     if (!is_explained_by_rule(fault)) cJSON_DeleteItemFromObjectCaseSensitive(json, "rule");
     cJSON *evidence = cJSON_AddArrayToObject(json, "evidence");

@@ -14,6 +14,7 @@ typedef struct shrinker {
 static bool take_if_failing(sd_case *candidate, void *context) {
     shrinker *s = context;
     sd_experiment *experiment = s->experiment;
+    sd_experiment_avoid_crashes(experiment, candidate);
     if (!sd_experiment_has_time(experiment) ||
         !sd_contract_admits(&experiment->executor->target->contract, candidate) ||
         !sd_is_simpler(candidate, &experiment->fault->smallest))
@@ -38,7 +39,10 @@ static bool shorten(shrinker *s, int slot) {
     for (int i = 0; i < SD_COUNT(usual) && usual[i] < fails; i++) {
         sd_case candidate = s->experiment->fault->smallest;
         sd_set_extent(&candidate, slot, usual[i]);
-        *(take_if_failing(&candidate, s) ? &fails : &passes) = usual[i];
+        if (take_if_failing(&candidate, s))
+            fails = candidate.problem.extent[slot];
+        else
+            passes = usual[i];
     }
     sd_experiment_bisect(s->experiment, sd_set_extent, slot, &passes, &fails);
     return fails < before;

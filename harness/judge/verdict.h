@@ -23,11 +23,15 @@ static const char *const sd_symptom_names[SD_SYMPTOM_COUNT] = {
     "wrong_value", "unwritten", "input_changed", "stray_write",
     "declined",    "error",     "crash",         "hang"};
 
+/* Bits of a verdict's damage, after one for each output that is wrong. */
+enum { SD_DAMAGED_INPUT = SD_MAX_OPERANDS, SD_DAMAGED_SURROUNDINGS };
+
 /* Plain data, since it crosses between processes. Zeroed, it is a pass. */
 typedef struct sd_verdict {
     sd_outcome outcome;
     sd_symptom symptom;
     int operand;            /* in which the symptom showed */
+    unsigned damage;        /* all that was amiss, of which the symptom is the gravest */
     bool number_overflowed; /* an argument did not fit its type */
     bool is_no_case;        /* a skip that is not counted: the reference refused the call */
     bool allowed_tf32;      /* it passed only as TF32 products would */
@@ -54,6 +58,10 @@ static inline sd_status sd_verdict_take_skip(sd_verdict *verdict, sd_status stat
 }
 
 static inline void sd_verdict_fail(sd_verdict *verdict, sd_symptom symptom, int operand) {
+    if (symptom <= SD_STRAY_WRITE)
+        verdict->damage |= SD_BIT(symptom == SD_STRAY_WRITE     ? SD_DAMAGED_SURROUNDINGS
+                                  : symptom == SD_INPUT_CHANGED ? SD_DAMAGED_INPUT
+                                                                : SD_MAX(operand, 0));
     if (verdict->outcome == SD_FAIL && verdict->symptom >= symptom) return;
     verdict->outcome = SD_FAIL;
     verdict->symptom = symptom;

@@ -23,6 +23,7 @@ typedef struct sd_executor {
     int64_t margin; /* the least to use; it grows once a target is seen to write far away */
     /* Once a small case has hung for the whole timeout, others need not wait as long. */
     bool impatient;
+    bool isolates;        /* each case that is run alone gets a new worker */
     sd_case checked_case; /* the last huge case: `check` holds for it at any size */
     sd_hang_check check;
     double longest_huge; /* seconds */
@@ -44,6 +45,9 @@ int sd_executor_collect(sd_executor *executor, sd_verdict *broke);
 /* One case, with wide margins. `detail` may be NULL; else the caller owns what it gets, if any. */
 void sd_execute_alone(sd_executor *executor, const sd_case *c, sd_verdict *verdict,
                       sd_detail **detail);
+/* The same in a new worker, after only `before`, which may be NULL. */
+void sd_execute_afresh(sd_executor *executor, const sd_case *before, const sd_case *c,
+                       sd_verdict *verdict, sd_detail **detail);
 /* An access may land beyond the usual margins. Runs a case that has passed again with wider ones,
  * and returns whether it fails there. The verdict and detail are then those of that run, and the
  * executor keeps the margins if they are what it takes. */

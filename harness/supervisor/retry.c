@@ -4,6 +4,7 @@ enum { TRIES_IF_KILLED = 3 };
 
 void sd_run_to_verdict(sd_executor *executor, const sd_case *c, double timeout, sd_verdict *verdict,
                        sd_detail **detail) {
+    if (executor->isolates) sd_worker_process_retire(executor->worker);
     for (int attempt = 0; attempt < TRIES_IF_KILLED; attempt++) {
         const bool fresh = !executor->worker->pid;
         sd_post_one(executor, SD_RUN_CASES, c, detail != NULL);

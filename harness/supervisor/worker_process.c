@@ -168,8 +168,8 @@ static int idle_fork_server(sd_worker_process *worker) {
     return worker->mailbox->forked_result;
 }
 
-/* Ends a worker that is of no more use, but spares its fork server if it has one. */
-static void retire(sd_worker_process *worker) {
+void sd_worker_process_retire(sd_worker_process *worker) {
+    if (!worker->pid) return;
     const pid_t kept = worker->mailbox->forked_worker;
     struct pollfd doorbell = {worker->doorbell, POLLIN, 0};
     char byte = SD_RING;
@@ -239,7 +239,7 @@ static sd_reply wait_for_reply(sd_worker_process *worker, double timeout, sd_err
         if (watched[0].revents) break;
         if (has_ended(worker)) return post_mortem(reap(worker), err);
         if (!sd_stop_signal && !is_overdue(worker->mailbox, timeout)) continue;
-        retire(worker);
+        sd_worker_process_retire(worker);
         sd_error_set(err, "no answer in %.3g s", sd_now() - worker->mailbox->clock.start);
         return sd_stop_signal ? SD_STOPPED : SD_TIMED_OUT;
     }
@@ -250,7 +250,7 @@ static sd_reply wait_for_reply(sd_worker_process *worker, double timeout, sd_err
     if (worker->mailbox->status != SD_OK)
         sd_copy_text(err->text, sizeof err->text, worker->mailbox->error.text);
     if (worker->mailbox->status != SD_DEVICE_LOST) return SD_ANSWERED;
-    retire(worker);
+    sd_worker_process_retire(worker);
     return SD_DIED;
 }
 

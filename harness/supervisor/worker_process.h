@@ -38,6 +38,8 @@ sd_status sd_worker_process_post(sd_worker_process *worker, sd_request request, 
 /* `timeout` counts only time spent in the target. After any reply but a sound answer, the worker
  * is gone. */
 sd_reply sd_worker_process_wait(sd_worker_process *worker, double timeout, sd_error *err);
+/* Ends the worker, but spares its fork server if it has one. */
+void sd_worker_process_retire(sd_worker_process *worker);
 void sd_worker_process_end(sd_worker_process *worker);
 void sd_worker_process_close(sd_worker_process *worker);
 

@@ -60,7 +60,7 @@ static sd_call diagnose(int64_t number) {
     failures = 0;
     is_diagnosing = true;
     sd_diagnose(&executor, &c, &(sd_verdict){SD_FAIL, symptom, SD_NO_OPERAND, .relative_error = 1},
-                &fault);
+                &(sd_faults){0}, false, &fault);
     cr_assert(sd_case_call(&fault.smallest, &call) && is_faulty(&fault.smallest, &call));
     return call;
 }

@@ -9,16 +9,13 @@ static void word_grid_limit(sd_text *text, const sd_fault *fault, const char *ve
 }
 
 static void word_size(sd_text *text, const sd_fault *fault, const char *verb, const char *operand) {
-    const sd_case *c = &fault->smallest;
-    const int slot = fault->safe.slot;
+    const int count = fault->is_diagnosed ? fault->safe.count : 0;
     (void)operand;
-    if (!fault->safe.of || !fault->is_diagnosed)
-        sd_text_add(text, "it %s at some lengths and not at others", verb);
-    else
-        sd_text_add(text, "it %s unless %s is a multiple of %s", verb,
-                    slot < SD_SIZE0 ? sd_slot_name(c, slot).text
-                                    : c->op->size_name[slot - SD_SIZE0],
-                    sd_grouped(fault->safe.of).text);
+    sd_text_add(text, count ? "it %s unless " : "it %s at some lengths and not at others", verb);
+    for (int i = 0; i < count; i++)
+        sd_text_add(text, "%s%s is a multiple of %s", i ? " and " : "",
+                    sd_multiple_name(&fault->smallest, &fault->safe.item[i]).text,
+                    sd_grouped(fault->safe.item[i].of).text);
 }
 
 static void word_rank(sd_text *text, const sd_fault *fault, const char *verb, const char *operand) {

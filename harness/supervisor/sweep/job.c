@@ -93,6 +93,7 @@ static void generate(pass *p, batch *b, int most) {
         at->made++;
         p->made++;
         if (!is_own && !at->runs_all) continue;
+        if (sd_faults_avoid(&job->faults, &job->target->contract, &c)) sd_case_call(&c, &call);
         b->features[b->cases.count] = sd_case_features(&c, &call) | (is_own ? 0 : FOREIGN);
         work += p->scale == SD_WIDE ? BATCH_WORK / 64.0 : sd_call_work(&call);
         b->dtypes[b->cases.count] = c.dtype;
@@ -103,18 +104,13 @@ static void generate(pass *p, batch *b, int most) {
     }
 }
 
-static void add_uncounted(sd_job *job, int sign) {
-    for (const sd_fault *f = job->faults.item; f < job->faults.item + job->faults.count; f++)
-        job->uncounted[f->cause][f->operand + 1][sd_verdict_is_decline(&f->verdict)] +=
-            sign * f->count;
-}
-
-const sd_fault *sd_job_explain(sd_job *job, const sd_case *c, const sd_verdict *verdict,
-                               bool counts) {
+sd_fault *sd_job_explain(sd_job *job, const sd_case *before, const sd_case *c,
+                         const sd_verdict *verdict, bool counts) {
     const int known = job->faults.count;
-    if (!counts && known) add_uncounted(job, -1);
-    const sd_fault *fault = sd_faults_explain(&job->faults, &job->executor, c, verdict);
-    if (!counts) add_uncounted(job, 1);
+    sd_fault *fault =
+        before ? sd_faults_explain_after(&job->faults, &job->executor, before, c, verdict)
+               : sd_faults_explain(&job->faults, &job->executor, c, verdict);
+    if (fault) fault->uncounted += !counts;
     job->progress->faults += job->faults.count - known;
     return fault;
 }
@@ -122,13 +118,23 @@ const sd_fault *sd_job_explain(sd_job *job, const sd_case *c, const sd_verdict *
 static void explain(sd_job *job, const batch *b, int i) {
     sd_case c;
     sd_case_list_get(&b->cases, i, &c);
-    sd_job_explain(job, &c, &b->verdicts[i], !(b->features[i] & FOREIGN));
+    sd_job_explain(job, NULL, &c, &b->verdicts[i], !(b->features[i] & FOREIGN));
+}
+
+/* A fault may have been found since the case was made. */
+static void steer_clear(const sd_job *job, batch *b, int i, sd_case *c) {
+    sd_call call;
+    sd_case_list_get(&b->cases, i, c);
+    if (!sd_faults_avoid(&job->faults, &job->target->contract, c)) return;
+    sd_case_call(c, &call);
+    b->features[i] = sd_case_features(c, &call) | (b->features[i] & FOREIGN);
+    sd_case_list_put(&b->cases, i, c);
 }
 
 /* Gives the case its final verdict, and returns whether it failed. */
 static bool run_alone(sd_job *job, batch *b, int i) {
     sd_case c;
-    sd_case_list_get(&b->cases, i, &c);
+    steer_clear(job, b, i, &c);
     if (is_foreseen(job, &c, &b->verdicts[i])) return false;
     sd_execute_alone(&job->executor, &c, &b->verdicts[i], NULL);
     if (b->verdicts[i].outcome != SD_FAIL) return false;
@@ -158,11 +164,16 @@ static bool hunt(sd_job *job, batch *b) {
 static void settle_unrepeated(sd_job *job, batch *b, int suspect, const sd_verdict *seen) {
     for (int rerun = 0; rerun < FLAKY_RERUNS; rerun++)
         if (run_alone(job, b, suspect)) return;
+    sd_case c, before;
+    sd_case_list_get(&b->cases, suspect, &c);
+    sd_case_list_get(&b->cases, SD_MAX(suspect - 1, 0), &before);
+    if (sd_job_explain(job, &before, &c, seen, !(b->features[suspect] & FOREIGN))) {
+        b->verdicts[suspect] = *seen;
+        return;
+    }
     /* With a fault known, its victims are no news. */
     if (job->faults.count > 0 || hunt(job, b) || !sd_executor_is_alive(&job->executor)) return;
     b->verdicts[suspect] = *seen;
-    sd_case c;
-    sd_case_list_get(&b->cases, suspect, &c);
     sd_faults_add_flaky(&job->faults, &c, seen);
     job->progress->faults++;
 }
@@ -199,13 +210,12 @@ static void run_first(pass *p, batch *b) {
     count_case(p, b, 0);
 }
 
-/* A fault may have been found since the batch was made. */
 static void drop_foreseen(const pass *p, batch *b) {
     int kept = 0;
     if (p->job->faults.count == 0) return;
     for (int i = 0; i < b->cases.count; i++) {
         sd_case c;
-        sd_case_list_get(&b->cases, i, &c);
+        steer_clear(p->job, b, i, &c);
         if (is_foreseen(p->job, &c, &b->verdicts[i])) {
             count_case(p, b, i);
             continue;

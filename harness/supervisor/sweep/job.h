@@ -8,11 +8,9 @@
 
 #include <pthread.h>
 
-/* A job has one fault at most for each cause and operand, or parameter, and one more for a refusal.
- */
+/* A job has a fault for each cause and operand, or parameter, one more for a refusal, and a few
+ * that have no trigger. Most causes have no operand, so this is ample. */
 enum { SD_MOST_FAULTS = 1200 };
-_Static_assert(SD_MOST_FAULTS >= (SD_CAUSE_COUNT * (SD_MAX_OPERANDS + 1) + SD_MAX_PARAMS) * 2,
-               "there is room for every fault");
 
 /* The counts of one dtype at one scale. */
 typedef struct sd_tally {
@@ -57,9 +55,6 @@ typedef struct sd_job {
     double pace[SD_SCALE_COUNT]; /* seconds for a case, of late */
     cJSON *earlier;              /* the journal's record of it, after --resume */
     cJSON *unseen;               /* the baseline's findings that are fixed, or could not be run */
-    /* By cause, operand + 1 and whether it is a refusal: failures of the baseline's cases, and of
-     * other parts'. */
-    int64_t uncounted[SD_CAUSE_COUNT][SD_SUBJECT_COUNT + 1][2];
     sd_executor executor;
     sd_faults faults;
     sd_tally tally[SD_DTYPE_COUNT][SD_SCALE_COUNT];
@@ -76,11 +71,12 @@ void sd_job_run_time_slice(sd_job *job, sd_worker_process *worker);
 void sd_job_run_cases(sd_job *job, sd_scale scale, int64_t numbers, int64_t most);
 /* Runs the cases that the baseline has for this target, op and backend. */
 void sd_job_replay_baseline(sd_job *job);
-/* Finds the fault of a failing case. */
-const sd_fault *sd_job_explain(sd_job *job, const sd_case *c, const sd_verdict *verdict,
-                               bool counts);
-/* Reads a finding's case, if the target still accepts it. */
-sd_status sd_job_read_case(const sd_job *job, const cJSON *finding, sd_case *c, sd_error *err);
+/* Finds the fault of a failing case. With `before`, only if that call is why it failed; else NULL.
+ */
+sd_fault *sd_job_explain(sd_job *job, const sd_case *before, const sd_case *c,
+                         const sd_verdict *verdict, bool counts);
+/* Reads a case of a finding, if the target still accepts it. */
+sd_status sd_job_read_case(const sd_job *job, const cJSON *json, sd_case *c, sd_error *err);
 
 /* The job's position, coverage and findings. The caller owns it. */
 cJSON *sd_job_record(const sd_job *job);

@@ -61,25 +61,25 @@ static void add_job_rows(cJSON *record, const sd_job *job) {
 }
 
 static bool is_same_fault(const cJSON *a, const cJSON *b) {
-    return strcmp(sd_json_text(a, "id", ""), sd_json_text(b, "id", "")) == 0 &&
+    return sd_json_equal(sd_json_get(a, "cause"), sd_json_get(b, "cause")) &&
+           sd_json_equal(sd_json_get(a, "operand"), sd_json_get(b, "operand")) &&
            strcmp(sd_json_text(sd_json_get(a, "case"), "id", ""),
                   sd_json_text(sd_json_get(b, "case"), "id", "")) == 0;
 }
 
 /* A fault that came from the journal has no evidence of its own: its finding is kept as it was. */
 static cJSON *finding_of(const sd_job *job, const sd_fault *fault) {
-    cJSON *finding = sd_finding_json(fault, job->target, job->device);
+    cJSON *finding = sd_finding_json(&job->faults, fault, job->target, job->device);
     SD_JSON_EACH(earlier, sd_json_get(job->earlier, "findings")) {
         if (fault->is_diagnosed || !is_same_fault(earlier, finding)) continue;
         cJSON *kept = cJSON_Duplicate(earlier, true);
         sd_add_names(kept, finding, "symptoms");
         sd_add_names(kept, finding, "dtypes");
+        sd_json_set_text(kept, "id", sd_json_text(finding, "id", ""));
+        sd_json_set_int(kept, "count", sd_json_int(finding, "count"));
         cJSON_Delete(finding);
         finding = kept;
     }
-    const bool declined = sd_verdict_is_decline(&fault->verdict);
-    sd_json_set_int(finding, "count",
-                    fault->count - job->uncounted[fault->cause][fault->operand + 1][declined]);
     return finding;
 }
 
@@ -88,8 +88,18 @@ static cJSON *fault_json(const sd_fault *fault) {
     cJSON *json = cJSON_CreateObject();
     sd_json_set_text(json, "trigger", sd_causes[fault->cause]->name);
     sd_json_set_int(json, "restarts", fault->restarts);
-    sd_json_set_int(json, "safe_slot", fault->safe.slot);
-    sd_json_set_int(json, "safe_multiple", fault->safe.of);
+    sd_json_set_int(json, "damage", fault->damage | fault->verdict.damage);
+    sd_json_set_int(json, "own_damage", fault->verdict.damage);
+    sd_json_set_int(json, "tile", fault->tile);
+    sd_json_set_int(json, "false_leads", fault->false_leads);
+    sd_json_set_text(json, "kept_id", fault->kept_id.text);
+    cJSON *multiples = cJSON_AddArrayToObject(json, "multiples");
+    for (int i = 0; i < fault->safe.count; i++) {
+        cJSON *multiple = sd_json_append_object(multiples);
+        sd_json_set_int(multiple, "anchor", fault->safe.item[i].anchor);
+        sd_json_set_int(multiple, "at", fault->safe.item[i].at);
+        sd_json_set_int(multiple, "of", fault->safe.item[i].of);
+    }
     return json;
 }
 
@@ -132,6 +142,44 @@ static void read_list(const cJSON *record, const char *key, int64_t *numbers) {
             bounded(cJSON_GetArrayItem(sd_json_get(record, key), (int)scale), INT64_C(1) << 46);
 }
 
+static void add_multiple(sd_safe_extents *safe, sd_anchor anchor, int at, const cJSON *of) {
+    if (safe->count < SD_MOST_MULTIPLES && bounded(of, 1 << 20) > 0)
+        safe->item[safe->count++] = (sd_multiple){anchor, at, bounded(of, 1 << 20)};
+}
+
+static void read_multiples(const cJSON *rest, sd_fault *fault) {
+    SD_JSON_EACH(multiple, sd_json_get(rest, "multiples"))
+        add_multiple(&fault->safe,
+                     (sd_anchor)bounded(sd_json_get(multiple, "anchor"), SD_ANCHOR_COUNT - 1),
+                     (int)bounded(sd_json_get(multiple, "at"), SD_SLOT_COUNT - 1),
+                     sd_json_get(multiple, "of"));
+    /* As 0.2.0 wrote it. */
+    const int slot = (int)bounded(sd_json_get(rest, "safe_slot"), SD_SLOT_COUNT - 1);
+    const bool is_last = slot == fault->smallest.problem.rank - 1;
+    add_multiple(&fault->safe, is_last ? SD_FROM_LAST_AXIS : SD_AT_SLOT, is_last ? 0 : slot,
+                 sd_json_get(rest, "safe_multiple"));
+}
+
+/* A journal that does not say what a fault damages lets it be anything. */
+static void read_manner(const cJSON *finding, const cJSON *rest, sd_fault *fault) {
+    const cJSON *damage = sd_json_get(rest, "damage");
+    fault->damage = damage ? (unsigned)bounded(damage, UINT32_MAX) : UINT32_MAX;
+    fault->verdict.damage = (unsigned)bounded(sd_json_get(rest, "own_damage"), UINT32_MAX);
+    fault->tile = bounded(sd_json_get(rest, "tile"), 1 << 20);
+    fault->false_leads = (int)bounded(sd_json_get(rest, "false_leads"), 1 << 20);
+    sd_copy_text(fault->verdict.note, sizeof fault->verdict.note,
+                 sd_json_text(finding, "error", ""));
+}
+
+static void read_kept_id(const sd_job *job, const cJSON *finding, const cJSON *rest,
+                         sd_fault *fault) {
+    const char *id = sd_json_text(rest, "kept_id", "");
+    SD_JSON_EACH(unseen, job->unseen) /* as 0.2.0 wrote it */
+        if (!*id && sd_json_equal(sd_json_get(unseen, "now_called"), sd_json_get(finding, "id")))
+            id = sd_json_text(unseen, "id", "");
+    sd_copy_text(fault->kept_id.text, sizeof fault->kept_id.text, id);
+}
+
 static sd_status read_fault(const sd_job *job, const cJSON *finding, const cJSON *rest,
                             sd_fault *fault, sd_error *err) {
     const sd_op *op = job->target->contract.op;
@@ -150,8 +198,6 @@ static sd_status read_fault(const sd_job *job, const cJSON *finding, const cJSON
         if (sd_subject_name(op, o) &&
             !strcmp(sd_subject_name(op, o), sd_json_text(finding, "operand", "")))
             fault->operand = o;
-    fault->safe = (sd_multiple){(int)bounded(sd_json_get(rest, "safe_slot"), SD_SLOT_COUNT - 1),
-                                bounded(sd_json_get(rest, "safe_multiple"), 1 << 20)};
     sd_verdict_fail(&fault->verdict, (sd_symptom)symptom,
                     fault->operand < SD_FIRST_PARAM ? fault->operand : SD_NO_OPERAND);
     SD_JSON_EACH(name, sd_json_get(finding, "symptoms")) {
@@ -170,7 +216,13 @@ static sd_status read_fault(const sd_job *job, const cJSON *finding, const cJSON
         (sd_threshold){"", sd_json_int(threshold, "passes"), sd_json_int(threshold, "fails")};
     sd_copy_text(fault->threshold.what, sizeof fault->threshold.what,
                  sd_json_text(threshold, "of", ""));
-    SD_TRY(sd_job_read_case(job, finding, &fault->smallest, err));
+    SD_TRY(sd_job_read_case(job, sd_json_get(finding, "case"), &fault->smallest, err));
+    fault->keeps_state = sd_json_get(finding, "after");
+    if (fault->keeps_state)
+        SD_TRY(sd_job_read_case(job, sd_json_get(finding, "after"), &fault->before, err));
+    read_manner(finding, rest, fault);
+    read_multiples(rest, fault);
+    read_kept_id(job, finding, rest, fault);
     if (fault->cause != SD_CAUSE_ALIASING || sd_case_is_in_place(&fault->smallest)) return SD_OK;
     return sd_fail(err, SD_BAD_INPUT, "a finding of aliasing has a case that is not in place");
 }

@@ -9,9 +9,9 @@
 
 enum { FLAKY_TRIES = 200, FLAKY_SECONDS = 5 };
 
-sd_status sd_job_read_case(const sd_job *job, const cJSON *finding, sd_case *c, sd_error *err) {
+sd_status sd_job_read_case(const sd_job *job, const cJSON *json, sd_case *c, sd_error *err) {
     const sd_contract *contract = &job->target->contract;
-    const char *id = sd_json_text(sd_json_get(finding, "case"), "id", "");
+    const char *id = sd_json_text(json, "id", "");
     if (strncmp(id, contract->op->name, strlen(contract->op->name)) != 0)
         return sd_fail(err, SD_BAD_INPUT, "it has no case of this op");
     SD_TRY(sd_case_parse(id, contract->op, c, err));
@@ -36,18 +36,38 @@ static void try_hard(sd_executor *executor, const sd_case *c, bool flaky, sd_ver
     sd_retry_wider(executor, c, SD_WIDEST_MARGIN, verdict, NULL);
 }
 
+/* An earlier release may have had no name for this cause, or one id for several such faults. */
+static void pass_on_id(const cJSON *finding, sd_fault *fault) {
+    const char *operand = sd_subject_name(fault->smallest.op, fault->operand);
+    const bool has_same_name =
+        !strcmp(sd_json_text(finding, "cause", ""), sd_fault_cause_name(fault)) &&
+        !strcmp(sd_json_text(finding, "operand", ""), operand ? operand : "");
+    const bool is_renamed = sd_causes[fault->cause]->refines_older_causes || fault->safe.count;
+    if (has_same_name ? !fault->is_named_in_baseline : is_renamed && !fault->kept_id.text[0])
+        sd_copy_text(fault->kept_id.text, sizeof fault->kept_id.text,
+                     sd_json_text(finding, "id", ""));
+    fault->is_named_in_baseline |= has_same_name;
+}
+
 /* What the report is to say of it, unless a fault with its id is found. */
 static cJSON *replay_finding(sd_job *job, const cJSON *finding) {
-    sd_case c;
+    const cJSON *after = sd_json_get(finding, "after");
+    sd_case c, before;
     sd_error err;
     sd_verdict verdict;
-    if (sd_job_read_case(job, finding, &c, &err) != SD_OK)
+    if (sd_job_read_case(job, sd_json_get(finding, "case"), &c, &err) != SD_OK ||
+        (after && sd_job_read_case(job, after, &before, &err) != SD_OK))
         return sd_finding_unseen(finding, SD_NOT_RUN, err.text);
     const bool claims = sd_case_is_huge(&c) || (sd_case_is_wide(&c) && !job->device->is_sparse);
     if (claims) pthread_mutex_lock(job->memory_lock);
-    try_hard(&job->executor, &c, cJSON_IsTrue(sd_json_get(finding, "flaky")), &verdict);
-    const sd_fault *fault =
-        verdict.outcome == SD_FAIL ? sd_job_explain(job, &c, &verdict, false) : NULL;
+    if (after)
+        sd_execute_afresh(&job->executor, &before, &c, &verdict, NULL);
+    else
+        try_hard(&job->executor, &c, cJSON_IsTrue(sd_json_get(finding, "flaky")), &verdict);
+    const bool fails = verdict.outcome == SD_FAIL;
+    sd_fault *fault = fails && after ? sd_job_explain(job, &before, &c, &verdict, false) : NULL;
+    if (fails && !fault) fault = sd_job_explain(job, NULL, &c, &verdict, false);
+    if (fault) pass_on_id(finding, fault);
     if (claims) {
         sd_executor_release_memory(&job->executor);
         pthread_mutex_unlock(job->memory_lock);
@@ -58,12 +78,6 @@ static cJSON *replay_finding(sd_job *job, const cJSON *finding) {
                                       "its case fails for another cause, which hides this one");
     if (verdict.symptom == SD_WRONG_VALUE)
         cJSON_AddNumberToObject(unseen, "baseline_case_error", verdict.relative_error);
-    /* An earlier release had no name for this cause, and so gave the same fault another id. */
-    if (fault && sd_causes[fault->cause]->refines_older_causes) {
-        cJSON *now = sd_finding_json(fault, job->target, job->device);
-        sd_json_set_text(unseen, "now_called", sd_json_text(now, "id", ""));
-        cJSON_Delete(now);
-    }
     return unseen;
 }
 

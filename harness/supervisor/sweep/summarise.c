@@ -92,22 +92,8 @@ static void describe_run(const sd_sweep *sweep, cJSON *report) {
                    sd_why_stranded(&sweep->devices, sweep->stranded.item[i]));
 }
 
-static void keep_older_ids(cJSON *findings, const cJSON *all_unseen) {
-    SD_JSON_EACH(unseen, all_unseen) {
-        cJSON *renamed = NULL;
-        bool taken = false;
-        for (cJSON *finding = findings->child; finding; finding = finding->next) {
-            taken |= sd_json_equal(sd_json_get(finding, "id"), sd_json_get(unseen, "id"));
-            if (sd_json_equal(sd_json_get(finding, "id"), sd_json_get(unseen, "now_called")))
-                renamed = finding;
-        }
-        if (renamed && !taken) sd_json_set_text(renamed, "id", sd_json_text(unseen, "id", ""));
-    }
-}
-
 static void add_record(cJSON *report, const cJSON *record) {
     cJSON *part = cJSON_Duplicate(record, true), *findings = sd_json_get(part, "findings");
-    if (findings) keep_older_ids(findings, sd_json_get(record, "unseen"));
     sd_index seen = sd_index_of(findings, sd_by_id);
     SD_JSON_EACH(unseen, sd_json_get(record, "unseen")) {
         cJSON *same = *sd_index_slot(&seen, unseen);

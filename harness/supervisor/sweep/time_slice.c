@@ -56,7 +56,6 @@ static void start_over(sd_job *job) {
     job->progress->done -= sd_weight_of(job->at.next);
     sd_job_free(job);
     memset(job->tally, 0, sizeof job->tally);
-    memset(job->uncounted, 0, sizeof job->uncounted);
     job->earlier = job->unseen = NULL;
     job->executor.margin = 0;
     job->at = (sd_position){.runs_all = true};
