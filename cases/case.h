@@ -93,9 +93,11 @@ int64_t sd_unique_capacity(const sd_tensor *tensor);
 bool sd_layout_is_far(const sd_layout *layout);
 
 /* Of every so many cases, one gets its full bounds even if it passes, for the sensitivity. */
-enum { SD_SURVEY_PERIOD = 16 };
+static inline uint32_t sd_survey_period(const sd_op *op) {
+    return op->traits & SD_BY_EXAMPLE ? 64 : 16;
+}
 static inline bool sd_case_is_surveyed(const sd_case *c) {
-    return c->seed % SD_SURVEY_PERIOD == 0;
+    return c->seed % sd_survey_period(c->op) == 0;
 }
 
 static inline bool sd_case_is_wide(const sd_case *c) {

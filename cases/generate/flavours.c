@@ -22,9 +22,12 @@ static sd_flavour common_flavour(sd_draft *draft) {
     return must_be_moderate && !sd_flavours[flavour]->is_moderate ? SD_PLAIN : flavour;
 }
 
-/* One that says what it holds keeps the flavour of the whole case. */
+/* One whose values are constrained keeps the flavour of the whole case. */
 static bool is_free(const sd_operand *operand) {
-    return operand->role != SD_OUTPUT && operand->typing != SD_INDEX_TYPED && !operand->holding;
+    const sd_holding *holding = operand->holding;
+    return operand->role != SD_OUTPUT && operand->typing != SD_INDEX_TYPED &&
+           !(holding && (holding->holds || holding->has_padding || sd_is_structured(holding) ||
+                         isfinite(holding->least) || isfinite(holding->most)));
 }
 
 static void give(sd_case *c, int operand, sd_flavour flavour) {
@@ -117,7 +120,7 @@ static void make_own_op_keen(sd_draft *draft) {
 
 bool sd_draft_keen_data(sd_draft *draft) {
     sd_case *c = draft->c;
-    if (c->op->traits & (SD_POINTWISE | SD_MOVES_DATA | SD_BY_EXAMPLE)) return false;
+    if (c->op->traits & (SD_POINTWISE | SD_MOVES_DATA)) return false;
     sd_case_set_flavour(c, c->op->traits & SD_SUMS ? SD_EXACT : SD_PLAIN);
     sd_case_set_unique(c, false);
     if (sd_op_is_own(c->op)) {
@@ -143,7 +146,6 @@ bool sd_draft_needs_keen_data(const sd_draft *draft) {
 
 void sd_draft_flavours(sd_draft *draft) {
     sd_case_set_flavour(draft->c, common_flavour(draft));
-    if (draft->c->op->traits & SD_BY_EXAMPLE) return;
     const int roll = sd_below(&draft->rng, 16);
     /* These ops get their extreme data in no other way. */
     const int extremes = draft->c->op->traits & SD_PLAIN_DATA ? 4 : 2;

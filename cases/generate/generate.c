@@ -22,7 +22,7 @@ static bool attempt_all(sd_draft *draft, sd_scale scale) {
         draft->c->seed = (uint32_t)sd_below(&draft->rng, 1 << 14);
         /* Each scale starts with a surveyed case of each dtype. */
         if (sd_op_is_own(op) && draft->number < __builtin_popcount(generator->dtypes))
-            draft->c->seed *= SD_SURVEY_PERIOD;
+            draft->c->seed *= sd_survey_period(op);
         draft->c->scale = (uint8_t)scale;
         if ((op->traits & SD_BY_EXAMPLE ? by_example : recipes)[scale](draft) &&
             !(sd_case_features(draft->c, draft->call) & ~generator->features))

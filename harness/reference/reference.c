@@ -30,9 +30,13 @@ static void make_inputs(const sd_target *target, sd_stage *stage) {
     pthread_mutex_lock(&lock);
     target->make_inputs(target, &stage->eval, stage->c.seed);
     pthread_mutex_unlock(&lock);
-    for (int o = sd_first_output(stage->c.op); o < stage->operand_count; o++)
-        memmove(sd_stage_first_values(stage, o), stage->eval.value[o],
-                (size_t)stage->geometry.model->tensor[o].numel * sizeof(sd_value));
+    for (int o = 0; o < stage->operand_count; o++) {
+        const sd_holding *holding = stage->c.op->operand[o].holding;
+        const sd_tensor *tensor = &stage->geometry.model->tensor[o];
+        sd_value *made = stage->eval.value[o], *first = sd_stage_first_values(stage, o);
+        for (int64_t i = 0; i < tensor->numel && holding && holding->is_made; i++)
+            first[i] = made[i] = sd_round(tensor->dtype, made[i]);
+    }
 }
 
 sd_widening sd_reference_widen(sd_reference *reference, sd_stage *stage) {

@@ -21,7 +21,8 @@ typedef struct sd_python_hooks {
      * code fails they end the process; only a reference with a `bounding` may refuse a call. */
     void (*reference)(int handle, const strideck_call *call, const char *kinds,
                       sd_bounding *bounding);
-    void (*make)(int handle, const strideck_call *call, uint32_t seed);
+    void (*make)(int handle, const strideck_call *call, const char *const *size_names,
+                 uint32_t seed);
 } sd_python_hooks;
 
 /* One more answer of `run`: see SD_OVERRAN. */

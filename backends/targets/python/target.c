@@ -70,7 +70,7 @@ static void make_inputs(const sd_target *target, const sd_eval *eval, uint32_t s
     sd_abi_call abi;
     sd_call dense;
     fill_values(&abi, &dense, eval);
-    sd_python->make(handle_of(target), &abi.call, seed);
+    sd_python->make(handle_of(target), &abi.call, dense.op->size_name, seed);
 }
 
 static void destroy(sd_target *target) {

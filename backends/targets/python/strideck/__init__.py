@@ -2,6 +2,7 @@
 
 from ._check import check
 from ._clock import untimed
+from ._compare import compare
 from ._target import target
 
-__all__ = ["check", "target", "untimed"]
+__all__ = ["check", "compare", "target", "untimed"]

@@ -83,6 +83,9 @@ class Call(c.Structure):
     def tensors(self) -> list[Tensor]:
         return [pointer[0] for pointer in self.tensor[: self.tensor_count]]
 
+    def names(self) -> list[str]:
+        return [tensor.name.decode() for tensor in self.tensors()]
+
     def views(self) -> list[View | None]:
         return [pointer[0].view() for pointer in self.tensor[: self.tensor_count]]
 
@@ -124,7 +127,7 @@ Fork = c.CFUNCTYPE(c.c_int)
 Load = c.CFUNCTYPE(c.c_void_p, c.c_char_p)
 Run = c.CFUNCTYPE(c.c_int32, c.c_int, c.POINTER(Call), c.c_char_p, c.c_int)
 Reference = c.CFUNCTYPE(None, c.c_int, c.POINTER(Call), c.c_char_p, c.POINTER(Bounding))
-Make = c.CFUNCTYPE(None, c.c_int, c.POINTER(Call), c.c_uint32)
+Make = c.CFUNCTYPE(None, c.c_int, c.POINTER(Call), c.POINTER(c.c_char_p), c.c_uint32)
 
 
 class Hooks(c.Structure):

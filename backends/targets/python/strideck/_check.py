@@ -78,6 +78,34 @@ def _flags(options: dict[str, Any]) -> list[str]:
     return words
 
 
+def worker_environment() -> dict[str, str]:
+    return {
+        **os.environ,
+        "STRIDECK_PYTHON": os.environ.get("STRIDECK_PYTHON") or sys.executable,
+        "PYTHONPATH": os.pathsep.join(os.path.abspath(entry) for entry in sys.path),
+    }
+
+
+def sweep(origins: list[str], options: dict[str, Any]) -> dict[str, Any]:
+    __tracebackhide__ = True  # pytest then shows the caller's line
+    with tempfile.TemporaryDirectory(prefix="strideck-") as folder:
+        report = Path(options.pop("json", None) or Path(folder, "report.json"))
+        words = [find_program(), "run", *origins, *_flags(options), "--json", str(report)]
+        run = subprocess.run(
+            words, env=worker_environment(), capture_output=True, text=True, errors="replace"
+        )
+        lines = (run.stdout + run.stderr).strip().splitlines()
+        said = "\n".join(line for line in lines if folder not in line)
+        if run.returncode not in (0, _FOUND_FAULTS):
+            raise RuntimeError(said)
+        found = dict(json.loads(report.read_text()))
+    if run.returncode == _FOUND_FAULTS:
+        failure = AssertionError(said)
+        vars(failure)["report"] = found
+        raise failure
+    return found
+
+
 def check(subject: Callable[..., Any] | str | os.PathLike[str], **options: Any) -> dict[str, Any]:
     """Sweeps a decorated function, or any other target by its path, and returns the report.
 
@@ -85,27 +113,12 @@ def check(subject: Callable[..., Any] | str | os.PathLike[str], **options: Any) 
     AssertionError with the findings, and RuntimeError if the sweep could not run. Workers import
     the function's file afresh, so it raises ValueError if a setting that it reads has been patched.
     """
-    __tracebackhide__ = True  # pytest then shows the caller's line
+    __tracebackhide__ = True
     if _load.is_loading:
         return {}
-    environment = {
-        **os.environ,
-        "STRIDECK_PYTHON": os.environ.get("STRIDECK_PYTHON") or sys.executable,
-        "PYTHONPATH": os.pathsep.join(os.path.abspath(entry) for entry in sys.path),
-    }
-    with tempfile.TemporaryDirectory(prefix="strideck-") as folder:
-        report = Path(options.pop("json", None) or Path(folder, "report.json"))
-        words = [find_program(), "run", *_origins(subject), *_flags(options), "--json", str(report)]
-        for target in registered:
-            if any(target.function is given for given in (subject, *options.values())):
-                _refuse_changed_state(target, environment, Path(folder, "state.json"))
-        run = subprocess.run(
-            words, env=environment, capture_output=True, text=True, errors="replace"
-        )
-        lines = (run.stdout + run.stderr).strip().splitlines()
-        said = "\n".join(line for line in lines if folder not in line)
-        if run.returncode == _FOUND_FAULTS:
-            raise AssertionError(said)
-        if run.returncode != 0:
-            raise RuntimeError(said)
-        return dict(json.loads(report.read_text()))
+    origins = _origins(subject)
+    for target in registered:
+        if any(target.function is given for given in (subject, *options.values())):
+            with tempfile.TemporaryDirectory(prefix="strideck-") as folder:
+                _refuse_changed_state(target, worker_environment(), Path(folder, "state.json"))
+    return sweep(origins, options)

@@ -83,7 +83,7 @@ class Framework(ABC):
     def release_memory(self) -> None: ...
 
 
-def _numpy_dtype(name: str) -> Any:
+def numpy_dtype(name: str) -> Any:
     numpy = require("numpy")
     if name not in ("bf16", "f8e4m3", "f8e5m2"):
         return numpy.dtype(DTYPES[name])
@@ -110,7 +110,7 @@ class NumPy(Framework):
             "strides": tuple(step * view.itemsize for step in view.stride),
         }
         bits = self.module.asarray(SimpleNamespace(__array_interface__=interface))
-        return bits.view(_numpy_dtype(view.dtype))
+        return bits.view(numpy_dtype(view.dtype))
 
     def as_result(self, returned: Any) -> Any:
         is_scalar = isinstance(returned, self.module.generic)
@@ -131,7 +131,7 @@ class CuPy(Framework):
         memory = cuda.UnownedMemory(view.buffer, view.buffer_bytes, None, device)
         start = cuda.MemoryPointer(memory, view.offset * view.itemsize)
         strides = tuple(step * view.itemsize for step in view.stride)
-        return self.module.ndarray(tuple(view.shape), _numpy_dtype(view.dtype), start, strides)
+        return self.module.ndarray(tuple(view.shape), numpy_dtype(view.dtype), start, strides)
 
     def release_memory(self) -> None:
         pool = self.module.get_default_memory_pool()
@@ -190,3 +190,8 @@ class Torch(Framework):
 
 
 FRAMEWORKS: dict[str, type[Framework]] = {"torch": Torch, "cupy": CuPy, "numpy": NumPy}
+
+
+@functools.cache
+def framework_named(name: str) -> Framework:
+    return FRAMEWORKS[name]()

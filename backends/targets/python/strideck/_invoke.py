@@ -2,17 +2,15 @@
 
 from __future__ import annotations
 
-import os
 import re
 import sys
 from collections.abc import Callable, Mapping, Sequence
 from typing import Any, Optional
 
 from . import _abi, _clock
-from ._frameworks import HOST, LARGE_BYTES, Framework, Skip
-from ._load import framework_named
+from ._frameworks import HOST, LARGE_BYTES, Framework, Skip, framework_named
 from ._target import Signature, Target
-from ._trace import summary, user_traceback
+from ._trace import end_in_the_reference, summary, user_traceback
 
 Views = Sequence[Optional[_abi.View]]
 
@@ -24,6 +22,17 @@ _FACTS: dict[str, Callable[[Any], object]] = {
     "dtype": lambda out: out.dtype,
     "device": lambda out: getattr(out, "device", "cpu"),
 }
+
+
+def is_out_of_memory(error: BaseException) -> bool:
+    return isinstance(error, MemoryError) or bool(_OUT_OF_MEMORY.search(str(error)))
+
+
+def value_arrays(call: _abi.Call) -> dict[str, Any]:
+    """The engine's own f64 or i64 values of each operand, or None if it is left out."""
+    numpy = framework_named("numpy")
+    views = zip(call.names(), call.widened_views())
+    return {name: view and numpy.tensor(view, HOST) for name, view in views}
 
 
 def _by_name(returned: Any, names: list[str]) -> dict[str, Any]:
@@ -60,7 +69,7 @@ class _Binder:
     """Matches an op's operands and parameters to a function's arguments."""
 
     def __init__(self, signature: Signature, call: _abi.Call, kinds: str) -> None:
-        self.names = [tensor.name.decode() for tensor in call.tensors()]
+        self.names = call.names()
         self.outputs = [tensor.name.decode() for tensor in call.tensors() if tensor.is_output]
         self.returned = [name for name in self.outputs if name not in signature.takes]
         given = [*self.names, *call.params(kinds)]
@@ -106,8 +115,25 @@ def run_reference(target: Target, call: _abi.Call, kinds: str) -> None:
                 result = _widened(numpy.module, result, outputs[name].dtype)
             _store(numpy, name, outputs[name], result)
     except BaseException as error:
-        sys.stderr.write(user_traceback(error))
-        os._exit(1)  # the supervisor sees that it was the reference
+        end_in_the_reference(error)
+
+
+def make_inputs(target: Target, call: _abi.Call, sizes: dict[str, int], seed: int) -> None:
+    numpy, arrays = framework_named("numpy").module, value_arrays(call)
+    try:
+        for place, (name, make) in enumerate(target.makers.items()):
+            if arrays[name] is None:
+                continue
+            made = make(numpy.random.default_rng([seed, place]), dict(sizes))
+            made = numpy.asarray(made.cpu().tolist() if hasattr(made, "cpu") else made)
+            if made.shape != arrays[name].shape and (made.size or arrays[name].size):
+                raise ValueError(
+                    f"inputs: {name}: make returned shape {list(made.shape)}, not "
+                    f"{list(arrays[name].shape)}, for the sizes {sizes}"
+                )
+            arrays[name][...] = made.reshape(arrays[name].shape)
+    except BaseException as error:
+        end_in_the_reference(error)
 
 
 class Caller:
@@ -129,7 +155,7 @@ class Caller:
     def _answer(self, call: _abi.Call, error: BaseException, device: int) -> int:
         if isinstance(error, Skip):
             return call.answer(_abi.SKIP, str(error))
-        if isinstance(error, MemoryError) or _OUT_OF_MEMORY.search(str(error)):
+        if is_out_of_memory(error):
             return call.answer(_abi.SKIP, f"{self.framework.name} ran out of memory")
         may_need_a_gpu = self.target.backend is None and self.framework.name == "torch"
         if may_need_a_gpu and device == HOST and _NEEDS_A_GPU.search(str(error)):

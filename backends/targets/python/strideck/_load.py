@@ -12,20 +12,16 @@ import sys
 from pathlib import Path
 from typing import Any
 
-from ._frameworks import FRAMEWORKS, Framework, Unavailable
-from ._target import Signature, Target, registered
+from ._frameworks import FRAMEWORKS, Unavailable, framework_named, require
+from ._target import BadExample, Signature, Target, registered
 from ._trace import user_traceback
 
 # C names a target by its place here.
 handles: list[Target] = []
+forms: dict[int, Any] = {}  # by handle, for those that were made from examples
 # While a file is being imported for its targets, `check` must not start another run.
 is_loading = False
 _import_root: Path | None = None
-
-
-@functools.cache
-def framework_named(name: str) -> Framework:
-    return FRAMEWORKS[name]()
 
 
 def _enter_folder(root: Path) -> None:
@@ -69,26 +65,30 @@ def _import_file(path: Path) -> list[Target]:
 def _source_for_a_repro(target: Target) -> str:
     """Python that gets the function as `call`, with a stand-in for this package."""
     root, module = module_name(Path(target.file or ""))
-    op = target.settings["op"]
-    key = (target.settings["name"], op["name"] if isinstance(op, dict) else op)
+    name = target.settings["name"]
+    op = target.subject.options.get("op", name) if target.subject else target.settings["op"]
+    key = (name, op["name"] if isinstance(op, dict) else op)
     return f"""import contextlib, importlib, sys, types
 
 found = {{}}
 def target(name=None, op=None, **_):
     return lambda f: found.update({{(name or f.__name__, op or name or f.__name__): f}}) or f
 sys.modules["strideck"] = types.SimpleNamespace(
-    target=target, check=lambda *_, **__: None, untimed=contextlib.nullcontext
+    target=target,
+    check=lambda *_, **__: None,
+    compare=lambda *_, **__: None,
+    untimed=contextlib.nullcontext,
 )
 sys.path.insert(0, {str(root)!r})
 importlib.import_module({module!r})
-call = found[{key!r}]
+{"kernel" if target.subject else "call"} = found[{key!r}]
 """
 
 
 def _entry(target: Target) -> dict[str, Any]:
     framework = framework_named(target.framework)
     backend = target.backend or framework.default_backend()
-    if target.reference:
+    if target.reference or target.makers:
         framework_named("numpy")
     handles.append(target)
     return {
@@ -105,6 +105,20 @@ def _entry(target: Target) -> dict[str, Any]:
     }
 
 
+def _entries(target: Target) -> list[dict[str, Any]]:
+    if not target.subject:
+        return [_entry(target)]
+    require("numpy")
+    from ._examples.entries import entries_of
+
+    entries = []
+    for form, entry in entries_of(target, target.source or _source_for_a_repro(target)):
+        forms[len(handles)] = form
+        entries.append({**entry, "handle": len(handles)})
+        handles.append(dataclasses.replace(target, framework=entry["framework"]))
+    return entries
+
+
 def _targets_of(source: str) -> list[Target]:
     if source.endswith(".py"):
         return _import_file(Path(source).resolve())
@@ -114,6 +128,8 @@ def _targets_of(source: str) -> list[Target]:
 def _failure(error: BaseException) -> dict[str, Any]:
     if isinstance(error, Unavailable):
         return {"error": str(error), "unavailable": True}
+    if isinstance(error, BadExample):
+        return {"error": str(error)}
     if isinstance(error, ModuleNotFoundError) and error.name in (*FRAMEWORKS, "triton"):
         advice = f"Install {error.name}, or name another interpreter in STRIDECK_PYTHON"
         return {"error": f"{sys.executable}: {error}. {advice}", "unavailable": True}
@@ -126,7 +142,13 @@ def describe(source: str) -> bytes:
     global is_loading
     is_loading = True
     try:
-        return json.dumps([_entry(target) for target in _targets_of(source)]).encode()
+        entries = [entry for target in _targets_of(source) for entry in _entries(target)]
+        # A worker describes the whole file, even if only one of its targets is run.
+        inferred = {key: e["for_workers"][key] for e in entries for key in e.get("for_workers", ())}
+        for entry in entries:
+            if "for_workers" in entry:
+                entry["for_workers"] = inferred
+        return json.dumps(entries).encode()
     except BaseException as error:  # sys.exit and pytest's skips too
         return json.dumps(_failure(error)).encode()
     finally:

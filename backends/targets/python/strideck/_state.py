@@ -12,31 +12,31 @@ from types import CodeType, FunctionType, ModuleType
 
 _INSTALLED = tuple({os.path.realpath(sysconfig.get_path(p)) for p in ("stdlib", "purelib")})
 _DEEPEST = 6
-_PLAIN = (type(None), bool, int, float, str, bytes)
+PLAIN = (type(None), bool, int, float, str, bytes)
 
 
-def _codes(code: CodeType) -> Iterator[CodeType]:
+def codes_in(code: CodeType) -> Iterator[CodeType]:
     yield code
     for constant in code.co_consts:
         if isinstance(constant, CodeType):
-            yield from _codes(constant)
+            yield from codes_in(constant)
 
 
-def _fingerprint(value: object) -> str:
+def fingerprint(value: object) -> str:
     """The same in every process that has the same setting."""
-    if isinstance(value, _PLAIN):
+    if isinstance(value, PLAIN):
         return repr(value)
     if isinstance(value, tuple):
-        return f"({', '.join(map(_fingerprint, value))})"
+        return f"({', '.join(map(fingerprint, value))})"
     if isinstance(value, FunctionType):
         code = value.__code__
         return f"the function at {os.path.realpath(code.co_filename)}:{code.co_firstlineno}"
     return f"a {type(value).__name__}"
 
 
-def _free_values(function: FunctionType) -> dict[str, object]:
+def free_values(function: FunctionType) -> dict[str, object]:
     """What it takes from its module and its closure, and never assigns."""
-    steps = [step for code in _codes(function.__code__) for step in dis.get_instructions(code)]
+    steps = [step for code in codes_in(function.__code__) for step in dis.get_instructions(code)]
     read = {step.argval for step in steps if step.opname == "LOAD_GLOBAL"}
     values = {name: function.__globals__[name] for name in read & function.__globals__.keys()}
     for name, cell in zip(function.__code__.co_freevars, function.__closure__ or ()):
@@ -48,16 +48,16 @@ def _free_values(function: FunctionType) -> dict[str, object]:
     return {name: value for name, value in values.items() if name not in assigned}
 
 
-def _parts(value: object, words: set[str]) -> dict[str, object]:
+def named_parts(value: object, words: set[str]) -> dict[str, object]:
     """The attributes or items that the code names. No property or lazy import is set off."""
     if isinstance(value, dict):
         return {f"[{word!r}]": value[word] for word in words & value.keys()}
-    if isinstance(value, (*_PLAIN, tuple, FunctionType)):
+    if isinstance(value, (*PLAIN, tuple, FunctionType)):
         return {}
     if isinstance(value, ModuleType):
         return {f".{word}": vars(value)[word] for word in words & vars(value).keys()}
-    found = {f".{word}": inspect.getattr_static(value, word, _parts) for word in words}
-    return {name: part for name, part in found.items() if part is not _parts}
+    found = {f".{word}": inspect.getattr_static(value, word, named_parts) for word in words}
+    return {name: part for name, part in found.items() if part is not named_parts}
 
 
 def state_of(function: object) -> dict[str, str]:
@@ -66,16 +66,16 @@ def state_of(function: object) -> dict[str, str]:
     entered: set[int] = set()
 
     def visit(path: str, value: object, words: set[str], depth: int) -> None:
-        state[path] = _fingerprint(value)
+        state[path] = fingerprint(value)
         if depth == _DEEPEST or id(value) in entered:
             return
-        parts = _parts(value, words)
+        parts = named_parts(value, words)
         if isinstance(value, FunctionType):
             entered.add(id(value))
-            codes = list(_codes(value.__code__))
+            codes = list(codes_in(value.__code__))
             if not os.path.realpath(codes[0].co_filename).startswith(_INSTALLED):
                 words = {w for c in codes for w in c.co_names + c.co_consts if isinstance(w, str)}
-                parts = {f" > {name}": part for name, part in _free_values(value).items()}
+                parts = {f" > {name}": part for name, part in free_values(value).items()}
         for name in sorted(parts):
             visit(path + name, parts[name], words, depth + 1)
 

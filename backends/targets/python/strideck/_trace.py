@@ -3,7 +3,9 @@
 from __future__ import annotations
 
 import os
+import sys
 import traceback
+from typing import NoReturn
 
 _PACKAGE = os.path.dirname(__file__) + os.sep
 _MOST_CHARACTERS = 980  # a finding keeps little more of what a worker printed
@@ -31,3 +33,9 @@ def summary(error: BaseException) -> str:
     """One line."""
     lines = str(error).strip().splitlines()
     return f"{type(error).__name__}: {lines[0]}" if lines else type(error).__name__
+
+
+def end_in_the_reference(error: BaseException) -> NoReturn:
+    """The supervisor sees what the worker was doing, and does not blame the kernel."""
+    sys.stderr.write(user_traceback(error))
+    os._exit(1)

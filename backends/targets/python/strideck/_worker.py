@@ -11,8 +11,8 @@ import os
 import warnings
 from typing import Any
 
-from . import _abi, _clock, _load
-from ._invoke import Caller, run_reference
+from . import _abi, _clock, _load, _trials
+from ._invoke import Caller, make_inputs, run_reference
 
 # Importing these starts no driver, so the fork server can hold them for all later workers.
 _SHARED_IMPORTS = ("numpy", "torch")
@@ -48,20 +48,37 @@ def work(library_path: str) -> int:
         return ctypes.cast(ctypes.c_char_p(description), ctypes.c_void_p).value
 
     @functools.cache
-    def caller(handle: int) -> Caller:
-        return Caller(_load.handles[handle])
+    def caller(handle: int) -> Any:
+        if handle not in _load.forms:
+            return Caller(_load.handles[handle])
+        from ._examples.serve import Server
+
+        return Server(_load.handles[handle], _load.forms[handle])
 
     def run(handle: int, call: Any, kinds: bytes, device: int) -> int:
-        return caller(handle).run(call.contents, kinds.decode(), device)
+        return int(caller(handle).run(call.contents, kinds.decode(), device))
 
     def reference(handle: int, call: Any, kinds: bytes, bounding: Any) -> None:
-        run_reference(_load.handles[handle], call.contents, kinds.decode())
+        if bounding:
+            caller(handle).evaluate(call.contents, kinds.decode(), bounding.contents)
+        else:
+            run_reference(_load.handles[handle], call.contents, kinds.decode())
 
-    hooks = _abi.Hooks(_abi.Fork(fork), _abi.Load(load), _abi.Run(run), _abi.Reference(reference))
+    def make(handle: int, pointer: Any, size_names: Any, seed: int) -> None:
+        call = pointer.contents
+        sizes = {size_names[s].decode(): call.sizes[s] for s in range(call.size_count)}
+        make_inputs(_load.handles[handle], call, sizes, seed)
+        if handle in _load.forms:
+            caller(handle).keep_rules(call)
+
+    hooks = _abi.Hooks(
+        _abi.Fork(fork), _abi.Load(load), _abi.Run(run), _abi.Reference(reference), _abi.Make(make)
+    )
     return int(library.sd_worker_main_in_python(ctypes.byref(hooks)))
 
 
 def describe(source: str, answer: int) -> int:
+    _trials.outlive_the_kernel()
     with os.fdopen(answer, "wb") as file:
         file.write(_load.describe(source))
     return 0

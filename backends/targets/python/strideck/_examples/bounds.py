@@ -1,0 +1,156 @@
+"""Widens the bounds of one case, step by step, until the kernel's results pass or cannot."""
+
+from __future__ import annotations
+
+import contextlib
+from collections.abc import Mapping
+from typing import Any
+
+import numpy as np
+
+from .arrays import is_float
+from .noise import Noise
+from .picks import PICKS, SELECTIONS, OtherPicks
+from .reference import Reference, Results
+from .rounding import TF32, Rounding
+from .spread import Spread
+from .template import Arguments
+from .wide import PRODUCTS, Wide
+
+_COARSE_GAIN = 4
+# Fine and coarse runs, in all, after each step.
+_STEPS = ((2, 0), (4, 0), (8, 0), (8, 4), (16, 4), (24, 12))
+_OTHER_PICKS = 12
+_TIES_SEEN_AFTER = 3
+
+
+class Widening:
+    def __init__(
+        self,
+        reference: Reference,
+        arguments: Arguments,
+        dtypes: dict[str, str],
+        exact_run: tuple[Results, Results, Wide],
+        got: Results | None,
+    ) -> None:
+        """`exact_run` has the wanted values, their least bounds, and its trace."""
+        self.reference, self.arguments, self.dtypes, self.got = reference, arguments, dtypes, got
+        want, floors, self.trace = exact_run
+        self.spreads = {
+            name: Spread(values.reshape(-1), dtypes[name], floors[name].reshape(-1))
+            for name, values in want.items()
+        }
+        template, form = reference.function.template, reference.form
+        self.gradients = {template.gradient(name): name for name in form.differentiated}
+        self.bounds: Results = {}
+        self.common_bounds: dict[str, float] = {}
+        self.allowed_tf32 = False
+
+    def _errors(self, mode: Wide | None, native: bool = False) -> Results:
+        """Empty if the run strays so far that the reference refuses it."""
+        with contextlib.suppress(Exception):
+            found = self.reference(self.arguments, self.dtypes, mode, native=native)
+            return {
+                name: spread.error_of(found[name].reshape(spread.want.shape))
+                for name, spread in self.spreads.items()
+                if name in found
+            }
+        return {}
+
+    def _allow_other_picks(self) -> None:
+        """Gradients are left to `_allow_split_gradients`, unless the pick changes the values."""
+        has_ties = False
+        for seed in range(_OTHER_PICKS):
+            errors = self._errors(OtherPicks(seed))
+            moved = {name: abs(e) > self.spreads[name].floor / 4 for name, e in errors.items()}
+            results = [name for name in moved if name not in self.gradients and moved[name].any()]
+            has_ties |= bool(results)
+            changes_values = any(is_float(self.dtypes[name]) for name in results)
+            for name in moved if changes_values else results:
+                self.spreads[name].floor = np.where(moved[name], np.inf, self.spreads[name].floor)
+            if seed + 1 == _TIES_SEEN_AFTER and not has_ties:
+                return
+
+    def _allow_split_gradients(self, got: Results) -> None:
+        """Among equal inputs, and those equal but for their sign, only the sum is held."""
+        names = [n for n, of in self.gradients.items() if self.arguments[of] is not None]
+        if not names:
+            return
+        values = np.concatenate([self.arguments[self.gradients[n]].reshape(-1) for n in names])
+        error = np.concatenate([self.spreads[n].error_of(got[n]) for n in names])
+        units = (self.rounding.steps.unit * 2 * np.abs(got[n]) + self.bounds[n] for n in names)
+        bound = np.concatenate(list(units))
+        is_split = np.zeros(len(values), bool)
+        for keys, signs in ((values, 1), (np.abs(values), np.where(values < 0, -1, 1))):
+            _, group, counts = np.unique(keys, return_inverse=True, return_counts=True)
+            is_right = np.abs(np.bincount(group, error * signs)) <= np.bincount(group, bound)
+            is_split |= (is_right & (counts > 1))[group] & np.isfinite(error)
+        ends = np.cumsum([len(got[name]) for name in names])
+        for name, split in zip(names, np.split(is_split, ends)):
+            split &= self.spreads[name].misses(got[name], self.bounds[name])
+            self.spreads[name].floor = np.where(split, np.inf, self.spreads[name].floor)
+            self.bounds[name] = np.where(split, np.inf, self.bounds[name])
+
+    def _passes(self) -> bool:
+        self.bounds = {name: spread.bound() for name, spread in self.spreads.items()}
+        if self.got and self.trace.names & SELECTIONS:
+            self._allow_split_gradients(self.got)
+        passes = True
+        for name, spread in self.spreads.items():
+            got = self.got[name] if self.got else None
+            if got is not None and spread.misses(got, self.bounds[name]).any():
+                passes = False
+            elif self.rounding.factors.unit >= TF32.unit / 2:  # finer bounds need no help
+                error, bound = spread.common_error(got, self.rounding.factors.unit)
+                self.common_bounds[name] = bound
+                if error > bound:
+                    tight = np.minimum(self.bounds[name], bound * np.abs(spread.want) / 2)
+                    self.bounds[name] = np.where(np.isinf(self.bounds[name]), np.inf, tight)
+                    passes = False
+        return passes
+
+    def _is_hopeless(self) -> bool:
+        got, bounds = self.got, self.bounds
+        return bool(
+            got and any(s.is_grossly_wrong(got[n], bounds[n]) for n, s in self.spreads.items())
+        )
+
+    def _try(self, rounding: Rounding, is_thorough: bool) -> bool:
+        self.rounding = rounding
+        for spread in self.spreads.values():
+            spread.fine, spread.coarse = [], []
+        done = (0, 0)
+        for step in _STEPS:
+            for kind, gain, first, end in zip(("fine", "coarse"), (1, _COARSE_GAIN), done, step):
+                for seed in range(first, end):
+                    for name, error in self._errors(
+                        Noise(rounding, 100 * gain + seed, gain)
+                    ).items():
+                        getattr(self.spreads[name], kind).append(error)
+            done = step
+            if is_thorough and step != _STEPS[-1]:
+                continue
+            if self._passes():
+                return True
+            if step[1] and self._is_hopeless():
+                break
+        return False
+
+    def _allow_what_the_reference_does(self) -> bool:
+        """A kernel that is as near as the reference itself, in the call's dtypes, is right."""
+        if self.reference.is_the_kernel:
+            return False
+        for name, error in self._errors(None, native=True).items():
+            self.spreads[name].coarse.append(error)
+        return self._passes()
+
+    def widen(self, options: Mapping[str, Any], is_thorough: bool) -> None:
+        if self.trace.names & PICKS:
+            self._allow_other_picks()
+        rounding = Rounding.of({*self.dtypes.values(), *self.trace.casts}, options)
+        if self._try(rounding, is_thorough) or self._allow_what_the_reference_does():
+            return
+        has_products = self.trace.names & {*PRODUCTS, "addmm", "baddbmm", "addbmm", "addmv"}
+        is_f32 = rounding.steps.unit == Rounding.of(["f32"], {}).steps.unit
+        if has_products and is_f32 and options.get("math") != "strict":
+            self.allowed_tf32 = self._try(rounding._replace(factors=TF32), is_thorough)

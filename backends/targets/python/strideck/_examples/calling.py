@@ -1,0 +1,115 @@
+"""One call of the kernel or the reference: forward, then backward."""
+
+from __future__ import annotations
+
+import functools
+import re
+from collections.abc import Callable, Iterator, Mapping
+from typing import Any
+
+import numpy as np
+
+from .._frameworks import require
+from .._target import Subject
+from .arrays import library_of
+from .form import Form
+from .template import Arguments, Template, module_of
+
+# The incoming gradient of a result, or None to leave that result out.
+Incoming = Callable[[str, Any], Any]
+
+_DERIVED = {
+    r"(\w+)\.shape\[(\d+)\](?: - (\d+))?": "{0}.shape[{1}] - {2}",
+    r"(\w+)\.numel": "__import__('math').prod({0}.shape)",
+    r"(\w+)\.max": "max({0}.tolist(), default=0)",
+    r"(\w+)\.longest": "max(({0}[1:] - {0}[:-1]).tolist(), default=0)",
+}
+
+
+@functools.cache
+def derivation(rule: str) -> str:
+    """Python for a derived argument."""
+    for pattern, code in _DERIVED.items():
+        match = re.fullmatch(pattern, rule)
+        if match:
+            return code.format(*match.groups("0")).removesuffix(" - 0")
+    raise ValueError(f"derived: {rule!r} is none of x.shape[1], x.numel, x.max and x.longest")
+
+
+def derive(rule: str, arguments: Arguments) -> int:
+    return int(eval(derivation(rule), {}, arguments))
+
+
+def flatten(returned: Any) -> list[Any]:
+    if isinstance(returned, Mapping):
+        returned = [returned[key] for key in sorted(returned)]
+    if isinstance(returned, (list, tuple)):
+        return [leaf for item in returned for leaf in flatten(item)]
+    return [returned] if library_of(returned) or isinstance(returned, (int, float)) else []
+
+
+def _with_weights(subject: Subject, function: Any, paths: dict[str, str]) -> Any:
+    """A reference that is a plain function may reach into the kernel's module, so it too runs
+    while the parameters are replaced."""
+    torch = require("torch")
+    holder = torch.nn.Module()
+    holder.forward = lambda args, kwargs: function(*args, **kwargs)
+    for side in {path.partition(".")[0] for path in paths}:
+        holder.add_module(side, module_of(getattr(subject, side)))
+
+    def call(arguments: Arguments, args: list[Any], kwargs: Arguments) -> Any:
+        weights = {path: arguments[name] for path, name in paths.items() if name in arguments}
+        return torch.func.functional_call(holder, weights, (args, kwargs), tie_weights=False)
+
+    return call
+
+
+class Function:
+    def __init__(self, function: Any, subject: Subject, template: Template, form: Form) -> None:
+        self.template, self.form = template, form
+        self.returned_flat = True
+        self._call = (
+            _with_weights(subject, function, template.weights)
+            if template.weights
+            else lambda _, args, kwargs: function(*args, **kwargs)
+        )
+
+    def __call__(
+        self, arguments: Arguments, incoming: Incoming | None
+    ) -> Iterator[tuple[str, Any]]:
+        """Yields each result before the backward pass can change it. A gradient may be None."""
+        form, template = self.form, self.template
+        leaves = {n: arguments[n] for n in form.differentiated if arguments[n] is not None}
+        for leaf in leaves.values():
+            leaf.requires_grad_(incoming is not None)
+        derived = {name: derive(rule, arguments) for name, rule in form.derived.items()}
+        tree = self._call(arguments, *template.build({**arguments, **derived}))
+        returned = flatten(tree)
+        parts = tree if isinstance(tree, (tuple, list)) and len(tree) > 1 else [tree]
+        self.returned_flat = list(map(id, parts)) == list(map(id, returned))
+        results = {
+            name: result if library_of(result) else self._tensor_of(result)
+            for name, result in zip(template.result_names(len(returned)), returned)
+        }
+        yield from results.items()
+        if not form.differentiated or not incoming:
+            return
+        live = [
+            (r, incoming(template.gradient(n), r)) for n, r in results.items() if r.requires_grad
+        ]
+        live = [(result, given) for result, given in live if given is not None]
+        found = {}
+        if live:
+            gradients = require("torch").autograd.grad(
+                [result for result, _ in live],
+                list(leaves.values()),
+                [given.reshape(r.shape) if given.shape != r.shape else given for r, given in live],
+                allow_unused=True,
+            )
+            found = dict(zip(leaves, gradients))
+        for name in form.differentiated:
+            yield template.gradient(name), found.get(name)
+
+    def _tensor_of(self, number: float) -> Any:
+        dtype = "f64" if isinstance(number, float) else "i64"
+        return self.template.library.make(np.array(number), dtype)

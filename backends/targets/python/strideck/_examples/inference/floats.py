@@ -1,0 +1,115 @@
+"""Which values each float operand may take."""
+
+from __future__ import annotations
+
+import numpy as np
+
+from ..arrays import Array, is_float_array
+from ..keeps import rule_of_floats
+from ..reference import Results
+from .probe import Probe, are_alike
+
+_QUANTILES = 17
+_LEAST_EVIDENCE = 32  # elements, for a limit of 1 on both sides
+_EXPONENTIALS = frozenset("exp exp2 logsumexp _softmax _safe_softmax _log_softmax".split())
+
+
+def _domain(values: Array) -> list[float | None] | None:
+    low, high = float(values.min()), float(values.max())
+    if low == high == 0:
+        return None
+    if low >= 0:
+        return [0, 1 if high <= 1 and low < 1 else None]
+    if high <= 0:
+        return [-1 if low >= -1 and high > -1 else None, 0]
+    is_within_one = values.size >= _LEAST_EVIDENCE and 0.9 < max(-low, high) <= 1
+    return [-1, 1] if is_within_one else None
+
+
+def _quantiles(values: Array) -> list[float] | None:
+    """None where the engine's plain data is much the same."""
+    if abs(values.mean()) < values.std() / 2 and 0.3 < values.std() < 3:
+        return None
+    found = np.quantile(values, np.linspace(0, 1, _QUANTILES))
+    return [float(f"{value:.3g}") for value in found] if found[0] < found[-1] else None
+
+
+def _is_accumulated_into(probe: Probe, name: str, before: Results) -> bool:
+    """Then the kernel may well count on the zeros."""
+    arguments = probe.at({})
+    arguments[name][...] = 3
+    after = probe.ask(arguments)
+    return after is None or not np.all((after[name] == 3) | (after[name] == before[name]))
+
+
+def _takes_a_mask(probe: Probe, name: str, before: Results) -> bool:
+    """Whether a softmax takes it, directly or added: a shift is harmless, and so is one -inf."""
+    arguments = probe.at({})
+    values = arguments[name]
+    shifted = probe.ask({**arguments, name: values + 1})
+    if shifted is None or not probe.trace or not probe.trace.names & _EXPONENTIALS:
+        return False
+    results = [result for result in probe.form.results if is_float_array(before[result])]
+    if not all(any(are_alike(before[r] + by, shifted[r]) for by in (0, 1)) for r in results):
+        return False
+    masked = values.copy()
+    masked.flat[masked.size // 2] = -np.inf
+    found = probe.ask({**arguments, name: masked})
+    return found is not None and all(np.isfinite(found[result]).all() for result in results)
+
+
+def _is_elementwise(probe: Probe) -> bool:
+    form = probe.form
+    shapes = [form.outputs[name]["shape"] for name in form.results or form.outputs]
+    labels = [form.slices.get(name) for name in form.results or form.outputs]
+    return all(
+        shape and label and all(found or extent == 1 for found, extent in zip(label, shape))
+        for shape, label in zip(shapes, labels)
+    ) and all(
+        set(about["shape"]) <= {*shapes[0], 1} and "holds" not in about
+        for about in form.inputs.values()
+    )
+
+
+def find_float_values(probe: Probe) -> None:
+    """Before the shapes, so that every call that is tried keeps to the rules."""
+    for name in filter(probe.is_float, probe.shapes):
+        about, seen = probe.form.operands()[name], probe.seen[name]
+        finite = seen[np.isfinite(seen)]
+        if name in probe.form.outputs and finite.size < seen.size:  # it came from `empty`
+            probe.values[name] = np.zeros(seen.shape)
+        elif finite.size < seen.size and not finite.any():
+            about["domain"] = [0, 0]
+        elif finite.size:
+            found = {
+                "keeps": rule_of_floats(seen),
+                "domain": _domain(finite),
+                "quantiles": _quantiles(finite),
+            }
+            about.update({key: value for key, value in found.items() if value})
+
+
+def find_specials(probe: Probe) -> None:
+    form, before = probe.form, probe.ask(probe.at({}))
+    assert before is not None
+    wants_nan = probe.subject.options.get("nan")
+    has_picks = not all(is_float_array(before[name]) for name in form.results)
+    can_spread = bool(form.slices) and not has_picks and not form.only_memory
+    is_elementwise = _is_elementwise(probe) and not has_picks
+    for name in filter(probe.is_float, probe.shapes):
+        about, seen = form.operands()[name], probe.seen[name]
+        if name in form.outputs and not seen.any() and _is_accumulated_into(probe, name, before):
+            about["keeps"] = "zeros"
+        is_gradient = name not in probe.template.leaves
+        least, most = (0, 0) if is_gradient else about.get("domain", (None, None))
+        is_mask = np.isneginf(seen).any() and name in form.inputs
+        specials = {
+            "nan": wants_nan or (can_spread and wants_nan is None),
+            "inf": is_elementwise and most is None,
+            "-inf": is_mask
+            or (least is None and (is_elementwise or _takes_a_mask(probe, name, before))),
+            "zero": "domain" not in about or not seen.all(),
+        }
+        about["specials"] = [
+            s for s, is_taken in specials.items() if is_taken and "keeps" not in about
+        ]

@@ -1,0 +1,233 @@
+"""The steps from a subject to its forms, in order."""
+
+from __future__ import annotations
+
+import re
+from typing import Any
+
+import numpy as np
+
+from ... import _trials
+from ..._target import BadExample, Subject
+from ..._trace import user_traceback
+from .. import autotune
+from ..arrays import Unsupported, is_float_array
+from ..form import MOST_CHOICES, Form
+from ..reference import Results
+from ..template import Arguments, Template
+from ..unfilled import is_unfilled
+from .arguments import find_arguments, other_ranks
+from .floats import find_float_values, find_specials
+from .independence import find_independent_size, find_slices
+from .integers import find_integers
+from .overrides import apply_overrides, check_options, refuse_unknown
+from .probe import Answer, Probe
+from .reduce import reduce_example
+from .relations import find_relations
+from .results import find_result_shapes
+from .shapes import find_shapes
+from .support import find_dtypes, find_layouts, find_sizes
+from .work import find_work
+
+REFUSES = "refuses the example"
+_MOST_VARIANTS = 4
+_MOST_OPERANDS = 24
+_NOT_UNIQUE = frozenset("_linalg_svd _linalg_eigh linalg_eig linalg_qr".split())
+
+
+def _first_answers(probe: Probe) -> tuple[Results, Answer]:
+    form = probe.form
+    found = probe.ask(probe.example())
+    if found is None and form.is_wide and probe.subject.reference != "cpu":
+        form.is_wide = False
+        found = probe.ask(probe.example())
+        form.notes.append("the reference does not run in float64, so its bounds are rougher")
+    if isinstance(probe.error, Unsupported) and found is None:
+        raise probe.error
+    answer = probe.try_kernel(probe.example())
+    if isinstance(answer.error, Unsupported):
+        raise answer.error
+    if answer.refused or (found is None and not probe.has_oracle and answer.error):
+        assert answer.error
+        raise BadExample(f"the kernel {REFUSES}\n{user_traceback(answer.error).rstrip()}")
+    if found is None:
+        assert probe.error
+        raise BadExample(f"the reference {REFUSES}\n{user_traceback(probe.error).rstrip()}")
+    return found, answer
+
+
+def _find_updates(probe: Probe, found: Results) -> None:
+    """A copy of what is already there changes nothing, so other data is tried too."""
+    example = probe.example()
+    other = {
+        n: v / 2 + 0.25 * (i + 1) * np.sign(v.sum() + 0.5)
+        if n in probe.shapes and is_float_array(v)
+        else v
+        for i, (n, v) in enumerate(example.items())
+    }
+    for arguments, left in ((example, found), (other, probe.ask(other) or {})):
+        for name in probe.form.inputs.keys() & left.keys():
+            given = probe.library.make(arguments[name], probe.dtypes[name])
+            if not any(
+                np.array_equal(v, left[name], equal_nan=True)
+                for v in (arguments[name], probe.library.values(given))
+            ):
+                probe.form.outputs[name] = {**probe.form.inputs.pop(name), "updated": True}
+    probe.form.outputs = {n: probe.form.outputs[n] for n in probe.shapes if n in probe.form.outputs}
+
+
+def _find_randomness(probe: Probe, found: Results) -> None:
+    again = probe.ask(probe.example())
+    names = probe.trace.names if probe.trace else set()
+    is_random = probe.trace.is_random if probe.trace else not probe.agree(found, again)
+    if (is_random and probe.has_oracle) or names & _NOT_UNIQUE:
+        probe.form.only_memory = True
+        probe.form.notes.append("its results are random or not unique, so only memory was checked")
+
+
+def _add_results(probe: Probe, answer: Answer) -> None:
+    form, template = probe.form, probe.template
+    shapes = find_result_shapes(probe)
+    form.outputs.update({name: {"shape": shape} for name, shape in shapes.items()})
+    if not form.outputs:
+        raise BadExample("the reference returns no tensor, and changes none")
+    returned = [name for name in answer.dtypes if not name.startswith("grad_")]
+    if answer.ran and len(returned) != len(shapes):
+        raise BadExample(
+            f"the kernel returns {len(returned)} results, and the reference {len(shapes)}"
+        )
+    dtypes = answer.dtypes
+    if not answer.ran:
+        probe.ask(probe.at({}), native=True)
+        dtypes = probe.reference.dtypes
+    form.returns_flat = probe.kernel.returned_flat
+    form.results = list(shapes)
+    for name in form.differentiated:
+        form.outputs[template.gradient(name)] = {"shape": list(form.operands()[name]["shape"])}
+    gradients = {template.gradient(name): probe.dtypes[name] for name in form.differentiated}
+    find_dtypes(probe, {**{name: dtypes[name] for name in shapes}, **gradients})
+    _add_incoming_gradients(probe, answer, dtypes)
+
+
+def _add_incoming_gradients(probe: Probe, answer: Answer, dtypes: dict[str, str]) -> None:
+    form, asked = probe.form, []
+
+    def note(name: str, result: Any) -> None:
+        asked.append(name)
+
+    if not form.differentiated or probe.ask(probe.at({}), incoming=note) is None:
+        return
+    results = [name for name in form.results if probe.template.gradient(name) in asked]
+    results = [name for name in results if name in answer.differentiable] or results
+    if not results:
+        raise BadExample(f"{form.differentiated[0]} has requires_grad, but no result depends on it")
+    for result in results:
+        name, shape = probe.template.gradient(result), form.shape(result, form.example_sizes)
+        form.inputs[name] = {**form.outputs[result], "shape": list(form.outputs[result]["shape"])}
+        form.inputs[name].update({"optional": True} if len(results) > 1 else {})
+        probe.shapes[name], probe.dtypes[name] = shape, dtypes[result]
+        probe.values[name] = probe.seen[name] = np.random.default_rng(0).normal(size=shape)
+    if len(results) > 1:
+        form.requires.append(" || ".join(f"{probe.template.gradient(r)}.present" for r in results))
+    if probe.ask(probe.at({})) is None:
+        assert probe.error
+        raise BadExample(f"the reference's backward pass {REFUSES}\n{user_traceback(probe.error)}")
+
+
+def _describe(probe: Probe, wants_variants: bool) -> list[Arguments]:
+    form = probe.form
+    form.inputs = {name: {"shape": list(shape)} for name, shape in probe.shapes.items()}
+    form.most_ops, form.most_elements = 400_000, 1 << 29
+    find_relations(probe)
+    reduce_example(probe)
+    found, answer = _first_answers(probe)
+    writes_by_index = probe.trace.overwrites_by_index if probe.trace else None
+    probe.leaves_gaps = any(is_unfilled(values).any() for values in found.values())
+    _find_updates(probe, found)
+    _find_randomness(probe, found)
+    find_float_values(probe)
+    variants = list(other_ranks(probe)) if wants_variants and probe.has_oracle else []
+    find_shapes(probe)
+    find_integers(probe, bool(form.outputs) if writes_by_index is None else writes_by_index)
+    variants += find_arguments(probe)
+    find_layouts(probe)
+    find_sizes(probe)
+    _add_results(probe, answer)
+    if len(form.operands()) > _MOST_OPERANDS:
+        raise BadExample(
+            f"with results and gradients it has {len(form.operands())} operands, "
+            f"more than the limit of {_MOST_OPERANDS}"
+        )
+    find_slices(probe)
+    find_specials(probe)
+    find_independent_size(probe)
+    find_work(probe)
+    return variants
+
+
+def _form_of(
+    subject: Subject, place: int, changes: Arguments
+) -> tuple[list[Form], list[Arguments]]:
+    """Several forms if an autotuner has more configs than a parameter may have values."""
+    template, options = Template(subject, place), subject.options
+    library, tensors = template.library, template.tensors()
+    numbers = [name for name in template.leaves if name not in tensors]
+    refuse_unknown(
+        "params: there is no argument", options.get("params", {}), [*numbers, autotune.PARAM]
+    )
+    leaves = dict(template.leaves)
+    for name, choices in options.get("params", {}).items():
+        if name in numbers and leaves[name] not in choices:
+            leaves[name] = choices[0]
+    form = Form("", place, library.name, any(map(library.is_on_gpu, tensors.values())))
+    form.is_wide = subject.reference is not None and not options.get("exact")
+    form.differentiated = [n for n, t in tensors.items() if getattr(t, "requires_grad", False)]
+    try:
+        for name, value in changes.items():
+            is_tensor = name in tensors
+            leaves[name] = library.make(value, library.dtype(leaves[name])) if is_tensor else value
+        probe = Probe(subject, template, form, leaves)
+        variants = _describe(probe, wants_variants=not changes)
+    except Unsupported as error:
+        shapes: dict[str, Any] = {
+            "inputs": {"x": {"shape": [1]}},
+            "outputs": {"out": {"shape": [1]}},
+        }
+        return [Form("", place, library.name, form.on_gpu, unsupported=str(error), **shapes)], []
+    apply_overrides(form, options)
+    configs = options.get("params", {}).get(autotune.PARAM, probe.configs)
+    batches = [configs[at : at + MOST_CHOICES] for at in range(0, len(configs), MOST_CHOICES)]
+    return [form.with_params({autotune.PARAM: list(b)}) for b in batches] or [form], variants
+
+
+def _merge_alike(forms: list[Form]) -> list[Form]:
+    """Examples that differ only in their dtypes, sizes or numbers make one sweep."""
+    kept: list[Form] = []
+    for form in forms:
+        if not any(other.example != form.example and other.absorb(form) for other in kept):
+            kept.append(form)
+    return kept
+
+
+def infer(subject: Subject, name: str) -> list[Form]:
+    check_options(subject.options)
+    _trials.begin_target()
+    forms = []
+    for place in range(len(subject.examples)):
+        try:
+            own, variants = _form_of(subject, place, {})
+        except BadExample as error:
+            where = f"example {place + 1}: " if len(subject.examples) > 1 else ""
+            raise BadExample(f"{name}: {where}{error}") from None
+        forms += own
+        for changes in variants[:_MOST_VARIANTS]:
+            try:
+                forms += [f for f in _form_of(subject, place, changes)[0] if not f.unsupported]
+            except BadExample:  # the options were written for the example itself
+                continue
+    forms = _merge_alike(forms)
+    word = re.sub(r"\W", "_", name.rpartition(".")[2], flags=re.ASCII)[:36]
+    op = subject.options.get("op", word if word[:1].isalpha() else f"op_{word}"[:36])
+    for number, form in enumerate(forms, 1):
+        form.op = op if number == 1 else f"{op}_{number}"
+    return forms

@@ -1,0 +1,60 @@
+"""Makes a model-sized example small, since inference runs the reference hundreds of times."""
+
+from __future__ import annotations
+
+import math
+
+import numpy as np
+
+from .probe import Probe
+
+_ENOUGH_ELEMENTS = 1 << 16
+_LONG_EXTENT = 257  # below it may lie a head's width, which kernels are particular about
+_LARGEST_COUNT = 1 << 24  # integers above it are packed bits
+
+
+def _try_dividing(probe: Probe, chosen: set[int], divisor: int) -> bool:
+    def cut(extent: int) -> int:
+        return -(-extent // divisor) if extent in chosen else extent
+
+    before = probe.shapes, probe.values, probe.numbers
+    extents = {extent for shape in probe.shapes.values() for extent in shape}
+    probe.values = dict(probe.values)
+    for name in probe.shapes.keys() - probe.ends.keys():
+        values = probe.values[name]
+        if probe.is_float(name) or not values.size or np.abs(values).max() > _LARGEST_COUNT:
+            continue
+        room = min((e for e in extents if e >= values.max()), default=max(chosen))
+        if room in chosen and probe.dtypes[name] not in ("u8", "i8", "bool"):
+            probe.values[name] = np.where(values > 0, np.maximum(values // divisor, 1), values)
+    probe.shapes = {
+        name: (cut(shape[0] - 1) + 1,) if name in probe.ends else tuple(map(cut, shape))
+        for name, shape in probe.shapes.items()
+    }
+    probe.numbers = {n: cut(v) if type(v) is int else v for n, v in probe.numbers.items()}
+    example = probe.example()
+    if probe.accepted(example) is not None and probe.try_kernel(example).ran:
+        return True
+    probe.shapes, probe.values, probe.numbers = before
+    return False
+
+
+def reduce_example(probe: Probe) -> None:
+    for is_last_resort in (False, False, True):
+        shapes = list(probe.shapes.values())
+        if max(map(math.prod, shapes)) <= _ENOUGH_ELEMENTS:
+            return
+        widths = {
+            shape[-1] for name, shape in probe.shapes.items() if shape and probe.is_float(name)
+        }
+        extents = {extent for shape in shapes for extent in shape}
+        chosen = {
+            e
+            for e in extents
+            if (e >= 8 and e not in widths if is_last_resort else e >= _LONG_EXTENT)
+        }
+        if not chosen:
+            continue
+        divisor = 4 if is_last_resort else 1 << (min(chosen) // 32).bit_length() - 1
+        while divisor > 1 and not _try_dividing(probe, chosen, divisor):
+            divisor //= 4

@@ -1,0 +1,51 @@
+"""What the reference costs, as a polynomial in the sizes, so that the engine can bound its cases."""
+
+from __future__ import annotations
+
+import math
+import tracemalloc
+from collections import Counter
+
+from ..form import Point, product
+from .probe import Probe
+
+_ELEMENTS_OF_A_CALL = 200  # that cost as much as an op's overhead
+_USUAL_OPS = 8  # so that a plain reference has a work of about its elements
+_LEAST_OPS, _LEAST_ELEMENTS = 12_000, 1 << 26
+_GROWTH = 4
+
+
+def _costs(probe: Probe, sizes: Point) -> dict[object, float] | None:
+    """By kind of op. Of a reference that cannot be traced, only its memory is known."""
+    arguments = probe.at(sizes, is_full=True)
+    if probe.reference.is_traced:
+        if probe.ask(arguments) is None or not probe.trace:
+            return None
+        return {**probe.trace.costs, "calls": probe.trace.ops * _ELEMENTS_OF_A_CALL}  # type: ignore[dict-item]
+    tracemalloc.start()
+    found = probe.ask(arguments)
+    peak = tracemalloc.get_traced_memory()[1]
+    tracemalloc.stop()
+    return None if found is None else {"memory": peak}
+
+
+def find_work(probe: Probe) -> None:
+    form, sizes = probe.form, probe.form.example_sizes
+    base = _costs(probe, {}) or {}
+    ops, elements = (probe.trace.ops, probe.trace.elements) if probe.trace else (0, 0)
+    factors: dict[object, list[str]] = {kind: [] for kind, cost in base.items() if cost}
+    for size, value in sizes.items():
+        grown = _costs(probe, {size: _GROWTH * value}) or {}
+        for kind in factors.keys() & grown.keys():
+            power = math.log(max(grown[kind] / base[kind], 1), _GROWTH)
+            factors[kind] += [size] * int(power + 0.7)
+    weights: Counter[tuple[str, ...]] = Counter()
+    for kind, names in factors.items():
+        if names:
+            share = base[kind] / math.prod(sizes[name] for name in names) / _USUAL_OPS
+            weights[tuple(names)] += share  # type: ignore[assignment]
+    # As floats, since the products of a huge case pass 2^63.
+    terms = [f"{weight:.1e} * {product(*names)}" for names, weight in sorted(weights.items())]
+    form.work = " + ".join(terms) or None
+    form.most_ops = max(_LEAST_OPS, 2 * ops)
+    form.most_elements = max(_LEAST_ELEMENTS, 2 * elements)

@@ -1,0 +1,179 @@
+"""One call as source code: for the end of a failure, and for a repro."""
+
+from __future__ import annotations
+
+import os
+from typing import Any
+
+import numpy as np
+
+from .._frameworks import DTYPES
+from . import autotune
+from .arrays import Library
+from .calling import derivation
+from .form import Form
+from .template import Arguments, Template
+
+PATH_VARIABLE = "STRIDECK_SNIPPET"  # the file that gets the lines for a worker's first call
+
+_MOST_INLINE = 48  # elements of one tensor
+_LONGEST_SPAN = 1 << 24  # elements, beyond which only the tensor's own are set
+
+
+def call_lines(template: Template, form: Form) -> list[str]:
+    """They need `kernel`, and a variable for each operand and parameter."""
+    lines = [f"{name} = {derivation(rule)}" for name, rule in form.derived.items()]
+    named = {*template.tensors(), *form.params, *form.derived}
+    positional, keywords = template.build({name: _Code(name) for name in named})
+    if template.weights:
+        own = {
+            p[len("kernel.") :]: _Code(n)
+            for p, n in template.weights.items()
+            if p.startswith("kernel.")
+        }
+        call = f"torch.func.functional_call(kernel, {own!r}, {tuple(positional)!r}, {keywords!r})"
+    else:
+        words = [*map(repr, positional), *(f"{name}={value!r}" for name, value in keywords.items())]
+        call = f"kernel({', '.join(words)})"
+    return [*lines, f"returned = {call}"]
+
+
+class _Code(str):
+    def __repr__(self) -> str:
+        return str(self)
+
+
+def _backward_lines(template: Template, form: Form, absent: set[str]) -> list[str]:
+    incoming = [
+        name for name in form.results if template.gradient(name) in form.inputs.keys() - absent
+    ]
+    if not incoming:
+        return []
+    given = ", ".join(map(template.gradient, incoming))
+    return [f"torch.autograd.backward([{', '.join(incoming)}], [{given}])"]
+
+
+_FLATTEN = """
+
+def flatten(tree):
+    tree = [tree[key] for key in sorted(tree)] if isinstance(tree, dict) else tree
+    if isinstance(tree, (list, tuple)):
+        return [leaf for item in tree for leaf in flatten(item)]
+    return [xp.asarray(tree)] if isinstance(tree, (int, float)) else [tree] * hasattr(tree, "shape")
+"""
+
+
+def repro_function(template: Template, form: Form) -> str:
+    """Defines `call`, as backends/targets/python/repro.c wants it."""
+    updated = [name for name, about in form.outputs.items() if about.get("updated")]
+    body = [
+        f"{n} = {n} if {n} is None else {n}.detach().requires_grad_()" for n in form.differentiated
+    ]
+    if autotune.PARAM in form.params:
+        body.insert(0, f"print('the finding is in config', {autotune.PARAM})")
+    body += call_lines(template, form)
+    body.append(f"found = dict(zip({form.results!r}, flatten(returned)))")
+    if form.differentiated:
+        pairs = [
+            (n, _Code(template.gradient(n)))
+            for n in form.results
+            if template.gradient(n) in form.inputs
+        ]
+        body.append(f"given = [(found[n], g) for n, g in {pairs!r} if g is not None]")
+        body.append(
+            "torch.autograd.backward([r for r, _ in given], [g.reshape(r.shape) for r, g in given])"
+        )
+        for name in form.differentiated:
+            zeros = f"torch.zeros_like(tensor[{template.gradient(name)!r}])"
+            body.append(
+                f"found[{template.gradient(name)!r}] = {zeros} if getattr({name}, 'grad', None) is None else {name}.grad"
+            )
+        body.append("found = {name: result.detach() for name, result in found.items()}")
+    is_single = len(form.outputs) - len(updated) == 1
+    body.append("return next(iter(found.values()))" if is_single else "return found")
+    header = f"def call({', '.join([*form.inputs, *updated, *form.params])}):"
+    imports = "import torch\n" if form.library == "torch" else ""
+    return imports + _FLATTEN + "\n\n" + "\n    ".join([header, *body]) + "\n"
+
+
+class _Tensors:
+    """Small ones are spelt out, and the others are saved."""
+
+    def __init__(self, library: Library, on_gpu: bool) -> None:
+        self.library, self.is_torch = library, library.name == "torch"
+        self.device = ', device="cuda"' if on_gpu and self.is_torch else ""
+        self.saved: Arguments = {}
+
+    def _spelt(self, name: str, tensor: Any) -> str:
+        values, dtype = self.library.values(tensor), DTYPES[self.library.dtype(tensor)]
+        if values.size > _MOST_INLINE or not values.size:
+            self.saved[name] = values
+            listed = f"saved[{name!r}]"
+        else:
+            short = (
+                np.vectorize(lambda v: float(f"{v:.9g}"))(values)
+                if dtype.endswith(("16", "32")) and values.dtype.kind == "f"
+                else values
+            )
+            listed = repr(short.tolist())
+        if self.is_torch:
+            return f"torch.tensor({listed}, dtype=torch.{dtype}{self.device})"
+        return f"{'jax.numpy' if self.library.name == 'jax' else self.library.name}.array({listed}, {dtype!r})"
+
+    def _of_torch(self, name: str, tensor: Any) -> str:
+        shape, stride, offset = tuple(tensor.shape), tensor.stride(), tensor.storage_offset()
+        span = 1 + offset + sum((extent - 1) * step for extent, step in zip(shape, stride))
+        if not tensor.numel() or (offset == 0 and stride == tensor.new_empty(shape).stride()):
+            return self._spelt(name, tensor)
+        view = f"as_strided({shape}, {stride}{f', {offset}' if offset else ''})"
+        if span <= _LONGEST_SPAN:
+            return f"{self._spelt(name, tensor.as_strided((span,), (1,), 0))}.{view}"
+        distinct = tensor[tuple(slice(None) if step else slice(1) for step in stride)]
+        view = f"as_strided({tuple(distinct.shape)}, {stride}, {offset})"
+        room = f"torch.empty({span}, dtype={tensor.dtype}{self.device})"
+        return f"{room}.{view}.copy_({self._spelt(name, distinct)}).expand({shape})"
+
+    def source(self, name: str, tensor: Any) -> str:
+        if self.is_torch:
+            return self._of_torch(name, tensor)
+        layout = (
+            ""
+            if tensor.flags.c_contiguous
+            else f"  # a view, with strides of {tensor.strides} bytes"
+        )
+        return self._spelt(name, tensor) + layout
+
+
+def write(template: Template, form: Form, tensors: Arguments, params: Arguments) -> None:
+    path = os.environ[PATH_VARIABLE]
+    given = {
+        n: tensors[n]
+        for n, about in form.operands().items()
+        if n in form.inputs or about.get("updated")
+    }
+    if os.path.exists(path) or any(
+        t is not None and np.prod(t.shape) > _LONGEST_SPAN for t in given.values()
+    ):
+        return
+    writer, lines = _Tensors(template.library, form.on_gpu), []
+    for name, tensor in given.items():
+        source = "None" if tensor is None else writer.source(name, tensor)
+        wants_gradient = name in form.differentiated and tensor is not None
+        lines.append(f"{name} = {source}{'.requires_grad_()' * wants_gradient}")
+    lines += [f"{name} = {value!r}" for name, value in params.items()]
+    lines += call_lines(template, form)
+    if form.results and form.returns_flat:
+        lines[-1] = lines[-1].replace("returned", ", ".join(form.results), 1)
+    elif form.differentiated:
+        leaves = "torch.utils._pytree.tree_leaves(returned)"
+        lines.append(f"{', '.join(form.results)}, = filter(torch.is_tensor, {leaves})")
+    lines += _backward_lines(
+        template, form, {name for name, tensor in given.items() if tensor is None}
+    )
+    if writer.saved:
+        np.savez(f"{path}.npz", **writer.saved)
+        lines.insert(0, f"saved = __import__('numpy').load({path + '.npz'!r})")
+    if any(word in line for line in lines for word in ("nan", "inf")):
+        lines.insert(0, "from math import inf, nan")
+    with open(path, "w") as file:
+        file.write("\n".join(lines))

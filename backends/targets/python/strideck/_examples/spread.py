@@ -1,0 +1,84 @@
+"""The bounds of one output, from its errors in noisy runs of the reference."""
+
+from __future__ import annotations
+
+import numpy as np
+
+from .arrays import Array, is_float
+from .rounding import PRECISIONS
+
+_SIGMAS = 8  # a right kernel errs by about a third of the model's sigma
+_SIGMAS_OF_FEW_RUNS = 4
+_ENOUGH_RUNS = 8
+_COARSE_MARGIN = 1.5
+_GROSS = 30
+
+
+def rounding_bound(want: Array, dtype: str) -> Array:
+    """An ULP of the result, which needs no noisy run."""
+    if dtype not in PRECISIONS:
+        return np.zeros(want.shape)
+    precision = PRECISIONS[dtype]
+    return np.asarray(
+        2 * precision.unit * np.nan_to_num(abs(want), posinf=0) + precision.least_step
+    )
+
+
+def _reach(fine: list[Array], coarse: list[Array]) -> Array:
+    """Coarser runs show the jumps that a kernel may just reach, and that fine runs rarely do."""
+    sigmas = _SIGMAS if len(fine) >= _ENOUGH_RUNS else _SIGMAS_OF_FEW_RUNS
+    reach: Array = sigmas * np.sqrt(np.mean(np.square(fine), axis=0)) if fine else np.zeros(())
+    return np.maximum(reach, _COARSE_MARGIN * np.max(np.abs(coarse), axis=0)) if coarse else reach
+
+
+class Spread:
+    def __init__(self, want: Array, dtype: str, floor: Array) -> None:
+        """`floor` is the least bound of each element, and infinite where any value passes."""
+        self.want, self.dtype, self.floor = want, dtype, floor
+        self.fine: list[Array] = []
+        self.coarse: list[Array] = []
+
+    def error_of(self, values: Array) -> Array:
+        agree = (values == self.want) | (np.isnan(values) & np.isnan(self.want))
+        error = np.subtract(values, self.want, dtype=np.float64)
+        return np.where(agree, 0, np.nan_to_num(error, nan=np.inf, posinf=np.inf, neginf=-np.inf))
+
+    def bound(self) -> Array:
+        if self.dtype in PRECISIONS:
+            return np.asarray(self.floor + _reach(self.fine, self.coarse))
+        # Integers and 8-bit floats move by whole steps, so the farthest that was seen is the bound.
+        seen = np.max(np.abs([self.floor, *self.fine, *self.coarse]), axis=0)
+        return np.asarray(seen * 1.01 if is_float(self.dtype) else seen)
+
+    def misses(self, got: Array, bound: Array) -> Array:
+        error = np.abs(self.error_of(got))
+        if self.dtype in PRECISIONS:
+            overflows = np.abs(self.want) + bound > PRECISIONS[self.dtype].largest
+            error[overflows & (got * self.want == np.inf)] = 0
+        return error > bound
+
+    def is_grossly_wrong(self, got: Array, bound: Array) -> bool:
+        """Small elements are left out, since an exponential gives their errors long tails."""
+        largest = np.max(np.abs(self.want), initial=0, where=np.isfinite(self.want))
+        return bool(self.misses(got, _GROSS * bound + largest / 100).any())
+
+    def common_error(self, got: Array | None, unit: float) -> tuple[float, float]:
+        """The relative error that all elements share, and its bound. Many elements show one that
+        lies well within the bound of each."""
+        if self.dtype not in PRECISIONS or not self.fine:
+            return 0, np.inf
+        variance = np.mean(np.square(self.fine), axis=0) + np.square(self.floor)
+        largest = PRECISIONS[self.dtype].largest / 2
+        live = (np.abs(self.want) < largest) & np.isfinite(self.bound()) & (variance > 0)
+        weight = self.want[live] / variance[live]
+        weight /= weight @ self.want[live]
+        if not live.any() or not np.isfinite(weight).all():
+            return 0, np.inf
+        fine, coarse = ([weight @ e[live] for e in errors] for errors in (self.fine, self.coarse))
+        error = 0 if got is None else weight @ self.error_of(got)[live]
+        # Constants are rounded too, and a conversion may cut instead of rounding.
+        shared = (
+            2 * unit
+            + np.abs(weight) @ np.minimum(self.floor, PRECISIONS[self.dtype].least_step)[live]
+        )
+        return abs(float(error)), float(shared + _reach(fine, coarse))

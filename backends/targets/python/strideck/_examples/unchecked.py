@@ -1,0 +1,65 @@
+"""The elements of a case on which right kernels differ, so that any value passes."""
+
+from __future__ import annotations
+
+import numpy as np
+
+from .arrays import Array, is_float_array
+from .form import Form
+from .reference import Results
+from .template import Arguments
+from .unfilled import is_unfilled
+
+
+def _segments(form: Form, arguments: Arguments) -> dict[str, Array]:
+    """By an axis's extent: the number of the sequence that each index belongs to."""
+    return {
+        str(operand["range"]): np.repeat(
+            np.arange(len(arguments[name]) - 1), np.maximum(np.diff(arguments[name]), 0)
+        )
+        for name, operand in form.operands().items()
+        if operand.get("holds") == "offsets" and np.ndim(arguments[name]) == 1
+    }
+
+
+def _slices_with(marks: Array, labels: list[str | None], onto: list[str | None]) -> Array:
+    """Whether each slice has a mark, with the axes of `onto`."""
+    dropped = tuple(axis for axis, label in enumerate(labels) if not label or label not in onto)
+    kept = [label for label in labels if label and label in onto]
+    found = np.asarray(marks.any(axis=dropped))
+    found = found.transpose([kept.index(label) for label in onto if label])
+    return np.expand_dims(found, tuple(axis for axis, label in enumerate(onto) if not label))
+
+
+def _spread_within_slices(
+    form: Form, arguments: Arguments, unchecked: Results, nans: Results
+) -> None:
+    segments = _segments(form, arguments)
+    for source, marks in nans.items():
+        for name, onto in form.slices.items():
+            if not marks.any() or not {*filter(None, onto)} <= {*form.slices[source]}:
+                continue
+            spoilt = _slices_with(marks, form.slices[source], onto)
+            for axis, label in enumerate(onto):
+                if label in segments and len(segments[label]) == spoilt.shape[axis]:
+                    is_same = np.equal.outer(
+                        *[np.arange(segments[label].max() + 1), segments[label]]
+                    )
+                    hit = np.moveaxis(spoilt, axis, -1) @ is_same.T
+                    spoilt = np.moveaxis(hit[..., segments[label]], -1, axis)
+            unchecked[name] |= spoilt
+
+
+def find_unchecked(form: Form, arguments: Arguments, want: Results, holds_nan: bool) -> Results:
+    data = [a for a in arguments.values() if isinstance(a, np.ndarray) and is_float_array(a)]
+    is_finite = all(np.isfinite(values).all() for values in data)
+    has_nan = not is_finite and any(np.isnan(values).any() for values in data)
+    unchecked = {name: np.array(is_unfilled(values)) for name, values in want.items()}
+    if has_nan and holds_nan:
+        return unchecked
+    nans = {name: np.asarray(np.isnan(values)) for name, values in want.items()}
+    for name, values in want.items():
+        unchecked[name] |= ~np.isfinite(values) if is_finite else nans[name]
+    if has_nan:
+        _spread_within_slices(form, arguments, unchecked, nans)
+    return unchecked

@@ -1,0 +1,141 @@
+"""Runs a torch reference on the CPU in f64, whatever it asks for, and counts its work."""
+
+from __future__ import annotations
+
+import functools
+import math
+from collections import Counter
+from typing import Any, NamedTuple
+
+import torch
+from torch.utils._python_dispatch import TorchDispatchMode
+
+from .unfilled import ALLOCATIONS, UNFILLED_BITS, UNFILLED_INTEGER, TooCostly
+
+PRODUCTS = frozenset("mm bmm mv dot vdot convolution convolution_backward".split())
+
+_NARROW = {torch.float32: "f32", torch.float16: "f16", torch.bfloat16: "bf16"}
+_CPU = torch.device("cpu")
+_PRODUCT_TERMS_PER_ELEMENT = 16  # that cost as much
+_SAFE_ELEMENTS = 1 << 25
+
+
+class Facts(NamedTuple):
+    name: str  # the same for an op and its twin in place
+    is_view: bool
+    mutates: bool
+    is_random: bool
+
+
+@functools.cache
+def facts_of(op: Any) -> Facts:
+    name = op.overloadpacket.__name__
+    is_view = op.is_view or name == "_unsafe_view" or torch.Tag.inplace_view in op.tags
+    is_random = torch.Tag.nondeterministic_seeded in op.tags
+    return Facts(name.removesuffix("_"), is_view, op._schema.is_mutable, is_random)
+
+
+def tensors_in(items: Any) -> list[Any]:
+    if isinstance(items, torch.Tensor):
+        return [items]
+    if not isinstance(items, (list, tuple)):
+        return []
+    return [tensor for item in items for tensor in tensors_in(item)]
+
+
+def map_tensors(change: Any, items: Any) -> Any:
+    if isinstance(items, torch.Tensor):
+        return change(items)
+    if isinstance(items, (list, tuple)):
+        return type(items)([map_tensors(change, item) for item in items])
+    return items
+
+
+def _widened(tensor: Any) -> Any:
+    if tensor.dtype in _NARROW:
+        return tensor.to(_CPU, torch.float64)
+    return tensor if tensor.is_cpu else tensor.cpu()
+
+
+def _most_elements(args: Any) -> int:
+    """No op makes more than the product of its operands' sizes and its numbers."""
+    if isinstance(args, torch.Tensor):
+        return int(args.numel()) or 1
+    if isinstance(args, (list, tuple)):
+        return math.prod(map(_most_elements, args))
+    return abs(args) or 1 if isinstance(args, int) else 1
+
+
+def _elements_made(op: Any, args: Any, kwargs: dict[str, Any]) -> int:
+    meta = {**kwargs, "device": "meta"} if "device" in kwargs else kwargs
+    try:
+        made = op(*map_tensors(lambda tensor: tensor.to("meta"), args), **meta)
+    except (RuntimeError, NotImplementedError):  # its size hangs on the data, or the call is bad
+        return 0
+    return sum(tensor.numel() for tensor in tensors_in(made))
+
+
+class Wide(TorchDispatchMode):  # type: ignore[misc]
+    def __init__(self, most_ops: float = math.inf, most_elements: float = math.inf) -> None:
+        super().__init__()
+        self.most_ops, self.most_elements = most_ops, most_elements
+        self.costs: Counter[tuple[str, int]] = Counter()  # in elements, by op and rank
+        self.ops = self.elements = 0
+        self.names: set[str] = set()
+        self.casts: set[str] = set()  # the narrow dtypes that it asked for
+        self.is_random = self.overwrites_by_index = self.in_backward = False
+
+    @classmethod
+    def _should_skip_dynamo(cls) -> bool:
+        return False  # importing it takes seconds, and it compiles nothing under this mode
+
+    def take(self, tensors: list[Any]) -> None:
+        """Is told which tensors are the call's data."""
+
+    def compute(self, op: Any, facts: Facts, args: Any, kwargs: dict[str, Any]) -> Any:
+        result = op(*args, **kwargs)
+        made = tensors_in(result)
+        cost = sum(tensor.numel() for tensor in made)
+        if facts.name in PRODUCTS and args[0].dim():
+            terms = cost * args[0].shape[-1] // _PRODUCT_TERMS_PER_ELEMENT
+            self.costs["terms", 0] += terms
+            self.elements += terms
+        self.costs[facts.name, made[0].dim() if made else 0] += cost
+        self.ops += 1
+        self.elements += cost
+        self.names.add(facts.name)
+        self.is_random |= facts.is_random
+        if facts.name in ("index_put", "scatter", "index_copy", "put") and not self.in_backward:
+            self.overwrites_by_index |= not any(arg is True for arg in args)  # else it adds
+        if self.ops > self.most_ops or self.elements > self.most_elements:
+            raise TooCostly
+        return result
+
+    def __torch_dispatch__(self, op: Any, types: Any, args: Any = (), kwargs: Any = None) -> Any:
+        facts, kwargs = facts_of(op), dict(kwargs or {})
+        if facts.is_view:
+            if op is torch.ops.aten.view.dtype and args[0].dtype == torch.float64:
+                raise TypeError("it reads the bits of a float")
+            self.most_ops -= 0.25
+            return op(*args, **kwargs)
+        if "device" in kwargs:
+            kwargs["device"] = _CPU
+        if kwargs.get("dtype") in _NARROW:
+            self.casts.add(_NARROW[kwargs["dtype"]])
+            kwargs["dtype"] = torch.float64
+        args = (*args[: facts.mutates], *map_tensors(_widened, args[facts.mutates :]))
+        may_be_vast = _most_elements(args) > _SAFE_ELEMENTS
+        if may_be_vast and _elements_made(op, args, kwargs) > self.most_elements:
+            raise TooCostly
+        if facts.name in ALLOCATIONS:
+            return _unfilled(_widened(op(*args, **kwargs)))
+        result = self.compute(op, facts, args, kwargs)
+        return result if facts.mutates else map_tensors(_widened, result)
+
+
+def _unfilled(tensor: Any) -> Any:
+    if tensor.dtype == torch.float64:
+        tensor.view(torch.int64).fill_(UNFILLED_BITS)
+    else:
+        tensor.fill_(UNFILLED_INTEGER if tensor.dtype in (torch.int32, torch.int64) else 0)
+    return tensor

@@ -1,0 +1,1 @@
+"""Sends a test's functions and tensors to the workers, as they are at that moment."""

@@ -1,0 +1,77 @@
+"""Inference calls the kernel, which may crash or hang. That is for the sweep to report, so the
+description is made in a child process, and begun again without the call that ended it."""
+
+from __future__ import annotations
+
+import ctypes
+import mmap
+import os
+import signal
+from collections.abc import Iterator
+from contextlib import contextmanager
+
+from . import _clock
+
+_SECONDS = 15.0  # for one call, less its compiling
+_MOST_DEATHS = 3  # of one target, after which its kernel is asked nothing more
+_PR_SET_PDEATHSIG = 1
+
+_running = ctypes.c_int64.from_buffer(mmap.mmap(-1, 8))  # a trial's number, shared with the child
+_fatal: list[int] = []
+_is_child = False
+_count = 0
+_deaths = 0
+
+
+class Fatal(Exception):
+    """This trial ended an earlier attempt."""
+
+
+def outlive_the_kernel() -> None:
+    """Returns in a child. The parent ends as its last child did."""
+    global _is_child
+    while child := os.fork():
+        _, status = os.waitpid(child, 0)
+        if _running.value:
+            _fatal.append(_running.value)
+            _running.value = 0
+        elif os.WIFSIGNALED(status):
+            os.kill(os.getpid(), os.WTERMSIG(status))
+            os._exit(1)
+        else:
+            os._exit(os.WEXITSTATUS(status))
+    ctypes.CDLL(None).prctl(_PR_SET_PDEATHSIG, signal.SIGKILL)
+    _is_child = True
+
+
+def _set_timer(is_running: bool) -> None:
+    signal.setitimer(signal.ITIMER_REAL, _SECONDS * (is_running and _running.value != 0))
+
+
+def begin_target() -> None:
+    global _deaths
+    _deaths = 0
+    if _is_child and _count == 0:
+        _clock.install(_set_timer)
+
+
+def start_again() -> None:
+    """From within a trial that has left the device unusable."""
+    if _is_child:
+        os._exit(1)
+
+
+@contextmanager
+def trial() -> Iterator[None]:
+    global _count, _deaths
+    _count += 1
+    if _count in _fatal or _deaths >= _MOST_DEATHS:
+        _deaths += 1
+        raise Fatal
+    _running.value = _count
+    _clock.restart()
+    try:
+        yield
+    finally:
+        _running.value = 0
+        _clock.restart()
