@@ -39,6 +39,20 @@ static bool used_to_pass(const cJSON *baseline, const cJSON *failing) {
     return ran;
 }
 
+static bool target_shows(const cJSON *report, const cJSON *finding, const char *symptom) {
+    SD_JSON_EACH(other, sd_json_get(report, "findings"))
+        if (is_row_of(other, finding) && lists(other, "symptoms", symptom)) return true;
+    return false;
+}
+
+/* A fault of logic is in every case, and so also in those that another finding accounts for. */
+static bool has_begun_to_show(const cJSON *report, const cJSON *finding, const cJSON *baseline,
+                              const cJSON *earlier, const char *symptom) {
+    if (lists(finding, "symptoms", symptom)) return !lists(earlier, "symptoms", symptom);
+    return !strcmp(sd_json_text(finding, "cause", ""), "logic") &&
+           target_shows(report, finding, symptom) && !target_shows(baseline, finding, symptom);
+}
+
 char *sd_how_worse(const cJSON *report, const cJSON *finding, const cJSON *baseline,
                    const cJSON *earlier) {
     static const char *const grave[] = {"crash", "hang"}, *const verbs[] = {"crashes", "hangs"};
@@ -48,7 +62,7 @@ char *sd_how_worse(const cJSON *report, const cJSON *finding, const cJSON *basel
         return sd_format("the baseline's case erred by %.2g of its result, and now errs by %.2g",
                          then, now);
     for (int i = 0; i < SD_COUNT(grave) && sd_json_get(earlier, "symptoms"); i++)
-        if (lists(finding, "symptoms", grave[i]) && !lists(earlier, "symptoms", grave[i]))
+        if (has_begun_to_show(report, finding, baseline, earlier, grave[i]))
             return sd_format("it now also %s", verbs[i]);
     SD_JSON_EACH(row, sd_json_get(report, "coverage")) {
         const char *dtype = sd_json_text(row, "dtype", "");

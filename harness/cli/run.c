@@ -39,9 +39,10 @@ static void show_progress(const sd_sweep *sweep) {
     const sd_screen screen = sd_screen_of(stderr);
     const sd_progress *progress = &sweep->progress;
     const double seconds = sd_now() - sweep->started;
-    const double fraction = progress->deadline > 0
-                                ? seconds / sweep->options.seconds
-                                : (double)progress->done / (double)SD_MAX(progress->total, 1);
+    const double fraction =
+        progress->deadline > 0
+            ? SD_MAX(1 - (progress->deadline - sd_now()) / sweep->options.seconds, 0)
+            : (double)progress->done / (double)SD_MAX(progress->total, 1);
     sd_show_progress(&screen, fraction, seconds, progress->cases, progress->faults);
 }
 

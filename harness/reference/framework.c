@@ -40,13 +40,16 @@ static sd_status consult(sd_reference *reference, sd_stage *stage, sd_verdict *v
 
 static void widen(const sd_reference *reference, const sd_eval *eval, const sd_value *const *got,
                   bool is_surveyed, sd_widening *widening) {
+    const sd_phase phase = reference->lent->clock->phase;
+    sd_phase_enter(reference->lent->clock, SD_IN_REFERENCE);
     if (reference->target->reference_is_opaque) {
         sd_probe(reference, eval, run);
-        return;
+    } else {
+        last = (sd_bounding){is_surveyed ? SD_THOROUGH : SD_AS_NEEDED, .got = got};
+        reference->target->bounding_reference(reference->target, eval, &last);
+        *widening = last.widening;
     }
-    last = (sd_bounding){is_surveyed ? SD_THOROUGH : SD_AS_NEEDED, .got = got};
-    reference->target->bounding_reference(reference->target, eval, &last);
-    *widening = last.widening;
+    sd_phase_enter(reference->lent->clock, phase);
 }
 
 const sd_reference_kind sd_framework_reference = {serves,

@@ -1,5 +1,6 @@
 /* Says whose doing it is when a worker does not answer. */
 #include "harness/supervisor/execution.h"
+
 #include "ops/base/skip_reasons.h"
 
 sd_reply sd_await_reply(sd_executor *executor, double timeout, sd_verdict *broke) {
@@ -22,6 +23,10 @@ void sd_blame_death(sd_executor *executor, sd_verdict *verdict) {
     if (phase == SD_IN_TARGET ||
         (phase == SD_PREPARING && clock->target_ran && executor->device->is_cpu))
         return;
+    if (phase == SD_IN_REFERENCE && executor->target->inferred && verdict->symptom == SD_HANG) {
+        sd_verdict_skip(verdict, "the reference is too slow at this size");
+        return;
+    }
     executor->status = phase == SD_IN_REFERENCE ? SD_BAD_INPUT : SD_UNAVAILABLE;
     sd_error_set(&executor->error, "%s: %s: %s%s%s", executor->target->contract.name,
                  phase == SD_IN_REFERENCE ? "the reference failed, not the kernel"

@@ -1,14 +1,24 @@
-/* A fault that needs one value of a parameter, or an optional input given or left out. */
+/* A fault that needs one value of a parameter, or an optional input given or left out. Of an
+ * op from an example, whose dtypes were only guessed, the width of an index counts too. */
 #include "harness/diagnose/experiment.h"
 
+static bool is_about_width(const sd_case *c, int subject) {
+    return subject < SD_FIRST_PARAM && c->op->traits & SD_BY_EXAMPLE &&
+           !c->op->operand[subject].optional &&
+           (c->operand[subject].dtype == SD_I32 || c->operand[subject].dtype == SD_I64);
+}
+
 static void set_argument(sd_case *c, int subject, int choice) {
-    if (subject < SD_FIRST_PARAM)
+    if (is_about_width(c, subject))
+        c->operand[subject].dtype = choice ? SD_I64 : SD_I32;
+    else if (subject < SD_FIRST_PARAM)
         c->operand[subject].present = choice;
     else
         sd_choose_param(c->op, &c->problem, subject - SD_FIRST_PARAM, choice);
 }
 
 static int argument_of(const sd_case *c, int subject) {
+    if (is_about_width(c, subject)) return c->operand[subject].dtype == SD_I64;
     return subject < SD_FIRST_PARAM ? c->operand[subject].present
                                     : sd_param_choice(c->op, &c->problem, subject - SD_FIRST_PARAM);
 }
@@ -17,6 +27,7 @@ static int argument_of(const sd_case *c, int subject) {
  * plainest value, since another, such as a factor of 0, may hide any fault. */
 static int other_choice(const sd_case *failing, int subject) {
     const int choice = argument_of(failing, subject);
+    if (is_about_width(failing, subject)) return !choice;
     if (subject < SD_FIRST_PARAM) return failing->op->operand[subject].optional ? !choice : -1;
     const sd_param *param = &failing->op->param[subject - SD_FIRST_PARAM];
     if (choice < 0 || param->choice_count < 2) return -1;
@@ -37,7 +48,9 @@ static void add_argument(sd_text *text, const sd_case *c, int subject) {
     const int choice = argument_of(c, subject);
 
     if (subject < SD_FIRST_PARAM) {
-        sd_text_add(text, "%s is %s", c->op->operand[subject].name, choice ? "given" : "left out");
+        const char *state = choice ? "given" : "left out";
+        sd_text_add(text, "%s is %s", c->op->operand[subject].name,
+                    is_about_width(c, subject) ? sd_dtypes[c->operand[subject].dtype].name : state);
         return;
     }
     const int p = subject - SD_FIRST_PARAM;
@@ -66,7 +79,8 @@ static bool is_cured_by(sd_experiment *experiment, int subject) {
     if (other < 0) return false;
     set_argument(&changed, subject, other);
     set_argument(&grown, subject, other);
-    if (!keeps_shapes(&changed, &experiment->fault->smallest) ||
+    if (!sd_contract_takes_dtypes(&experiment->executor->target->contract, &changed) ||
+        !keeps_shapes(&changed, &experiment->fault->smallest) ||
         sd_experiment_try(experiment, &changed) != SD_PASSES ||
         sd_experiment_try(experiment, &grown) == SD_FAILS)
         return false;

@@ -5,6 +5,7 @@
 #include <stdlib.h>
 
 enum { BATCH_WORK = 1 << 19, FLAKY_RERUNS = 3, MOST_REASONS = 16, FIRST_MARGIN = 1 << 20 };
+enum { BATCH_BY_EXAMPLE = 16 /* since one case may take a thousand times as long as the last */ };
 
 #define SLICE_SECONDS 1.5 /* so that the journal stays fresh, however slow the target */
 #define BATCH_SECONDS 0.4
@@ -37,7 +38,12 @@ static bool has_time(const pass *p) {
     return (deadline == 0 || now < deadline) && (p->made == 0 || now < p->until);
 }
 
+void sd_progress_start_clock(sd_progress *progress) {
+    if (isinf(progress->deadline)) progress->deadline = sd_now() + progress->seconds_left;
+}
+
 static void count_case(const pass *p, const batch *b, int i) {
+    sd_progress_start_clock(p->job->progress);
     const sd_verdict *verdict = &b->verdicts[i];
     sd_tally *tally = &p->job->tally[b->dtypes[i]][p->scale];
     if (b->features[i] & FOREIGN || verdict->is_no_case) return;
@@ -79,6 +85,7 @@ static void generate(pass *p, batch *b, int most) {
     if (job->pace[p->scale] * most > BATCH_SECONDS)
         most = 1 + (int)(BATCH_SECONDS / job->pace[p->scale]);
     if (job->pace[p->scale] == 0) most = SD_MIN(most, SD_MOST_CASES / 8);
+    if (job->target->inferred) most = SD_MIN(most, p->scale == SD_LONG ? 2 : BATCH_BY_EXAMPLE);
     if (!has_time(p)) most = 0;
     for (b->cases.count = 0; b->cases.count < most && work < BATCH_WORK &&
                              at->next[p->scale] < p->end && p->made < p->most &&
@@ -178,6 +185,13 @@ static void settle_unrepeated(sd_job *job, batch *b, int suspect, const sd_verdi
     job->progress->faults++;
 }
 
+/* The run fails anyway, and each further diagnosis may take many seconds. */
+static bool is_overdue(const sd_job *job) {
+    enum { GRACE_SECONDS = 3 };
+    const double deadline = job->progress->deadline;
+    return job->faults.count > 0 && deadline > 0 && sd_now() > deadline + GRACE_SECONDS;
+}
+
 /* A failure in a batch counts only once it has been seen alone, so that no neighbour is blamed. */
 static void settle(sd_job *job, batch *b, int judged, const sd_verdict *broke) {
     int suspect = -1;
@@ -185,6 +199,10 @@ static void settle(sd_job *job, batch *b, int judged, const sd_verdict *broke) {
     bool confirmed = false;
     for (int i = 0; i < b->cases.count; i++) {
         if (i < judged && b->verdicts[i].outcome != SD_FAIL) continue;
+        if (is_overdue(job)) {
+            sd_verdict_skip(&b->verdicts[i], "--time was spent before its failure was diagnosed");
+            continue;
+        }
         const sd_verdict in_batch = i < judged ? b->verdicts[i] : *broke;
         if (run_alone(job, b, i)) {
             confirmed = true;
@@ -208,6 +226,7 @@ static void run_first(pass *p, batch *b) {
     sd_retry_wider(executor, &c, FIRST_MARGIN, b->verdicts, NULL);
     if (b->verdicts[0].outcome == SD_FAIL) explain(p->job, b, 0);
     count_case(p, b, 0);
+    p->until = sd_now() + SLICE_SECONDS;
 }
 
 static void drop_foreseen(const pass *p, batch *b) {

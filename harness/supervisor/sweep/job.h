@@ -25,8 +25,12 @@ typedef struct sd_tally {
 typedef struct sd_progress {
     _Atomic int64_t done, total; /* in a measure of time, where a long case counts for many */
     _Atomic int64_t cases, faults;
-    double deadline; /* 0 for none */
+    _Atomic double deadline; /* 0 for none, and infinite until the clock starts */
+    double seconds_left;     /* of --time, as it starts */
 } sd_progress;
+
+/* At the first verdict, so that --time is not spent on importing and compiling. */
+void sd_progress_start_clock(sd_progress *progress);
 
 /* How far a job has come. With its faults and counts, this is what the journal keeps. */
 typedef struct sd_position {

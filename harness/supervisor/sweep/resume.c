@@ -37,7 +37,8 @@ static sd_status restore(sd_sweep *sweep, const cJSON *journal, sd_error *err) {
         sweep->records[i] = cJSON_Duplicate(record, true);
     }
     sweep->progress.cases = SD_MIN(SD_MAX(sd_json_int(summary, "cases"), 0), INT64_C(1) << 50);
-    if (seconds) sweep->started -= SD_MIN(SD_MAX(seconds->valuedouble, 0), LONGEST_RUN);
+    if (seconds) sweep->seconds = SD_MIN(SD_MAX(seconds->valuedouble, 0), LONGEST_RUN);
+    sweep->started -= sweep->seconds;
     const char *date = sd_json_text(sd_json_get(journal, "run"), "started", NULL);
     if (date) sd_copy_text(sweep->date.text, sizeof sweep->date.text, date);
     return SD_OK;

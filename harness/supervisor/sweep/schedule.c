@@ -163,8 +163,9 @@ sd_status sd_sweep_run(sd_sweep *sweep, void (*show)(const sd_sweep *), sd_error
             SD_MIN(SD_MAX((asked ? SD_MIN(asked, cores) : cores) / workers, 1), MOST_THREADS);
         sweep->progress.total += sd_weight_of(job->quota);
     }
-    if (sweep->options.seconds > 0)
-        sweep->progress.deadline = sweep->started + sweep->options.seconds;
+    sweep->progress.seconds_left = sweep->options.seconds - sweep->seconds;
+    if (sweep->options.seconds > 0) sweep->progress.deadline = INFINITY;
+    if (sweep->progress.seconds_left <= 0) sd_progress_start_clock(&sweep->progress);
 
     crew c = {sweep, PTHREAD_MUTEX_INITIALIZER, PTHREAD_COND_INITIALIZER,
               sd_alloc((size_t)sweep->job_count, sizeof(bool)),

@@ -27,6 +27,13 @@ static bool is_open(const sd_job *job, sd_scale scale) {
     return is_endless(job) ? is_fertile(job, scale) : job->at.next[scale] < job->quota[scale];
 }
 
+/* The small cases of an op from an example are dear, and carry its data, arguments and layouts. */
+static int64_t time_had(const sd_job *job, sd_scale scale) {
+    enum { SHARES_BY_EXAMPLE = 5 };
+    const bool has_more = scale == SD_SMALL && job->target->contract.op->traits & SD_BY_EXAMPLE;
+    return job->at.microseconds[scale] / (has_more ? SHARES_BY_EXAMPLE : 1);
+}
+
 /* Under --time, the scale that has had the least of it. */
 static int next_scale(const sd_job *job) {
     const sd_position *at = &job->at;
@@ -34,7 +41,7 @@ static int next_scale(const sd_job *job) {
     for (int i = 0; i < SD_COUNT(order); i++)
         if (is_open(job, order[i]) &&
             (best == NO_SCALE ||
-             (is_timed(job) && at->microseconds[order[i]] < at->microseconds[best])))
+             (is_timed(job) && time_had(job, order[i]) < time_had(job, (sd_scale)best))))
             best = (int)order[i];
     /* Some numbers have no case, so --cases may still be short. */
     for (int i = 0; i < SD_COUNT(order) && best == NO_SCALE; i++)
@@ -81,10 +88,12 @@ static void run_scale(sd_job *job, sd_scale scale) {
         is_timed(job) ? SD_MIN(SD_MAX(at->slice[scale], first_slices[scale]), full) : full;
     const int64_t left = is_endless(job) ? 0 : job->quota[scale] - at->next[scale];
     const double start = sd_now();
+    const bool is_first = at->made == 0; /* so it loads the target, and compiles it */
     sd_job_run_cases(job, scale, left > 0 ? SD_MIN(slice, left) : slice,
                      job->exactly ? job->exactly - at->made : INT64_MAX);
     const int64_t took = 1 + (int64_t)((sd_now() - start) * 1e6);
-    at->microseconds[scale] += took;
+    sd_progress_start_clock(job->progress);
+    at->microseconds[scale] += is_first ? SD_MIN(took, SLICE_MICROSECONDS) : took;
     at->slice[scale] = took < SLICE_MICROSECONDS ? 2 * slice : slice;
 }
 

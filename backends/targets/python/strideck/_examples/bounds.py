@@ -12,14 +12,21 @@ from .arrays import is_float
 from .noise import Noise
 from .picks import PICKS, SELECTIONS, OtherPicks
 from .reference import Reference, Results
-from .rounding import TF32, Rounding
+from .rounding import PRECISIONS, TF32, Rounding
 from .spread import Spread
 from .template import Arguments
 from .wide import PRODUCTS, Wide
 
 _COARSE_GAIN = 4
 # Fine and coarse runs, in all, after each step.
-_STEPS = ((2, 0), (4, 0), (8, 0), (8, 4), (16, 4), (24, 12))
+_STEPS = ((2, 0), (2, 1), (4, 1), (8, 2), (8, 4), (16, 4), (24, 12))
+_SURVEY, _SHORT_SURVEY = _STEPS[4], _STEPS[2]
+_DEAR_ELEMENTS, _ELEMENTS_OF_A_CALL = 1 << 19, 1000
+# Where a small error may make a result jump, which only some runs show.
+_JUMPS = SELECTIONS | frozenset(
+    """round floor ceil trunc sign sgn abs lt le gt ge eq ne threshold_backward hardtanh_backward
+    leaky_relu_backward remainder fmod searchsorted bucketize""".split()
+)
 _OTHER_PICKS = 12
 _TIES_SEEN_AFTER = 3
 
@@ -119,7 +126,10 @@ class Widening:
         self.rounding = rounding
         for spread in self.spreads.values():
             spread.fine, spread.coarse = [], []
-        done = (0, 0)
+        done, trace = (0, 0), self.trace
+        is_dear = trace.elements + _ELEMENTS_OF_A_CALL * trace.ops > _DEAR_ELEMENTS
+        survey = (_SHORT_SURVEY if is_dear else _SURVEY) if is_thorough else done
+        may_jump = trace.float_names & _JUMPS or not all(s.dtype in PRECISIONS for s in self.spreads.values())
         for step in _STEPS:
             for kind, gain, first, end in zip(("fine", "coarse"), (1, _COARSE_GAIN), done, step):
                 for seed in range(first, end):
@@ -128,11 +138,11 @@ class Widening:
                     ).items():
                         getattr(self.spreads[name], kind).append(error)
             done = step
-            if is_thorough and step != _STEPS[-1]:
+            if step < survey:
                 continue
             if self._passes():
                 return True
-            if step[1] and self._is_hopeless():
+            if step[1] >= (4 if may_jump else 1) and self._is_hopeless():
                 break
         return False
 

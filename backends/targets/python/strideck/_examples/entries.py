@@ -6,6 +6,7 @@ import dataclasses
 import json
 import os
 from collections.abc import Iterator
+from pathlib import Path
 from typing import Any
 
 from .._frameworks import FRAMEWORKS
@@ -27,7 +28,14 @@ def _forms(target: Target, key: str) -> list[Form]:
             for passed_on in map(json.loads, lines):
                 if key in passed_on:
                     return [Form(**fields) for fields in passed_on[key]]
-    return infer(target.subject, target.settings["name"])
+    if not target.source:
+        return infer(target.subject, target.settings["name"])
+    # A shipment never changes, so a replay need not infer it again.
+    kept = Path(target.file or "").with_name("forms.json")
+    if not kept.exists():
+        forms = infer(target.subject, target.settings["name"])
+        kept.write_text(json.dumps([dataclasses.asdict(form) for form in forms]))
+    return [Form(**fields) for fields in json.loads(kept.read_text())]
 
 
 def _for_the_engine(operands: dict[str, Operand]) -> dict[str, Operand]:

@@ -82,6 +82,7 @@ class Wide(TorchDispatchMode):  # type: ignore[misc]
         self.costs: Counter[tuple[str, int]] = Counter()  # in elements, by op and rank
         self.ops = self.elements = 0
         self.names: set[str] = set()
+        self.float_names: set[str] = set()  # of the ops whose first operand holds floats
         self.casts: set[str] = set()  # the narrow dtypes that it asked for
         self.is_random = self.overwrites_by_index = self.in_backward = False
 
@@ -104,6 +105,8 @@ class Wide(TorchDispatchMode):  # type: ignore[misc]
         self.ops += 1
         self.elements += cost
         self.names.add(facts.name)
+        if args and isinstance(args[0], torch.Tensor) and args[0].is_floating_point():
+            self.float_names.add(facts.name)
         self.is_random |= facts.is_random
         if facts.name in ("index_put", "scatter", "index_copy", "put") and not self.in_backward:
             self.overwrites_by_index |= not any(arg is True for arg in args)  # else it adds

@@ -7,12 +7,13 @@ import dataclasses
 import functools
 import io
 import linecache
+import marshal
 import os
 import pickle
 import sys
 from collections.abc import Iterator
 from pathlib import Path
-from types import FunctionType, ModuleType
+from types import CodeType, FunctionType, ModuleType
 from typing import Any
 
 from .._frameworks import require
@@ -120,6 +121,8 @@ def _reduce_torch_op(op: Any) -> Any:
 
 class _Pickler(cloudpickle.Pickler):  # type: ignore[name-defined,misc]
     def reducer_override(self, value: Any) -> Any:
+        if isinstance(value, CodeType):  # cloudpickle would drop the name of its file
+            return marshal.loads, (marshal.dumps(value),)
         kinds = {f"{kind.__module__}.{kind.__name__}" for kind in type(value).__mro__}
         if kinds & {"torch._ops.OpOverload", "torch._ops.OpOverloadPacket"}:
             return _reduce_torch_op(value)

@@ -2,31 +2,44 @@
 
 from __future__ import annotations
 
+import itertools
 import math
+import sys
 import tracemalloc
 from collections import Counter
+from typing import Any
 
 from ..form import Point, product
 from .probe import Probe
 
 _ELEMENTS_OF_A_CALL = 200  # that cost as much as an op's overhead
+_ELEMENTS_OF_A_LINE = 100
 _USUAL_OPS = 8  # so that a plain reference has a work of about its elements
 _LEAST_OPS, _LEAST_ELEMENTS = 12_000, 1 << 26
 _GROWTH = 4
 
 
 def _costs(probe: Probe, sizes: Point) -> dict[object, float] | None:
-    """By kind of op. Of a reference that cannot be traced, only its memory is known."""
+    """By kind of op. Of a reference that cannot be traced, only its memory and lines."""
     arguments = probe.at(sizes, is_full=True)
     if probe.reference.is_traced:
         if probe.ask(arguments) is None or not probe.trace:
             return None
         return {**probe.trace.costs, "calls": probe.trace.ops * _ELEMENTS_OF_A_CALL}  # type: ignore[dict-item]
+    lines = itertools.count()
+
+    def count_line(*_: object) -> Any:
+        next(lines)
+        return count_line
+
+    tracer = sys.gettrace()
     tracemalloc.start()
+    sys.settrace(count_line)
     found = probe.ask(arguments)
+    sys.settrace(tracer)
     peak = tracemalloc.get_traced_memory()[1]
     tracemalloc.stop()
-    return None if found is None else {"memory": peak}
+    return None if found is None else {"memory": peak, "lines": next(lines) * _ELEMENTS_OF_A_LINE}
 
 
 def find_work(probe: Probe) -> None:
