@@ -47,6 +47,7 @@ typedef struct sd_bounding {
     sd_effort effort;
     const sd_value *const *got; /* each output as the target gave it; NULL before it has run */
     double *const *bound;
+    const struct strideck_call *layouts; /* the call with the strides that the target gets */
     sd_widening widening;
     char refusal[216]; /* empty unless the reference refuses the call */
 } sd_bounding;

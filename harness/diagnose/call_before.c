@@ -14,6 +14,8 @@ typedef enum guess {
     SHORTER,
     OTHER_ARGUMENTS,
     OTHER_DTYPE,
+    WITH_NAN,
+    LONGER_WITH_NAN,
     GIVEN,
     GUESS_COUNT
 } guess;
@@ -41,6 +43,22 @@ static void change_arguments(sd_case *c) {
     }
 }
 
+/* What is left of other data may be multiplied by zero, and so do no harm. */
+static bool plant_nan(const sd_contract *contract, sd_case *c) {
+    const bool takes_nan =
+        !contract->numerics.finite_only &&
+        (!sd_op_is_own(c->op) || c->op->traits & SD_BY_EXAMPLE || contract->asks_for_nan);
+    bool planted = false;
+    for (int o = 0; o < sd_first_output(c->op) && takes_nan; o++) {
+        const sd_holding *holding = c->op->operand[o].holding;
+        if (!sd_is_float(c->operand[o].dtype) || (holding && !(holding->specials & SD_TAKES_NAN)))
+            continue;
+        c->operand[o].content.special = SD_NAN;
+        planted = true;
+    }
+    return planted;
+}
+
 static bool make_guess(const sd_contract *contract, const sd_case *c, guess which,
                        const sd_case *given, sd_case *before) {
     sd_rng rng = {c->seed, 0};
@@ -54,8 +72,11 @@ static bool make_guess(const sd_contract *contract, const sd_case *c, guess whic
         int64_t *extent = &before->problem.extent[slots[s]];
         if (sd_slot_limit(c->op, slots[s])) continue;
         if (which == LONGER) *extent += 1 + *extent / 2;
+        if (which == LONGER_WITH_NAN) *extent += 3 + *extent;
         if (which == SHORTER) *extent = SD_MIN(*extent, 1);
     }
+    if ((which == WITH_NAN || which == LONGER_WITH_NAN) && !plant_nan(contract, before))
+        return false;
     if (which == OTHER_ARGUMENTS) change_arguments(before);
     if (which == OTHER_DTYPE) change_dtype(contract, before);
     return (which != OTHER_DTYPE || before->dtype != c->dtype) &&

@@ -41,8 +41,9 @@ static sd_status run(const sd_target *target, sd_device *device, const sd_invoca
     return SD_OK;
 }
 
+static const sd_device no_device;
+
 static void fill_values(sd_abi_call *abi, sd_call *dense, const sd_eval *eval) {
-    static const sd_device no_device;
     sd_call_copy(dense, eval->call);
     for (sd_tensor *t = dense->tensor; t < dense->tensor + sd_operand_count(dense->op); t++) {
         t->offset = 0;
@@ -54,10 +55,14 @@ static void fill_values(sd_abi_call *abi, sd_call *dense, const sd_eval *eval) {
 }
 
 static void ask_reference(const sd_target *target, const sd_eval *eval, sd_bounding *bounding) {
-    sd_abi_call abi;
+    sd_abi_call abi, laid_out;
     sd_call dense;
     fill_values(&abi, &dense, eval);
-    if (bounding) bounding->bound = eval->bound;
+    if (bounding) {
+        fill_call(&laid_out, &no_device, eval->call, NULL);
+        bounding->bound = eval->bound;
+        bounding->layouts = &laid_out.call;
+    }
     sd_python->reference(handle_of(target), &abi.call, sd_python_param_kinds(&dense).text,
                          bounding);
 }

@@ -118,6 +118,7 @@ class Bounding(c.Structure):
         ("effort", c.c_int),
         ("got", c.POINTER(c.c_void_p)),
         ("bound", c.POINTER(c.c_void_p)),
+        ("layouts", c.POINTER(Call)),
         ("widening", Widening),
         ("refusal", c.c_char * 216),
     ]

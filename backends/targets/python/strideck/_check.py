@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import json
 import os
+import re
 import shutil
 import subprocess
 import sys
@@ -17,6 +18,7 @@ from ._state import state_of
 from ._target import Target, registered
 
 _FOUND_FAULTS = 1
+_PROGRESS = re.compile(r" *\d+%  ")
 
 
 def find_program() -> str:
@@ -95,7 +97,7 @@ def sweep(origins: list[str], options: dict[str, Any]) -> dict[str, Any]:
             words, env=worker_environment(), capture_output=True, text=True, errors="replace"
         )
         lines = (run.stdout + run.stderr).strip().splitlines()
-        said = "\n".join(line for line in lines if folder not in line)
+        said = "\n".join(line for line in lines if folder not in line and not _PROGRESS.match(line))
         if run.returncode not in (0, _FOUND_FAULTS):
             raise RuntimeError(said)
         found = dict(json.loads(report.read_text()))

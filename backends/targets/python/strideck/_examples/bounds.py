@@ -138,6 +138,9 @@ class Widening:
                     ).items():
                         getattr(self.spreads[name], kind).append(error)
             done = step
+            for spread in self.spreads.values():
+                if not spread.fine:  # nothing shows how far a right kernel may err
+                    spread.floor = np.full(spread.want.shape, np.inf)
             if step < survey:
                 continue
             if self._passes():

@@ -218,7 +218,7 @@ class Noise(Wide):
             values, unit = _array(tensor), self.rounding.accumulator.unit
             terms = _terms(facts.name, args, tensor) if facts.name in _WHOLE else 8
             self._shift(values, unit * (2 + terms / 8) * np.abs(values))
-            if facts.name not in _WHOLE and torch.Tag.pointwise not in op.tags and values.size:
+            if facts.name not in _WHOLE and not facts.is_pointwise and values.size:
                 self._shift(values, 8 * unit * float(np.abs(np.nan_to_num(values)).mean()))
         return result
 

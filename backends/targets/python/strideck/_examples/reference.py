@@ -5,7 +5,7 @@ from __future__ import annotations
 import contextlib
 import math
 import warnings
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
@@ -15,6 +15,7 @@ from .._target import Subject
 from .arrays import Array, is_float
 from .calling import Function, Incoming
 from .form import Form
+from .layouts import laid_out
 from .template import Arguments, Template
 from .unfilled import mark_unfilled, numpy_allocations
 
@@ -65,11 +66,13 @@ class Reference:
         *,
         native: bool = False,
         incoming: Incoming | None = None,
+        layouts: Mapping[str, tuple[list[int], int]] | None = None,
     ) -> Results:
         """The results, the gradients, and each operand as it was left.
 
         The incoming gradients are among the arguments, unless `incoming` makes them.
         """
+        layouts = layouts or {}
         library, is_wide = self.library, self.form.is_wide and not native
         on_gpu = self.on_gpu and not self.form.is_wide
         with library.allowing_f64() if is_wide else contextlib.nullcontext():
@@ -80,6 +83,9 @@ class Reference:
                 for name, values in arguments.items()
                 if isinstance(values, np.ndarray)
             }
+
+            for name in tensors.keys() & layouts.keys():
+                tensors[name] = laid_out(tensors[name], *layouts[name])
 
             def gradient_of(name: str, result: Any) -> Any:
                 if mode is not None:

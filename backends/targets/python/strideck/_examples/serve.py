@@ -21,6 +21,7 @@ from .arrays import Array, is_float
 from .calling import Function
 from .form import Form
 from .keeps import keep_all
+from .layouts import laid_out
 from .poison import poison
 from .reference import Reference, Results
 from .spread import rounding_bound
@@ -30,7 +31,6 @@ from .unfilled import TooCostly, numpy_allocations
 
 _ANY_NUMBER = 1e300  # as a bound: NaN, and so poison, still fails
 _FAR_BYTES = 1 << 30
-_PAGE = 4096
 
 
 class WrongResult(Exception):
@@ -117,24 +117,14 @@ class Server:
             raise WrongResult(f"it did not return {', '.join(outputs)}")
 
     def _passes_with_small_offsets(self, tensors: Arguments, params: Arguments) -> bool:
-        """The gaps shrink to a page, so that a refusal of the layout itself is made again."""
+        """A refusal of the layout itself is made again."""
         near = dict(tensors)
         for name, far in tensors.items():
             if far is None or far.untyped_storage().nbytes() < _FAR_BYTES:
                 continue
             if far.numel() * far.element_size() > LARGE_BYTES:
                 return False
-            strides, span = list(far.stride()), 1
-            for axis in sorted(range(far.dim()), key=far.stride):
-                if strides[axis] > span + 2 * _PAGE:
-                    strides[axis] = (span // _PAGE + 1) * _PAGE + strides[axis] % _PAGE
-                span += strides[axis] * max(far.shape[axis] - 1, 0)
-            offset = far.storage_offset() % _PAGE
-            near[name] = (
-                far.detach().new_zeros(offset + span).as_strided(far.shape, strides, offset)
-            )
-            distinct = tuple(slice(None) if stride else slice(1) for stride in strides)
-            near[name][distinct] = far.detach()[distinct]
+            near[name] = laid_out(far.detach(), far.stride(), far.storage_offset())
         if all(near[name] is tensor for name, tensor in tensors.items()):
             return False
         try:
@@ -202,8 +192,13 @@ class Server:
             {n: out.copy() for n, out in outputs.items() if form.outputs[n].get("updated")}
         )
         trace = self.reference.tracer()
+        is_exact, layouts = self.options.get("exact"), {}
+        if is_exact and bounding.got and self.library.name == "torch":
+            # The order of a sum, and so its last bit, may hang on the layout.
+            tensors = zip(names, bounding.layouts.contents.tensors())
+            layouts = {name: (t.stride[: t.rank], t.offset) for name, t in tensors}
         try:
-            found = self.reference(arguments, dtypes, trace)
+            found = self.reference(arguments, dtypes, trace, layouts=layouts)
             for name, out in outputs.items():
                 if name not in arguments:
                     out[...] = 0
@@ -213,7 +208,6 @@ class Server:
             return
         for name, out in outputs.items():
             out[...] = want[name]
-        is_exact = self.options.get("exact")
         if trace is None and not is_exact and not form.only_memory:
             return  # the engine probes for the bounds
 

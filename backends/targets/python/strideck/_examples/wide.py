@@ -5,6 +5,7 @@ from __future__ import annotations
 import functools
 import math
 from collections import Counter
+from itertools import zip_longest
 from typing import Any, NamedTuple
 
 import torch
@@ -17,7 +18,6 @@ PRODUCTS = frozenset("mm bmm mv dot vdot convolution convolution_backward".split
 _NARROW = {torch.float32: "f32", torch.float16: "f16", torch.bfloat16: "bf16"}
 _CPU = torch.device("cpu")
 _PRODUCT_TERMS_PER_ELEMENT = 16  # that cost as much
-_SAFE_ELEMENTS = 1 << 25
 
 
 class Facts(NamedTuple):
@@ -25,6 +25,7 @@ class Facts(NamedTuple):
     is_view: bool
     mutates: bool
     is_random: bool
+    is_pointwise: bool
 
 
 @functools.cache
@@ -32,7 +33,7 @@ def facts_of(op: Any) -> Facts:
     name = op.overloadpacket.__name__
     is_view = op.is_view or name == "_unsafe_view" or torch.Tag.inplace_view in op.tags
     is_random = torch.Tag.nondeterministic_seeded in op.tags
-    return Facts(name.removesuffix("_"), is_view, op._schema.is_mutable, is_random)
+    return Facts(name.removesuffix("_"), is_view, op._schema.is_mutable, is_random, torch.Tag.pointwise in op.tags)
 
 
 def tensors_in(items: Any) -> list[Any]:
@@ -47,7 +48,8 @@ def map_tensors(change: Any, items: Any) -> Any:
     if isinstance(items, torch.Tensor):
         return change(items)
     if isinstance(items, (list, tuple)):
-        return type(items)([map_tensors(change, item) for item in items])
+        changed = [map_tensors(change, item) for item in items]
+        return changed if isinstance(items, list) else tuple(changed)
     return items
 
 
@@ -57,22 +59,31 @@ def _widened(tensor: Any) -> Any:
     return tensor if tensor.is_cpu else tensor.cpu()
 
 
-def _most_elements(args: Any) -> int:
-    """No op makes more than the product of its operands' sizes and its numbers."""
+def _product_of_sizes(args: Any) -> int:
     if isinstance(args, torch.Tensor):
         return int(args.numel()) or 1
     if isinstance(args, (list, tuple)):
-        return math.prod(map(_most_elements, args))
+        return math.prod(map(_product_of_sizes, args))
     return abs(args) or 1 if isinstance(args, int) else 1
 
 
-def _elements_made(op: Any, args: Any, kwargs: dict[str, Any]) -> int:
-    meta = {**kwargs, "device": "meta"} if "device" in kwargs else kwargs
-    try:
-        made = op(*map_tensors(lambda tensor: tensor.to("meta"), args), **meta)
-    except (RuntimeError, NotImplementedError):  # its size hangs on the data, or the call is bad
-        return 0
-    return sum(tensor.numel() for tensor in tensors_in(made))
+def _elements_to_come(facts: Facts, args: Any) -> int:
+    """Of the ops that can make far more than they take. Others are counted once they have run."""
+    tensors = tensors_in(args)
+    if facts.is_pointwise:
+        extents = zip_longest(*(tensor.shape[::-1] for tensor in tensors), fillvalue=1)
+        return math.prod(map(max, extents))
+    if facts.name in ("mm", "bmm", "addmm", "baddbmm"):
+        return math.prod((*tensors[-2].shape[:-1], tensors[-1].shape[-1]))
+    if facts.name in ("index", "index_select", "embedding") and tensors[0].dim():
+        axes = [args[1]] if facts.name == "index_select" else [0]
+        if facts.name == "index":
+            axes = [axis for axis, index in enumerate(args[1]) if index is not None]
+        indexed = math.prod(tensors[0].shape[axis] for axis in axes) or 1
+        return int(tensors[0].numel() // indexed * max(index.numel() for index in tensors[1:]))
+    if not tensors or facts.name.startswith("new_"):
+        return _product_of_sizes(next((arg for arg in args if isinstance(arg, list)), ()))
+    return _product_of_sizes(args) if facts.name == "repeat" else int(tensors[0].numel())
 
 
 class Wide(TorchDispatchMode):  # type: ignore[misc]
@@ -127,8 +138,7 @@ class Wide(TorchDispatchMode):  # type: ignore[misc]
             self.casts.add(_NARROW[kwargs["dtype"]])
             kwargs["dtype"] = torch.float64
         args = (*args[: facts.mutates], *map_tensors(_widened, args[facts.mutates :]))
-        may_be_vast = _most_elements(args) > _SAFE_ELEMENTS
-        if may_be_vast and _elements_made(op, args, kwargs) > self.most_elements:
+        if self.elements + _elements_to_come(facts, args) > self.most_elements:
             raise TooCostly
         if facts.name in ALLOCATIONS:
             return _unfilled(_widened(op(*args, **kwargs)))
