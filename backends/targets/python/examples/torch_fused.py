@@ -1,6 +1,6 @@
 """torch's own fused ops against plain formulas, forward and backward: none should have a finding.
 
-    strideck run backends/targets/python/examples/torch_fused.py --cases 20000
+strideck run backends/targets/python/examples/torch_fused.py --cases 20000
 """
 
 import strideck
@@ -27,7 +27,9 @@ def plain_layer_norm(x, weight, bias, eps):
     return plain_rms_norm(x - x.mean(-1, keepdim=True), weight, eps) + bias
 
 
-@strideck.target(reference=plain_layer_norm, example=lambda: (data(8, 64), data(64), data(64), 1e-5))
+@strideck.target(
+    reference=plain_layer_norm, example=lambda: (data(8, 64), data(64), data(64), 1e-5)
+)
 def layer_norm(x, weight, bias, eps):
     return F.layer_norm(x, weight.shape, weight, bias, eps)
 

@@ -21,6 +21,7 @@ _SHARED_IMPORTS = ("numpy", "torch")
 def work(library_path: str) -> int:
     # Several workers share the cores. Two threads each still take a library's parallel paths.
     os.environ.setdefault("OMP_NUM_THREADS", "2")
+    os.environ.setdefault("OMP_WAIT_POLICY", "PASSIVE")  # else idle threads spin on those cores
     library = ctypes.CDLL(library_path)
     library.sd_loader_clock.argtypes = [ctypes.c_bool]
     library.sd_loader_clock.restype = None

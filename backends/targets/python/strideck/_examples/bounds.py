@@ -129,7 +129,9 @@ class Widening:
         done, trace = (0, 0), self.trace
         is_dear = trace.elements + _ELEMENTS_OF_A_CALL * trace.ops > _DEAR_ELEMENTS
         survey = (_SHORT_SURVEY if is_dear else _SURVEY) if is_thorough else done
-        may_jump = trace.float_names & _JUMPS or not all(s.dtype in PRECISIONS for s in self.spreads.values())
+        may_jump = trace.float_names & _JUMPS or not all(
+            s.dtype in PRECISIONS for s in self.spreads.values()
+        )
         for step in _STEPS:
             for kind, gain, first, end in zip(("fine", "coarse"), (1, _COARSE_GAIN), done, step):
                 for seed in range(first, end):

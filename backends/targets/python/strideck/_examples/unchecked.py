@@ -24,11 +24,10 @@ def _segments(form: Form, arguments: Arguments) -> dict[str, Array]:
 
 def _slices_with(marks: Array, labels: list[str | None], onto: list[str | None]) -> Array:
     """Whether each slice has a mark, with the axes of `onto`."""
-    dropped = tuple(axis for axis, label in enumerate(labels) if not label or label not in onto)
     kept = [label for label in labels if label and label in onto]
-    found = np.asarray(marks.any(axis=dropped))
-    found = found.transpose([kept.index(label) for label in onto if label])
-    return np.expand_dims(found, tuple(axis for axis, label in enumerate(onto) if not label))
+    found = np.asarray(marks.any(axis=tuple(a for a, label in enumerate(labels) if label not in kept)))
+    found = found.transpose([kept.index(label) for label in onto if label in kept])
+    return np.expand_dims(found, tuple(a for a, label in enumerate(onto) if label not in kept))
 
 
 def _spread_within_slices(
@@ -37,7 +36,9 @@ def _spread_within_slices(
     segments = _segments(form, arguments)
     for source, marks in nans.items():
         for name, onto in form.slices.items():
-            if not marks.any() or not {*filter(None, onto)} <= {*form.slices[source]}:
+            # A NaN in what all slices share, such as a weight's gradient, tells of none of them.
+            outermost = next(filter(None, onto), None)
+            if not marks.any() or (outermost and outermost not in form.slices[source]):
                 continue
             spoilt = _slices_with(marks, form.slices[source], onto)
             for axis, label in enumerate(onto):

@@ -33,7 +33,13 @@ def facts_of(op: Any) -> Facts:
     name = op.overloadpacket.__name__
     is_view = op.is_view or name == "_unsafe_view" or torch.Tag.inplace_view in op.tags
     is_random = torch.Tag.nondeterministic_seeded in op.tags
-    return Facts(name.removesuffix("_"), is_view, op._schema.is_mutable, is_random, torch.Tag.pointwise in op.tags)
+    return Facts(
+        name.removesuffix("_"),
+        is_view,
+        op._schema.is_mutable,
+        is_random,
+        torch.Tag.pointwise in op.tags,
+    )
 
 
 def tensors_in(items: Any) -> list[Any]:

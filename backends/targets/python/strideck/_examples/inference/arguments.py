@@ -58,7 +58,7 @@ def _guesses(probe: Probe, name: str) -> list[Any]:
     if value is None:
         parameter = parameters_of(probe.subject.kernel).get(name)
         return [0.5] if parameter and "float" in str(parameter.annotation) else []
-    return [value // 2] if type(value) is int and value >= 2 else []
+    return [value // 2] if type(value) is int and value >= 2 and not probe.ignores(name) else []
 
 
 def _structure(probe: Probe, found: Results) -> object:

@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+import itertools
+
 import numpy as np
 
 from ..arrays import Array, is_float_array
@@ -44,10 +46,10 @@ def find_slices(probe: Probe) -> None:
     if probe.accepted(arguments) is None:
         arguments = probe.at({}, True)
     spread: set[tuple[str, int]] = set()
-    for source in probe.shapes:
-        if not is_float_array(arguments[source]) or not arguments[source].size:
-            continue
-        for name, marks in _reach(probe, arguments, source).items():
+    switches = [{n: c} for n, choices in form.params.items() for c in choices[1:] if isinstance(c, (bool, str))]
+    sources = [n for n in probe.shapes if is_float_array(arguments[n]) and arguments[n].size]
+    for switch, source in itertools.product([{}, *switches], sources):
+        for name, marks in _reach(probe, {**arguments, **switch}, source).items():
             for axis, extent in enumerate(form.outputs[name]["shape"]):
                 hit = marks.any(axis=tuple(a for a in range(marks.ndim) if a != axis))
                 if not _stays_apart(probe, arguments, source, str(extent), hit):

@@ -150,6 +150,9 @@ def _describe(probe: Probe, name: str, writes_by_index: bool) -> None:
             return
     can_ask = probe.has_oracle and probe.library.checks_indices
     limit = limits.by_asking() if can_ask else limits.by_looking()
+    full = [e for e, value in limits.candidates().items() if value == limits.most and e in probe.form.example_sizes]
+    if limit is None and full and probe.seen[name].ndim == 1 and probe.seen[name].min() > 0:
+        limit = Limit(full[0], is_length=True)
     if limit and limit.extent == 0 and not limit.raises:
         _keep_as_it_is(probe, name)
     elif limit is None or not (limit.raises or names_in(limit.extent)):
@@ -167,6 +170,18 @@ def _allow_empty_sequences(probe: Probe, name: str) -> None:
         arguments[name][1] = 0
         if not probe.both_accept(arguments):
             probe.form.operands()[name]["unique"] = True
+
+
+def _heed_upper_bounds(probe: Probe, name: str) -> None:
+    """A number that only the kernel reads, and that no length exceeds, may be `max_seqlen`."""
+    form, about = probe.form, probe.form.operands()[name]
+    is_offsets = about["holds"] == "offsets"
+    longest = (np.diff(probe.values[name]) if is_offsets else probe.values[name]).max()
+    for number, value in probe.numbers.items():
+        is_free = number not in form.derived and number not in probe.template.defaults
+        if type(value) is int and value >= longest and is_free and probe.ignores(number):
+            limit = about["range"] if is_offsets else about["range"][1]
+            form.requires.append(f"{limit} <= {plus(number, not is_offsets)}")
 
 
 def find_integers(probe: Probe, writes_by_index: bool) -> None:
@@ -188,3 +203,5 @@ def find_integers(probe: Probe, writes_by_index: bool) -> None:
             about["keeps"] = "zeros"
         else:
             _describe(probe, name, writes_by_index)
+        if about.get("holds") in ("offsets", "lengths"):
+            _heed_upper_bounds(probe, name)

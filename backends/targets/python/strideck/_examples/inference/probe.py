@@ -173,6 +173,13 @@ class Probe:
             return False
         return all(are_alike(values, second[name]) for name, values in self.effects(first).items())
 
+    def ignores(self, number: str) -> bool:
+        """Whether the reference does; then nothing tells what the kernel takes it for."""
+        example = self.example()
+        others = (self.numbers[number] * 2, self.numbers[number] // 2)
+        found = self.ask(example) if self.has_oracle else None
+        return found is None or all(self.agree(found, self.ask({**example, number: n})) for n in others)
+
     def _run_kernel(self, arguments: Arguments, dtypes: dict[str, str], lay_out: LayOut) -> Answer:
         library, given = self.library, dict(arguments)
         for name, values in arguments.items():

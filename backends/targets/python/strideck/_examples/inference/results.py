@@ -9,7 +9,7 @@ from fractions import Fraction
 import numpy as np
 
 from ..arrays import Unsupported
-from ..form import Point, evaluate, plus, product
+from ..form import Point, bracketed, evaluate, plus, product
 from ..reference import Results
 from .probe import Probe
 
@@ -60,13 +60,14 @@ def _guesses(samples: Samples, known: list[int | str]) -> Iterator[int | str]:
     yield plus(linear.replace("+ -1 * ", "- "), extent - evaluate(linear, base))
     for a, b in itertools.combinations([*moved, *dict.fromkeys(e for _, e in samples)], 2):
         yield from (f"min({a}, {b})", f"max({a}, {b})")
-    for size in moved:
+    signed = " + ".join(f"{'-' * (slope < 0)}{size}" for size, slope in slopes.items())
+    for term in dict.fromkeys([*moved, signed.replace("+ -", "- ")]):
         for step in (*range(2, 9), *(1 << power for power in range(4, 11))):
-            quotient = f"cdiv({size}, {step})"
+            quotient, at = f"cdiv({term}, {step})", evaluate(term, base)
             yield from (quotient, f"{quotient} * {step}")
-            yield from (product(other, quotient) for other in moved if other != size)
-            for shift in range(extent * step - base[size], (extent + 1) * step - base[size]):
-                yield f"({plus(size, shift)}) / {step}" if shift else f"{size} / {step}"
+            yield from (product(other, quotient) for other in moved if other != term)
+            for shift in range(extent * step - at, (extent + 1) * step - at):
+                yield f"{bracketed(plus(term, shift))} / {step}"
 
 
 def _fit(samples: Samples, known: list[int | str]) -> int | str | None:

@@ -19,7 +19,7 @@ Group = frozenset[Slot]
 
 _MOST_TRIES = 80  # subsets of one group
 _MOST_HELPERS = 3
-_LEAST_TIED_NUMBER = 2
+_UNLIKELY_BY_CHANCE = 8
 
 
 def _joined(groups: Iterable[Group]) -> Group:
@@ -40,12 +40,19 @@ class _Shapes:
             for axis, extent in enumerate(shape)
         }
         extents = set(self.extent.values())
+        fixed = {*probe.form.derived, *probe.subject.options.get("params", ())}
         for name, value in probe.numbers.items():
-            is_free = name not in probe.form.derived and name not in probe.subject.options.get(
-                "params", ()
-            )
-            if type(value) is int and value >= _LEAST_TIED_NUMBER and value in extents and is_free:
-                self.extent[Slot(name)] = value
+            is_default = probe.template.defaults.get(name) == value
+            if type(value) is int and value > 1 and value in extents and name not in fixed:
+                if not (is_default and probe.ignores(name)):
+                    self.extent[Slot(name)] = value
+        # The kernel may take these for extents, whatever the reference does with them.
+        self.anchors = {
+            slot
+            for slot, extent in self.extent.items()
+            if slot.axis is None and slot.name not in probe.template.defaults
+            if extent >= _UNLIKELY_BY_CHANCE or probe.ignores(slot.name)
+        }
         self.order = list(self.extent).index
         self.moves = functools.cache(self._moves)
 
@@ -109,18 +116,28 @@ class _Shapes:
     def _grown_with(self, part: Group, helper: Group) -> Group | None:
         return next((both for both in (part, part | helper) if self.moves(both)), None)
 
+    def _is_cut_by_a_zip(self, part: Group, rest: Group) -> bool:
+        """Its further rows are just left out, while a list of integers has the same length."""
+        probe = self.probe
+        has_list = any(slot.axis == 0 and not probe.is_float(slot.name) for slot in rest)
+        if not has_list or any(slot.axis != 0 for slot in part):
+            return False
+        return probe.agree(probe.ask(probe.example()), probe.ask(self._arguments(part, 3)))
+
     def _can_part(self, part: Group, rest: Group, helper: Group) -> bool:
         grown = self._grown_with(part, helper)
         if grown is None:
             return False
         other = self._grown_with(rest, helper)
         if other is not None:
+            if self._is_cut_by_a_zip(part, rest) or self._is_cut_by_a_zip(rest, part):
+                return False
             return self._kernel_follows(grown) or self._kernel_follows(other)
         is_multiple = grown == part and not self.moves(part, 1)  # as query heads are, of key heads
         return is_multiple and self._kernel_follows(part)
 
     def _split(self, group: Group, helper: Group) -> list[Group]:
-        for are_coarse in (True, False):
+        for are_coarse in () if group & self.anchors else (True, False):
             parts = self._parts(group, are_coarse)
             for part in _subsets(parts, range(1, len(parts))):
                 if self._can_part(part, group - part, helper):
@@ -158,16 +175,18 @@ class _Shapes:
         kept = [[g for g in groups if g <= s] for s in found if s not in followers]
         return sorted(kept, key=len, reverse=True)
 
-    def _rounds_up(self, long: Group, short: Group) -> bool:
-        """As with one scale for each block, of which the last may be partial."""
-        is_block = self._value(long) > self._value(short) > 1 and not self._value(
-            long
-        ) % self._value(short)
-        return (
-            is_block
-            and self.moves(long, -1)
-            and self.probe.both_accept(self._arguments(long, 1, -1))
-        )
+    def _block(self, long: Group, short: Group) -> int | None:
+        """Its length, where there is one scale for each block, and the last may be partial."""
+        length, count = self._value(long), self._value(short)
+        for block in (*(1 << power for power in range(1, 13)), length // count):
+            if block > 1 and -(-length // block) == count:
+                whole, over, partial = (
+                    self._arguments(long, 0, block * count + more) for more in (0, 1, -1)
+                )
+                accepted = self.probe.accepted
+                if accepted(whole) and not accepted(over) and self.probe.both_accept(partial):
+                    return block
+        return None
 
     def _products(self, groups: list[Group]) -> dict[Group, int | str]:
         sizes = self.probe.form.example_sizes
@@ -178,13 +197,14 @@ class _Shapes:
         for members in moving:
             own = [g for g in members if sum(g in other for other in moving) == 1]
             own.sort(key=self._value)
-            if len(own) == len(members) == 2 and self._rounds_up(own[1], own[0]):
-                name, long = self._name(own[1]), self._value(own[1])
-                sizes[name] = long
-                rounded.update(
-                    {own[1]: name, own[0]: f"cdiv({name}, {long // self._value(own[0])})"}
-                )
+            block = self._block(own[1], own[0]) if len(own) == len(members) == 2 else None
+            if block:
+                name = self._name(own[1])
+                sizes[name] = self._value(own[1])
+                rounded.update({own[1]: name, own[0]: f"cdiv({name}, {block})"})
                 continue
+            if len(own) == len(members) > 2 and self.moves(own[0] | own[-1], 2):
+                continue  # a sum
             value = math.gcd(*(left[group] for group in members))
             whole = [group for group in own if self._value(group) == value]
             name = self._name(whole[0]) if whole else self._name((own or members)[0], "_factor")
