@@ -93,7 +93,7 @@ struct sd_target {
     bool reference_is_opaque;
     /* Optional: writes the values of the inputs that the op declares as made. */
     void (*make_inputs)(const sd_target *target, const sd_eval *eval, uint32_t seed);
-    const cJSON *inferred; /* optional: {"description", "summary", "note", "only_memory"} */
+    const cJSON *inferred; /* optional: see strideck/_examples/entries.py */
     bool is_host_code;     /* so it may copy or convert a whole operand before using it */
     /* Of host code: the rounding and flushing that it has set, which hold during its calls only. */
     femode_t *fpu_mode;

@@ -4,7 +4,6 @@
 
 enum { GRID_LIMIT = 65535, SAMPLES = 12, MOST_WORK = 1 << 17 };
 #define SLIGHT_ERROR 0.02F
-#define SLIGHT_EXCESS 3
 
 /* A tile may have any length if the threshold is exact; else it is taken to be a power of two. */
 static bool crosses(int64_t passes, int64_t fails) {
@@ -130,7 +129,7 @@ static bool another_rank_cures(sd_experiment *experiment) {
 /* Where terms cancel, a large share of the result may still be little more than rounding. */
 static bool is_slight(const sd_verdict *verdict) {
     return verdict->relative_error < SLIGHT_ERROR ||
-           (verdict->excess > 0 && verdict->excess < SLIGHT_EXCESS);
+           (verdict->excess > 0 && verdict->excess < SD_SLIGHT_EXCESS);
 }
 
 void sd_diagnose_dense(sd_experiment *experiment) {
@@ -140,12 +139,15 @@ void sd_diagnose_dense(sd_experiment *experiment) {
     const sd_verdict *broad = grown_fails ? &experiment->last : &fault->verdict;
     const bool slight = sd_is_float(fault->smallest.dtype) && broad->symptom == SD_WRONG_VALUE &&
                         is_slight(broad) && is_slight(&fault->verdict) &&
-                        sd_case_content(&fault->smallest).flavour != SD_EXACT &&
+                        (sd_case_content(&fault->smallest).flavour != SD_EXACT ||
+                         fault->smallest.op->traits & SD_BY_EXAMPLE) &&
                         !(fault->smallest.op->traits & (SD_MOVES_DATA | SD_SELECTS));
     fault->cause = SD_CAUSE_SIZE;
     if (sd_verdict_cost_a_worker(&fault->verdict) && sd_blame_multiple(experiment)) return;
     if (!slight && blame_long_extent(experiment)) return;
-    if (blame_tails(experiment, grown_fails ? &grown : &fault->smallest) &&
+    /* An error that all elements share shows only where there are many, so length is no cause. */
+    const bool may_be_shared = slight && fault->smallest.op->traits & SD_BY_EXAMPLE;
+    if (!may_be_shared && blame_tails(experiment, grown_fails ? &grown : &fault->smallest) &&
         (grown_fails || !slight))
         return;
     if (slight) {

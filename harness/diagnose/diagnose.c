@@ -5,6 +5,12 @@
 
 enum { RERUNS = 6, BUDGET_SECONDS = 40, BUDGET_RUNS = 14, BUDGET_RESTARTS = 12 };
 
+/* A trial of a target from examples is dearest near the edge of its bounds, where it tells least.
+ */
+static double budget_of(const sd_executor *executor) {
+    return executor->target->inferred ? BUDGET_SECONDS / 4.0 : BUDGET_SECONDS;
+}
+
 static bool is_no_side_effect(sd_experiment *experiment, sd_cause cause, int operand) {
     sd_case control = experiment->fault->smallest, removed = control;
     sd_remove_trigger(cause, operand, &removed);
@@ -121,7 +127,8 @@ static void find_cause(sd_experiment *experiment) {
     }
     if (a_step_fails_too(experiment)) sd_shrink(experiment);
     fault->flaky = is_flaky(experiment);
-    experiment->deadline = SD_MAX(experiment->deadline, sd_now() + BUDGET_SECONDS / 3.0);
+    experiment->deadline =
+        SD_MAX(experiment->deadline, sd_now() + budget_of(experiment->executor) / 3);
     experiment->restarts_left = SD_MAX(experiment->restarts_left, BUDGET_RESTARTS);
     /* A read outside the buffers gives what happens to be there, so a fault of layout can be flaky
      * too; but a race passes under any change now and then, and must not be blamed on that. */
@@ -140,7 +147,7 @@ void sd_diagnose(sd_executor *executor, const sd_case *failing, const sd_verdict
     const double giant_run = sd_case_is_huge(failing) && executor->device->is_cpu ? 8 : 0;
     sd_experiment experiment = {executor,
                                 fault,
-                                sd_now() + BUDGET_SECONDS +
+                                sd_now() + budget_of(executor) +
                                     BUDGET_RUNS * SD_MAX(verdict->seconds, giant_run),
                                 BUDGET_RESTARTS,
                                 .known = known,

@@ -9,6 +9,7 @@
 #include <stdlib.h>
 
 enum { MOST_REPEATS = 10, FAULTS_PER_CASE = 4, ENOUGH_RESTARTS = 2, MOST_RESTARTS = 6 };
+enum { MOST_DEAR_REPEATS = 2 /* for a target from examples */ };
 enum { MOST_OF_A_CAUSE = 6, MOST_STATE_SEARCHES = 2, STATE_CHECKS = 8 };
 
 static bool is_same_sort(const sd_fault *fault, const sd_verdict *verdict) {
@@ -160,7 +161,8 @@ static sd_fault *attribute(sd_faults *faults, sd_executor *executor, sd_case c,
         if ((fault = cured_by_known(faults, executor, &c, &verdict))) return fault;
         const sd_likeness like = sd_find_dense_fault(faults, executor, &c, &verdict);
         if (like.fault) return like.fault;
-        if (faults->repeats >= MOST_REPEATS) break;
+        if (faults->repeats >= (executor->target->inferred ? MOST_DEAR_REPEATS : MOST_REPEATS))
+            break;
         const int known = faults->count;
         fault = diagnose(faults, executor, &c, &verdict, like.is_another);
         fault->false_leads += like.is_another && faults->count == known;

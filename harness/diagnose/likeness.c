@@ -134,6 +134,9 @@ sd_likeness sd_find_dense_fault(sd_faults *faults, sd_executor *executor, sd_cas
         if (!likeliest || (alike && known->cause != SD_CAUSE_GRID_LIMIT)) likeliest = known;
         if (known->flaky && (alike || verdict->symptom <= SD_STRAY_WRITE))
             return (sd_likeness){known};
+        if (alike && known->cause == SD_CAUSE_PRECISION && executor->target->inferred &&
+            verdict->excess < SD_SLIGHT_EXCESS)
+            return (sd_likeness){known};
         if (alike && known->cause == SD_CAUSE_LOGIC &&
             ((sd_verdict_cost_a_worker(verdict) && known->dtypes & SD_BIT(c->dtype)) ||
              strikes_its_like(known, executor, c)))

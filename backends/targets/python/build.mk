@@ -9,3 +9,13 @@ $(BUILD)/libstrideck.so: $(OBJECTS)
 $(BUILD)/python/%.py: backends/targets/python/%.py
 	@mkdir -p $(@D)
 	@cp $< $@
+
+# Targets that are made from examples are tested from Python, as they are used.
+.PHONY: check-examples
+check-examples: all
+ifdef STRIDECK_TEST_TORCH
+	STRIDECK=$(abspath $(BUILD)/strideck) PYTHONPATH=$(abspath $(BUILD)/python) \
+	    $(STRIDECK_TEST_TORCH) -m pytest -q -n auto backends/tests/examples $(PYTEST_FLAGS)
+else
+	@echo "Skipped backends/tests/examples: name a Python with torch in STRIDECK_TEST_TORCH"
+endif

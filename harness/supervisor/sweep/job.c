@@ -5,7 +5,7 @@
 #include <stdlib.h>
 
 enum { BATCH_WORK = 1 << 19, FLAKY_RERUNS = 3, MOST_REASONS = 16, FIRST_MARGIN = 1 << 20 };
-enum { BATCH_BY_EXAMPLE = 16 /* since one case may take a thousand times as long as the last */ };
+enum { BATCH_BY_EXAMPLE = 8 /* since one case may take a thousand times as long as the last */ };
 
 #define SLICE_SECONDS 1.5 /* so that the journal stays fresh, however slow the target */
 #define BATCH_SECONDS 0.4
@@ -32,8 +32,19 @@ typedef struct pass {
     double until;
 } pass;
 
+bool sd_job_has_failed_enough(const sd_job *job, sd_scale scale) {
+    enum { ENOUGH_SMALL = 12, ENOUGH_OTHERS = 3 };
+    if (!job->target->inferred || job->baseline || job->parts > 1 || job->progress->deadline > 0)
+        return false;
+    int64_t failed = 0;
+    for (sd_dtype dtype = 0; dtype < SD_DTYPE_COUNT; dtype++)
+        failed += job->tally[dtype][scale].failed;
+    return failed >= (scale == SD_SMALL ? ENOUGH_SMALL : ENOUGH_OTHERS);
+}
+
 /* Every case that is made is also run, so it is the making that stops in time. */
 static bool has_time(const pass *p) {
+    if (sd_job_has_failed_enough(p->job, p->scale)) return false;
     const double deadline = p->job->progress->deadline, now = sd_now();
     return (deadline == 0 || now < deadline) && (p->made == 0 || now < p->until);
 }
@@ -85,7 +96,8 @@ static void generate(pass *p, batch *b, int most) {
     if (job->pace[p->scale] * most > BATCH_SECONDS)
         most = 1 + (int)(BATCH_SECONDS / job->pace[p->scale]);
     if (job->pace[p->scale] == 0) most = SD_MIN(most, SD_MOST_CASES / 8);
-    if (job->target->inferred) most = SD_MIN(most, p->scale == SD_LONG ? 2 : BATCH_BY_EXAMPLE);
+    if (job->target->inferred)
+        most = SD_MIN(most, p->scale == SD_LONG || job->faults.count ? 2 : BATCH_BY_EXAMPLE);
     if (!has_time(p)) most = 0;
     for (b->cases.count = 0; b->cases.count < most && work < BATCH_WORK &&
                              at->next[p->scale] < p->end && p->made < p->most &&

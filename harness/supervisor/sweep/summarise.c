@@ -48,6 +48,13 @@ static void describe_job(cJSON *target, const sd_job *job, bool is_over) {
     for (sd_dtype dtype = 0; dtype < SD_DTYPE_COUNT; dtype++)
         if (job->generator.dtypes & SD_BIT(dtype))
             cJSON_AddItemToArray(dtypes, cJSON_CreateString(sd_dtypes[dtype].name));
+    for (sd_scale scale = 0; scale < SD_SCALE_COUNT; scale++)
+        if (sd_job_has_failed_enough(job, scale)) {
+            sd_json_set_text(target, "warning",
+                             "a scale was left after its first failing cases; "
+                             "with --time it goes on");
+            return;
+        }
     const int made = (int)SD_MIN(job->at.made, FEW_CASES);
     if (is_over && made > 0 && made < FEW_CASES && why_few_cases(job))
         sd_json_take_text(

@@ -20,10 +20,12 @@ static bool is_fertile(const sd_job *job, sd_scale scale) {
 }
 
 static bool is_endless(const sd_job *job) {
-    return is_timed(job) && job->exactly == 0;
+    return is_timed(job) && job->exactly == 0 &&
+           !cJSON_IsTrue(sd_json_get(job->target->inferred, "is_unsupported"));
 }
 
 static bool is_open(const sd_job *job, sd_scale scale) {
+    if (sd_job_has_failed_enough(job, scale)) return false;
     return is_endless(job) ? is_fertile(job, scale) : job->at.next[scale] < job->quota[scale];
 }
 
@@ -45,7 +47,8 @@ static int next_scale(const sd_job *job) {
             best = (int)order[i];
     /* Some numbers have no case, so --cases may still be short. */
     for (int i = 0; i < SD_COUNT(order) && best == NO_SCALE; i++)
-        if (at->made > 0 && at->made < job->exactly && is_fertile(job, order[i]))
+        if (at->made > 0 && at->made < job->exactly && is_fertile(job, order[i]) &&
+            !sd_job_has_failed_enough(job, order[i]))
             best = (int)order[i];
     return best;
 }

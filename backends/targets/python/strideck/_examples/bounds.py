@@ -27,6 +27,7 @@ _JUMPS = SELECTIONS | frozenset(
     """round floor ceil trunc sign sgn abs lt le gt ge eq ne threshold_backward hardtanh_backward
     leaky_relu_backward remainder fmod searchsorted bucketize""".split()
 )
+_HOPELESS_COMMON_EXCESS = 1.3
 _OTHER_PICKS = 12
 _TIES_SEEN_AFTER = 3
 
@@ -51,6 +52,7 @@ class Widening:
         self.gradients = {template.gradient(name): name for name in form.differentiated}
         self.bounds: Results = {}
         self.common_bounds: dict[str, float] = {}
+        self.common_excess = 0.0
         self.allowed_tf32 = False
 
     def _errors(self, mode: Wide | None, native: bool = False) -> Results:
@@ -99,10 +101,16 @@ class Widening:
             self.bounds[name] = np.where(split, np.inf, self.bounds[name])
 
     def _passes(self) -> bool:
+        for spread in self.spreads.values() if self.trace.names & PICKS else ():
+            if spread.dtype in ("i32", "i64"):  # one index is no nearer than another
+                has_moved = np.any(
+                    [np.zeros_like(spread.floor), *spread.fine, *spread.coarse], axis=0
+                )
+                spread.floor = np.where(has_moved, np.inf, spread.floor)
         self.bounds = {name: spread.bound() for name, spread in self.spreads.items()}
         if self.got and self.trace.names & SELECTIONS:
             self._allow_split_gradients(self.got)
-        passes = True
+        passes, self.common_excess = True, 0.0
         for name, spread in self.spreads.items():
             got = self.got[name] if self.got else None
             if got is not None and spread.misses(got, self.bounds[name]).any():
@@ -110,17 +118,26 @@ class Widening:
             elif self.rounding.factors.unit >= TF32.unit / 2:  # finer bounds need no help
                 error, bound = spread.common_error(got, self.rounding.factors.unit)
                 self.common_bounds[name] = bound
-                if error > bound:
-                    tight = np.minimum(self.bounds[name], bound * np.abs(spread.want) / 2)
+                if got is not None and error > bound:
+                    self.common_excess = max(self.common_excess, error / bound)
+                    # Missed by little, so that the diagnosis knows it for a slight error.
+                    halves = np.maximum(bound * np.abs(spread.want), np.abs(spread.error_of(got))) / 2
+                    tight = np.minimum(self.bounds[name], halves)
                     self.bounds[name] = np.where(np.isinf(self.bounds[name]), np.inf, tight)
                     passes = False
         return passes
 
-    def _is_hopeless(self) -> bool:
-        got, bounds = self.got, self.bounds
-        return bool(
-            got and any(s.is_grossly_wrong(got[n], bounds[n]) for n, s in self.spreads.items())
+    def _is_hopeless(self, coarse_runs: int) -> bool:
+        """Whether further runs can be spared."""
+        got, spreads = self.got, self.spreads
+        may_jump = self.trace.float_names & _JUMPS or any(
+            spread.dtype not in PRECISIONS or spread.is_wild() for spread in spreads.values()
         )
+        if not got or coarse_runs < (4 if may_jump else 1):
+            return False
+        if coarse_runs > 1 and self.common_excess > _HOPELESS_COMMON_EXCESS:
+            return True
+        return any(s.is_grossly_wrong(got[name], self.bounds[name]) for name, s in spreads.items())
 
     def _try(self, rounding: Rounding, is_thorough: bool) -> bool:
         self.rounding = rounding
@@ -129,9 +146,6 @@ class Widening:
         done, trace = (0, 0), self.trace
         is_dear = trace.elements + _ELEMENTS_OF_A_CALL * trace.ops > _DEAR_ELEMENTS
         survey = (_SHORT_SURVEY if is_dear else _SURVEY) if is_thorough else done
-        may_jump = trace.float_names & _JUMPS or not all(
-            s.dtype in PRECISIONS for s in self.spreads.values()
-        )
         for step in _STEPS:
             for kind, gain, first, end in zip(("fine", "coarse"), (1, _COARSE_GAIN), done, step):
                 for seed in range(first, end):
@@ -147,7 +161,7 @@ class Widening:
                 continue
             if self._passes():
                 return True
-            if step[1] >= (4 if may_jump else 1) and self._is_hopeless():
+            if self._is_hopeless(step[1]):
                 break
         return False
 

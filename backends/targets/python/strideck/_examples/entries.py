@@ -21,20 +21,25 @@ _INFERRED = "STRIDECK_INFERRED"  # see sd_python_pass_on
 _OPTIONS = "inputs outputs params dtypes operand_dtypes requires sizes example_sizes work independent derived"
 
 
+def _as_text(forms: list[Form]) -> str:
+    """Which the engine leaves alone: as JSON, it would turn 2.0 into 2."""
+    return json.dumps([dataclasses.asdict(form) for form in forms])
+
+
 def _forms(target: Target, key: str) -> list[Form]:
     assert target.subject
     if _INFERRED in os.environ:
         with open(os.environ[_INFERRED]) as lines:
             for passed_on in map(json.loads, lines):
                 if key in passed_on:
-                    return [Form(**fields) for fields in passed_on[key]]
+                    return [Form(**fields) for fields in json.loads(passed_on[key])]
     if not target.source:
         return infer(target.subject, target.settings["name"])
     # A shipment never changes, so a replay need not infer it again.
     kept = Path(target.file or "").with_name("forms.json")
     if not kept.exists():
         forms = infer(target.subject, target.settings["name"])
-        kept.write_text(json.dumps([dataclasses.asdict(form) for form in forms]))
+        kept.write_text(_as_text(forms))
     return [Form(**fields) for fields in json.loads(kept.read_text())]
 
 
@@ -129,6 +134,7 @@ def entries_of(target: Target, source: str) -> Iterator[tuple[Form, dict[str, An
             "description": _description(form),
             "summary": "nothing was inferred" if form.unsupported else _summary(form),
             "only_memory": form.only_memory,
+            "is_unsupported": bool(form.unsupported),
             **({"note": "; ".join(form.notes)} if form.notes else {}),
         }
         call = (
@@ -149,6 +155,6 @@ def entries_of(target: Target, source: str) -> Iterator[tuple[Form, dict[str, An
             "has_negative_strides": FRAMEWORKS[framework].has_negative_strides,
             "source": source + call,
             "inferred": inferred,
-            "for_workers": {key: [dataclasses.asdict(form) for form in forms]},
+            "for_workers": {key: _as_text(forms)},
         }
         yield form, entry

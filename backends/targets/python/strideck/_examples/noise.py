@@ -13,8 +13,9 @@ import torch
 from torch._decomp import decomposition_table
 
 from .arrays import Array
+from .picks import PICKS, OtherPicks
 from .rounding import F32, Precision, Rounding
-from .wide import PRODUCTS, Facts, Wide, map_tensors, tensors_in
+from .wide import PRODUCTS, Facts, map_tensors, tensors_in
 
 # Results are copies of operands' elements, or constants.
 _EXACT = frozenset(
@@ -85,9 +86,9 @@ def _terms(name: str, args: Any, result: Any) -> float:
     return float(first.numel() / max(result.numel(), 1))
 
 
-class Noise(Wide):
+class Noise(OtherPicks):
     def __init__(self, rounding: Rounding, seed: int, gain: float) -> None:
-        super().__init__()
+        super().__init__(seed)
         self.rounding, self.gain = rounding, gain
         self.random = np.random.default_rng(seed)
         # In a kernel, equal numbers round alike if they take one route, and apart if not.
@@ -263,6 +264,8 @@ class Noise(Wide):
         is_exact = facts.name in _EXACT or not (has_floats or facts.name == "div")
         if facts.name in _SCATTERED_SUMS:
             result, is_exact = self._scattered_sum(op, args, kwargs, step), True
+        elif facts.name in PICKS:  # rounding makes new ties
+            result = super().compute(op, facts, args, kwargs)
         elif is_exact or not is_data and _is_whole(op, facts, args, kwargs):
             result, is_exact = op(*args, **kwargs), True
         else:

@@ -69,6 +69,9 @@ def repro_function(template: Template, form: Form) -> str:
     body = [
         f"{n} = {n} if {n} is None else {n}.detach().requires_grad_()" for n in form.differentiated
     ]
+    for name, choices in form.params.items():  # the engine holds each float as an f32
+        written = {float(np.float32(c)): c for c in choices if isinstance(c, float)}
+        body += [f"{name} = {written!r}.get({name}, {name})"] if written else []
     if autotune.PARAM in form.params:
         body.insert(0, f"print('the finding is in config', {autotune.PARAM})")
     body += call_lines(template, form)

@@ -11,7 +11,7 @@ _SIGMAS = 8  # a right kernel errs by about a third of the model's sigma
 _SIGMAS_OF_FEW_RUNS = 4
 _ENOUGH_RUNS = 8
 _COARSE_MARGIN = 1.5
-_GROSS = 30
+_GROSS, _GROSS_OF_ENOUGH_RUNS = 30, 2
 
 
 def rounding_bound(want: Array, dtype: str) -> Array:
@@ -57,10 +57,19 @@ class Spread:
             error[overflows & (got * self.want == np.inf)] = 0
         return error > bound
 
+    def _largest(self) -> float:
+        return float(np.max(np.abs(self.want), initial=0, where=np.isfinite(self.want)))
+
+    def is_wild(self) -> bool:
+        """Rounding alone changes the result outright, so a few runs say little about the next."""
+        return any(0 < self._largest() / 8 < np.abs(e).max(initial=0) for e in self.fine)
+
     def is_grossly_wrong(self, got: Array, bound: Array) -> bool:
         """Small elements are left out, since an exponential gives their errors long tails."""
-        largest = np.max(np.abs(self.want), initial=0, where=np.isfinite(self.want))
-        return bool(self.misses(got, _GROSS * bound + largest / 100).any())
+        margin = (
+            _GROSS if len(self.fine) < _ENOUGH_RUNS or self.is_wild() else _GROSS_OF_ENOUGH_RUNS
+        )
+        return bool(self.misses(got, margin * bound + self._largest() / 100).any())
 
     def common_error(self, got: Array | None, unit: float) -> tuple[float, float]:
         """The relative error that all elements share, and its bound. Many elements show one that

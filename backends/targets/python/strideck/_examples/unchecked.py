@@ -25,7 +25,9 @@ def _segments(form: Form, arguments: Arguments) -> dict[str, Array]:
 def _slices_with(marks: Array, labels: list[str | None], onto: list[str | None]) -> Array:
     """Whether each slice has a mark, with the axes of `onto`."""
     kept = [label for label in labels if label and label in onto]
-    found = np.asarray(marks.any(axis=tuple(a for a, label in enumerate(labels) if label not in kept)))
+    found = np.asarray(
+        marks.any(axis=tuple(a for a, label in enumerate(labels) if label not in kept))
+    )
     found = found.transpose([kept.index(label) for label in onto if label in kept])
     return np.expand_dims(found, tuple(a for a, label in enumerate(onto) if label not in kept))
 

@@ -57,7 +57,7 @@ def _is_importable(name: str | None) -> bool:
         return top is not None and getattr(top, "__spec__", None) is not None
     found = (finder.find_spec(top.__name__, None) for finder in sys.meta_path)
     origin = next((spec.origin for spec in found if spec), None)
-    return origin is not None and os.path.realpath(origin) == os.path.realpath(file)
+    return origin == "frozen" or os.path.realpath(origin or "") == os.path.realpath(file)
 
 
 def _place_of(wrapper: Any, function: Any) -> tuple[str, str] | None:

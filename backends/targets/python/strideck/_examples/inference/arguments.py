@@ -104,6 +104,7 @@ class _Choices:
         guesses = _guesses(probe, name) if probe.has_oracle and given is None else []
         choices = [value]
         for other in [*(sure if given is None else given), *guesses]:
+            other = float(other) if type(other) is int and type(value) is float else other
             is_new = not any(type(c) is type(other) and c == other for c in choices)
             if is_new and is_param(other) and self._fits(name, other, other in guesses):
                 choices.append(other)

@@ -95,7 +95,7 @@ def find_specials(probe: Probe) -> None:
     wants_nan = probe.subject.options.get("nan")
     has_picks = not all(is_float_array(before[name]) for name in form.results)
     can_spread = bool(form.slices) and not has_picks and not form.only_memory
-    is_elementwise = _is_elementwise(probe) and not has_picks
+    is_elementwise = _is_elementwise(probe) and not has_picks and not form.only_memory
     for name in filter(probe.is_float, probe.shapes):
         about, seen = form.operands()[name], probe.seen[name]
         if name in form.outputs and not seen.any() and _is_accumulated_into(probe, name, before):

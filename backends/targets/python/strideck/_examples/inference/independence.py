@@ -46,7 +46,12 @@ def find_slices(probe: Probe) -> None:
     if probe.accepted(arguments) is None:
         arguments = probe.at({}, True)
     spread: set[tuple[str, int]] = set()
-    switches = [{n: c} for n, choices in form.params.items() for c in choices[1:] if isinstance(c, (bool, str))]
+    switches = [
+        {n: c}
+        for n, choices in form.params.items()
+        for c in choices[1:]
+        if isinstance(c, (bool, str))
+    ]
     sources = [n for n in probe.shapes if is_float_array(arguments[n]) and arguments[n].size]
     for switch, source in itertools.product([{}, *switches], sources):
         for name, marks in _reach(probe, {**arguments, **switch}, source).items():

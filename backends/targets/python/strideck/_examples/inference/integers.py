@@ -123,7 +123,7 @@ def _describe_plain(probe: Probe, limits: Limits) -> None:
     least, limit = min(int(seen.min()), 0), int(seen.max()) + 1
     is_data = math.prod(probe.shapes[name]) == max(map(math.prod, probe.shapes.values()))
     roomy = [e for e in limits.candidates() if names_in(e) and " - " not in str(e)]
-    roomy = [e for e in roomy if len(names_in(e)) == 1] or roomy
+    roomy = [e for e in roomy if len(names_in(e)) == 1] or sorted(roomy, key=limits.candidates().__getitem__)[:1]
     bound: int | str = limit
     for extent in [] if is_data or limit <= 2 else roomy:
         bound = f"min({bound}, {plus(extent, limits.candidates()[extent] < limit)})"
@@ -150,7 +150,11 @@ def _describe(probe: Probe, name: str, writes_by_index: bool) -> None:
             return
     can_ask = probe.has_oracle and probe.library.checks_indices
     limit = limits.by_asking() if can_ask else limits.by_looking()
-    full = [e for e, value in limits.candidates().items() if value == limits.most and e in probe.form.example_sizes]
+    full = [
+        e
+        for e, value in limits.candidates().items()
+        if value == limits.most and e in probe.form.example_sizes
+    ]
     if limit is None and full and probe.seen[name].ndim == 1 and probe.seen[name].min() > 0:
         limit = Limit(full[0], is_length=True)
     if limit and limit.extent == 0 and not limit.raises:

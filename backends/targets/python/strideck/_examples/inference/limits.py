@@ -8,7 +8,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from ..form import Point, bracketed, evaluate, names_in, product
+from ..form import Point, bracketed, evaluate, names_in, product, renamed
 from ..reference import Results
 from .probe import Probe
 
@@ -74,38 +74,33 @@ class Limits:
             beyond is None if limit.raises else not self.probe.agree(last, beyond)
         )
 
-    def _merged(self, alike: list[Limit]) -> Limit | None:
-        """Sizes that were told apart are one after all, if the same indices point into each."""
-        sizes = [str(limit.extent) for limit in alike if limit.extent in self.point]
-        first = next((limit for limit in alike if limit.extent in self.point), None)
-        if first is None or not self._follows(first, sizes):
+    def _twins_needed(self, limit: Limit, size: str) -> list[str] | None:
+        """Sizes that were told apart are one after all, if the same integers point into each."""
+        if self._follows(limit, [size]):
+            return []
+        twins = [other for other, value in self.point.items() if value == self.point[size] and other != size]
+        if not twins or not self._follows(limit, [size, *twins]):
             return None
-        for size in sizes[::-1]:
-            rest = [other for other in sizes if other != size]
-            if rest and self._follows(first._replace(extent=rest[0]), rest):
-                sizes = rest
-        self.probe.form.replace_sizes(dict.fromkeys(sizes[1:], sizes[0]))
-        return first._replace(extent=sizes[0])
+        for twin in list(twins):
+            rest = [other for other in twins if other != twin]
+            twins = rest if rest and self._follows(limit, [size, *rest]) else twins
+        return twins
 
     def _explain(self, edge: int, kinds: list[bool], raises: bool) -> Limit:
         """`edge` is the first value that is refused, or that does what all larger ones do."""
-        alike = {
-            is_length: [
-                Limit(extent, is_length, raises)
-                for extent, value in self.candidates().items()
-                if value == edge - (is_length and raises) and names_in(extent)
-            ]
-            for is_length in kinds
-        }
-        for limit in itertools.chain(*alike.values()):
-            if all(self._follows(limit, [size]) for size in names_in(limit.extent)[:1]):
-                return limit
-        for limits in alike.values():
-            merged = self._merged(limits)
-            if merged:
-                return merged
-        is_length = kinds == [True]
-        return Limit(edge, is_length, raises)
+        for is_length, (extent, value) in itertools.product(kinds, self.candidates().items()):
+            limit, merges = Limit(extent, is_length, raises), dict[str, str]()
+            if value != edge - (is_length and raises) or not names_in(extent):
+                continue
+            for size in names_in(str(extent).partition(" - ")[0]):
+                twins = self._twins_needed(limit, size)
+                if twins is None:
+                    break
+                merges.update({twin: size for twin in twins if size not in merges})
+            else:
+                self.probe.form.replace_sizes(merges)
+                return limit._replace(extent=renamed(extent, merges))
+        return Limit(edge, kinds == [True], raises)
 
     def by_asking(self) -> Limit | None:
         """None if larger values go on changing the result."""

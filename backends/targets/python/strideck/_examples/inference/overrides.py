@@ -73,8 +73,8 @@ def apply_overrides(form: Form, options: Mapping[str, Any]) -> None:
     for name, about in given.items():
         operand = form.operands()[name]
         if about.keys() & {"make", "range", "holds"}:
-            for key in operand.keys() & _ABOUT_VALUES - ({"range"} if "holds" in about else set()):
-                del operand[key]
+            for key in set(_ABOUT_VALUES) - ({"range"} if "holds" in about else set()):
+                operand.pop(key, None)
         operand.update(about)
         for key in [key for key, value in operand.items() if value is None or value is False]:
             del operand[key]

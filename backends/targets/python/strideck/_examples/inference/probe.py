@@ -178,7 +178,9 @@ class Probe:
         example = self.example()
         others = (self.numbers[number] * 2, self.numbers[number] // 2)
         found = self.ask(example) if self.has_oracle else None
-        return found is None or all(self.agree(found, self.ask({**example, number: n})) for n in others)
+        return found is None or all(
+            self.agree(found, self.ask({**example, number: n})) for n in others
+        )
 
     def _run_kernel(self, arguments: Arguments, dtypes: dict[str, str], lay_out: LayOut) -> Answer:
         library, given = self.library, dict(arguments)

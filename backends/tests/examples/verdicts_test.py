@@ -1,0 +1,189 @@
+"""Right kernels pass, and wrong ones are found, with no tolerance given."""
+
+import os
+
+import pytest
+import strideck
+import torch
+import torch.nn.functional as F
+
+FEW = {"scale": "small", "cases": 60}
+
+
+def data(*shape, dtype=torch.bfloat16):
+    return torch.randn(shape).to(dtype).requires_grad_()
+
+
+def findings_of(*arguments, **options):
+    with pytest.raises(AssertionError) as failure:
+        strideck.compare(*arguments, **{**FEW, **options})
+    return failure.value.report["findings"]
+
+
+def wrong_operands(findings):
+    return {wrong["operand"] for finding in findings for wrong in finding["mismatches"]}
+
+
+def attention(q, k, v):
+    return (q @ k.mT * q.shape[-1] ** -0.5).softmax(-1) @ v
+
+
+class Flash(torch.autograd.Function):
+    @staticmethod
+    def forward(ctx, q, k, v, error):
+        scores = q.float() @ k.float().mT * q.shape[-1] ** -0.5
+        lse = scores.logsumexp(-1, keepdim=True)
+        out = ((scores - lse).exp().to(v.dtype).float() @ v.float()).to(q.dtype)
+        ctx.kept = q.float(), k.float(), v.float(), out.float(), lse, error
+        return out
+
+    @staticmethod
+    def backward(ctx, grad):
+        (q, k, v, out, lse, error), dtype, do = ctx.kept, grad.dtype, grad.float()
+        p = (q @ k.mT * q.shape[-1] ** -0.5 - lse).exp()
+        ds = (p * (do @ v.mT - (do * out).sum(-1, keepdim=True))).to(dtype).float()
+        ds = ds * q.shape[-1] ** -0.5
+        dv = p.to(dtype).float().mT @ do * error
+        return (ds @ k).to(dtype), (ds.mT @ q).to(dtype), dv.to(dtype), None
+
+
+def test_a_flash_backward_pass_is_right():
+    example = [data(2, 12, 8) for _ in "qkv"]
+    report = strideck.compare(lambda q, k, v: Flash.apply(q, k, v, 1), attention, example, **FEW)
+    assert report["summary"]["passed"] > 40
+
+
+def test_two_percent_in_one_bf16_gradient_is_found():
+    example = [data(2, 24, 16) for _ in "qkv"]
+    found = findings_of(
+        lambda q, k, v: Flash.apply(q, k, v, 1.02), attention, example, dtype="bf16"
+    )
+    assert wrong_operands(found) == {"grad_v"}
+
+
+def tf32_product(a, b):
+    def cut(t):
+        return (t.contiguous().view(torch.int32) & -(1 << 13)).view(torch.float32)
+
+    return cut(a) @ cut(b)
+
+
+def test_tf32_is_allowed_and_said_unless_math_is_strict():
+    example, options = (torch.randn(9, 20), torch.randn(20, 7)), {"dtype": "f32", "nan": False}
+    report = strideck.compare(tf32_product, torch.matmul, example, **FEW, **options)
+    assert "TF32" in report["run"]["targets"][0]["note"]
+    assert findings_of(tf32_product, torch.matmul, example, math="strict", cases=5, **options)
+
+
+class DoubleAndSquare(torch.autograd.Function):
+    @staticmethod
+    def forward(ctx, x, fault):
+        ctx.set_materialize_grads(fault != "forgets None")
+        ctx.x, ctx.fault = x.detach().clone(), fault
+        return 2 * x, x * x
+
+    @staticmethod
+    def backward(ctx, first, second):
+        if ctx.fault == "reads it dense":
+            first = (
+                first.as_strided(first.shape, (1, 1)) if 0 in first.stride() else first.contiguous()
+            )
+        total = 2 * first.float() + 2 * ctx.x.float() * second.float()
+        if ctx.fault == "reuses it":
+            second.as_strided((min(second.numel(), 1),), (1,)).fill_(7)
+        return total.to(ctx.x.dtype), None
+
+
+@pytest.mark.parametrize(
+    ("fault", "symptom"),
+    [("forgets None", "error"), ("reads it dense", "wrong_value"), ("reuses it", "input_changed")],
+)
+def test_incoming_gradients_come_alone_and_expanded_and_must_survive(fault, symptom):
+    def kernel(x):
+        return DoubleAndSquare.apply(x, fault)
+
+    found = findings_of(kernel, lambda x: (2 * x, x * x), (data(4, 6),), cases=150, dtype="f32")
+    assert symptom in {finding["symptom"] for finding in found}
+
+
+def test_an_input_that_overwrites_names_may_change():
+    def kernel(x):
+        return x.mul_(2)
+
+    assert findings_of(kernel, lambda x: 2 * x, (torch.randn(4, 6),), cases=3)
+    strideck.compare(kernel, lambda x: 2 * x, (torch.randn(4, 6),), overwrites=["x"], **FEW)
+
+
+@pytest.mark.parametrize(("extra", "symptom"), [(-1, "unwritten"), (1, "stray_write")])
+def test_memory_that_the_wrapper_allocates_is_poisoned_and_guarded(extra, symptom):
+    def kernel(x):
+        out = torch.empty_like(x, memory_format=torch.contiguous_format)
+        count = len(x) + extra * (len(x) > 4)
+        out.as_strided((count,), (1,)).copy_(F.pad(-x, (0, 1))[:count])
+        return out
+
+    assert findings_of(kernel, torch.neg, (torch.randn(4),))[0]["symptom"] == symptom
+
+
+def test_any_pick_among_equals_passes_and_any_split_of_its_gradient():
+    def last_maximum(x):
+        return x.amax(-1), x.shape[-1] - 1 - x.flip(-1).argmax(-1)
+
+    strideck.compare(last_maximum, lambda x: tuple(x.max(-1)), (data(4, 9),), **FEW)
+
+
+def test_exact_holds_the_order_of_rounding():
+    def fused(x, w):
+        return (x.float() * 3 * w.float()).to(x.dtype)
+
+    example = torch.randn(4, 9).bfloat16(), torch.randn(9).bfloat16()
+    assert findings_of(fused, lambda x, w: x * 3 * w, example, exact=True, cases=5)
+    strideck.compare(
+        lambda x, w: (x * w).sum(-1), lambda x, w: (x * w).sum(-1), example, exact=True, **FEW
+    )
+
+
+def test_the_width_of_an_index_is_named_as_the_cause():
+    def kernel(table, ids):
+        return table[ids.long() * (ids.dtype == torch.int64)]
+
+    example = torch.randn(9, 4), torch.randint(9, (12,))
+    (found,) = findings_of(kernel, lambda table, ids: table[ids.long()], example, dtype="f32")
+    assert (found["cause"], found["operand"]) == ("argument", "ids") and "i32" in found["message"]
+
+
+def test_a_kernel_that_crashes_during_inference_is_a_finding():
+    def kernel(x):
+        return os.abort() if x.dtype == torch.float16 else -x
+
+    found = findings_of(kernel, torch.neg, (torch.randn(5),), cases=3)
+    assert found[0]["symptom"] == "crash" and found[0]["case"]["dtype"] == "f16"
+
+
+def test_refusals_are_skips_with_advice():
+    def kernel(x):
+        if float(x.nan_to_num().abs().max()) > 1:
+            raise ValueError(f"{len(x)} values are not all within 1")
+        return -x
+
+    example = (torch.tensor([0.5, -0.25, 0.125]),)
+    report = strideck.compare(kernel, torch.neg, example, inputs={"x": {"quantiles": None}}, **FEW)
+    assert "ValueError: N values" in report["run"]["targets"][0]["warning"]
+
+
+def test_a_reference_that_wants_terabytes_only_limits_the_sizes():
+    def reference(x):
+        return -x + 0 * torch.zeros(len(x) ** 4 if len(x) > 600 else 1).sum()
+
+    report = strideck.compare(
+        torch.neg, reference, (torch.randn(5),), scale="small,long", cases=200
+    )
+    assert report["summary"]["passed"] > 50
+
+
+@pytest.mark.parametrize("reference", [None, "cpu"])
+def test_a_kernel_can_be_its_own_reference(reference):
+    def kernel(x):
+        return x.as_strided(x.shape, (x.stride(0), min(x.stride(1), 1))).tanh()
+
+    assert findings_of(kernel, reference, (torch.randn(4, 6),))[0]["cause"] == "strides"
