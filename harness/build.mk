@@ -1,9 +1,15 @@
-.PHONY: bench mutants test-huge
+.PHONY: bench mutants mutants-opencl mutants-triton test-huge
 bench: all
 	python3 harness/bench/bench.py $(BUILD)/strideck $(BENCH_FLAGS)
 
-mutants: all
+mutants: mutants-opencl mutants-triton
+
+mutants-opencl: all
 	python3 harness/bench/mutants.py $(BUILD)/strideck $(MUTANT_FLAGS)
+
+mutants-triton: all
+	PYTHONPATH=$(abspath $(BUILD)/python) $(or $(STRIDECK_PYTHON),python3) \
+	    harness/bench/triton_mutants.py $(TRITON_MUTANT_FLAGS)
 
 test-huge:
 	STRIDECK_TEST_HUGE=1 $(MAKE) check TEST_FLAGS="--jobs 1 --filter '@(corpus|overflow)/*'"

@@ -19,7 +19,7 @@ HERE = Path(__file__).parent
 # The kernels modelled on public reports are mutated, and these for their barriers and atomics.
 ALSO = ("sum_empty_rows", "scatter_add_lost_update")
 CORPUS = HERE / "../../cases/corpus/opencl"
-# These and all of kernels/ get the edits of arithmetic. In one that only moves data, any would show.
+# These and all of kernels/ get the edits of arithmetic. Where data only moves, any would show.
 COMPUTING = (
     "exp_offset_dropped",
     "layer_norm_spare_lanes",

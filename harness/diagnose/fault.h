@@ -7,9 +7,9 @@
 #include "harness/diagnose/safe_extents.h"
 #include "harness/supervisor/executor.h"
 
-/* The two values of one quantity between which cases start to fail. */
 #define SD_SLIGHT_EXCESS 3 /* times its bound */
 
+/* The two values of one quantity between which cases start to fail. */
 typedef struct sd_threshold {
     char what[48]; /* "x.shape[0]"; empty if there is no threshold */
     int64_t passes, fails;

@@ -61,7 +61,10 @@ static void expect_worse(const char *before, const char *after, const char *reas
     const outcome worse = sweep(after, "--cases 300 --baseline old.json; status=$?; cp "
                                        "strideck-report.json new.json; exit $status");
     expect_status(worse, 1);
-    cr_expect_str_eq(text_at(worse.report, "findings.0.status"), "worse");
+    int worsened = 0;
+    SD_JSON_EACH(finding, json_at(worse.report, "findings"))
+        worsened += !strcmp(sd_json_text(finding, "status", ""), "worse");
+    cr_expect_eq(worsened, 1);
     expect_output(worse, reason);
     expect_status(strideck("triage new.json --status worse"), 1);
     expect_status(sweep(after, "--cases 300 --baseline new.json"), 0);

@@ -34,7 +34,7 @@ class Skip(Exception):
     """The call cannot be put to the function at all."""
 
 
-class Unavailable(Exception):
+class Unavailable(RuntimeError):
     """A package is missing, or cannot work on this machine."""
 
 

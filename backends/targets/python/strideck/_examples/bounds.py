@@ -121,7 +121,9 @@ class Widening:
                 if got is not None and error > bound:
                     self.common_excess = max(self.common_excess, error / bound)
                     # Missed by little, so that the diagnosis knows it for a slight error.
-                    halves = np.maximum(bound * np.abs(spread.want), np.abs(spread.error_of(got))) / 2
+                    halves = (
+                        np.maximum(bound * np.abs(spread.want), np.abs(spread.error_of(got))) / 2
+                    )
                     tight = np.minimum(self.bounds[name], halves)
                     self.bounds[name] = np.where(np.isinf(self.bounds[name]), np.inf, tight)
                     passes = False

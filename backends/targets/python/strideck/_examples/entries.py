@@ -18,7 +18,8 @@ from .inference.overrides import HANDED_ON
 from .template import Template
 
 _INFERRED = "STRIDECK_INFERRED"  # see sd_python_pass_on
-_OPTIONS = "inputs outputs params dtypes operand_dtypes requires sizes example_sizes work independent derived"
+_OPTIONS = """inputs outputs params dtypes operand_dtypes requires sizes example_sizes work
+    independent derived"""
 
 
 def _as_text(forms: list[Form]) -> str:

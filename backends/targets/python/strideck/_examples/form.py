@@ -1,4 +1,4 @@
-"""The description of one shape of call: what the engine is told, and what workers need beside it."""
+"""The description of one shape of call: what the engine is told, and what workers need too."""
 
 from __future__ import annotations
 

@@ -62,7 +62,11 @@ _OF_FLOATS: dict[str, tuple[Callable[[Array], Array], int]] = {
     "upper": (np.triu, 2),
     "symmetric": (_symmetric, 2),
 }
-_NAMED = {**_OF_FLOATS, "zeros": (np.zeros_like, 0), "from_zero": (_from_zero, 1)}
+_NAMED: dict[str, tuple[Callable[[Array], Array], int]] = {
+    **_OF_FLOATS,
+    "zeros": (np.zeros_like, 0),
+    "from_zero": (_from_zero, 1),
+}
 
 
 def _rising_to(x: Array, end: int) -> Array:
@@ -72,9 +76,8 @@ def _rising_to(x: Array, end: int) -> Array:
 
 
 def _among(x: Array, choices: list[float]) -> Array:
-    return np.asarray(choices)[
-        (x.view(np.uint64) * np.uint64(0x9E3779B97F4A7C15) >> 56) % len(choices)
-    ]
+    hashed = x.view(np.uint64) * np.uint64(0x9E3779B97F4A7C15) >> 56
+    return np.asarray(np.take(choices, (hashed % len(choices)).astype(int)))
 
 
 _RELATIONS: dict[str, Callable[[Array, Any, Arguments], Array]] = {

@@ -46,7 +46,7 @@ def _without_unit_axes(shape: Any) -> list[int]:
 
 
 def _doubles_at(address: int, count: int, dtype: type = np.float64) -> Array:
-    return np.frombuffer((ctypes.c_char * (8 * count)).from_address(address or 8), dtype)
+    return np.asarray((ctypes.c_double * count).from_address(address or 8)).view(dtype)
 
 
 class Server:
@@ -233,8 +233,8 @@ class Server:
             widening.widen(self.options, bounding.effort == _abi.THOROUGH)
             bounds = widening.bounds
             bounding.widening.allowed_tf32 = widening.allowed_tf32
-            for name, bound in widening.common_bounds.items():
-                bounding.widening.scale_bound[names.index(name)] = bound if bound < 1 else 0
+            for name, common in widening.common_bounds.items():
+                bounding.widening.scale_bound[names.index(name)] = common if common < 1 else 0
         for name, bound in bounds.items():
             _doubles_at(bounding.bound[names.index(name)], bound.size)[:] = bound.reshape(-1)
 

@@ -87,10 +87,9 @@ def repro_function(template: Template, form: Form) -> str:
             "torch.autograd.backward([r for r, _ in given], [g.reshape(r.shape) for r, g in given])"
         )
         for name in form.differentiated:
-            zeros = f"torch.zeros_like(tensor[{template.gradient(name)!r}])"
-            body.append(
-                f"found[{template.gradient(name)!r}] = {zeros} if getattr({name}, 'grad', None) is None else {name}.grad"
-            )
+            key = repr(template.gradient(name))
+            body.append(f"found[{key}] = getattr({name}, 'grad', None)")
+            body.append(f"if found[{key}] is None: found[{key}] = torch.zeros_like(tensor[{key}])")
         body.append("found = {name: result.detach() for name, result in found.items()}")
     is_single = len(form.outputs) - len(updated) == 1
     body.append("return next(iter(found.values()))" if is_single else "return found")
@@ -121,7 +120,8 @@ class _Tensors:
             listed = repr(short.tolist())
         if self.is_torch:
             return f"torch.tensor({listed}, dtype=torch.{dtype}{self.device})"
-        return f"{'jax.numpy' if self.library.name == 'jax' else self.library.name}.array({listed}, {dtype!r})"
+        module = "jax.numpy" if self.library.name == "jax" else self.library.name
+        return f"{module}.array({listed}, {dtype!r})"
 
     def _of_torch(self, name: str, tensor: Any) -> str:
         shape, stride, offset = tuple(tensor.shape), tensor.stride(), tensor.storage_offset()

@@ -1,4 +1,4 @@
-"""An example call with a name for each tensor and number in it, so that others can take its place."""
+"""An example call with a name for each tensor and number in it, so that others can stand in."""
 
 from __future__ import annotations
 

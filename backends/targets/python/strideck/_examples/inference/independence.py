@@ -57,7 +57,7 @@ def find_slices(probe: Probe) -> None:
         for name, marks in _reach(probe, {**arguments, **switch}, source).items():
             for axis, extent in enumerate(form.outputs[name]["shape"]):
                 hit = marks.any(axis=tuple(a for a in range(marks.ndim) if a != axis))
-                if not _stays_apart(probe, arguments, source, str(extent), hit):
+                if not _stays_apart(probe, arguments, source, str(extent), np.asarray(hit)):
                     spread.add((name, axis))
     for name, about in form.outputs.items():
         shape = about["shape"]

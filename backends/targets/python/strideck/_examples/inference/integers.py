@@ -123,7 +123,9 @@ def _describe_plain(probe: Probe, limits: Limits) -> None:
     least, limit = min(int(seen.min()), 0), int(seen.max()) + 1
     is_data = math.prod(probe.shapes[name]) == max(map(math.prod, probe.shapes.values()))
     roomy = [e for e in limits.candidates() if names_in(e) and " - " not in str(e)]
-    roomy = [e for e in roomy if len(names_in(e)) == 1] or sorted(roomy, key=limits.candidates().__getitem__)[:1]
+    roomy = [e for e in roomy if len(names_in(e)) == 1] or sorted(
+        roomy, key=limits.candidates().__getitem__
+    )[:1]
     bound: int | str = limit
     for extent in [] if is_data or limit <= 2 else roomy:
         bound = f"min({bound}, {plus(extent, limits.candidates()[extent] < limit)})"

@@ -78,7 +78,11 @@ class Limits:
         """Sizes that were told apart are one after all, if the same integers point into each."""
         if self._follows(limit, [size]):
             return []
-        twins = [other for other, value in self.point.items() if value == self.point[size] and other != size]
+        twins = [
+            other
+            for other, value in self.point.items()
+            if value == self.point[size] and other != size
+        ]
         if not twins or not self._follows(limit, [size, *twins]):
             return None
         for twin in list(twins):

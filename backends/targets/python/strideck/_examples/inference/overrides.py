@@ -47,7 +47,7 @@ def _rename_sizes(form: Form, given: dict[str, Operand]) -> None:
     replacements: dict[str, int | str] = {}
     for name, about in given.items():
         inferred = form.operands()[name]["shape"]
-        if len(about.get("shape", inferred)) != len(inferred):
+        if "shape" in about and len(about["shape"]) != len(inferred):
             raise BadExample(
                 f"{name} has {len(inferred)} axes in the example, not {len(about['shape'])}"
             )
@@ -57,7 +57,7 @@ def _rename_sizes(form: Form, given: dict[str, Operand]) -> None:
     values, listed = dict(form.example_sizes), dict(form.sizes)
     form.replace_sizes(replacements)
     for old, new in replacements.items():
-        form.independent = new if form.independent == old else form.independent  # type: ignore[assignment]
+        form.independent = str(new) if form.independent == old else form.independent
         if str(new).isidentifier():
             form.example_sizes[str(new)] = values[old]
             form.sizes.update({str(new): listed[old]} if old in listed else {})

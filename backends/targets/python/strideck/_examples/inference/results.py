@@ -24,12 +24,10 @@ def _shapes(probe: Probe, found: Results) -> dict[str, tuple[int, ...]]:
 
 def _refuse_shapes_of_data(probe: Probe, before: Results) -> None:
     random, arguments = np.random.default_rng(0), probe.at({})
-    for name, values in probe.at({}).items():
-        if name in probe.shapes and values.size and not probe.form.operands()[name].get("keeps"):
-            if name not in probe.ends:
-                arguments[name] = random.choice(
-                    values.ravel()[: 1 + values.size // 2], values.shape
-                )
+    for name in (name for name in probe.shapes if name not in probe.ends):
+        values = arguments[name]
+        if values.size and not probe.form.operands()[name].get("keeps"):
+            arguments[name] = random.choice(values.ravel()[: 1 + values.size // 2], values.shape)
     found = probe.ask(arguments)
     if found is not None and _shapes(probe, found) != _shapes(probe, before):
         raise Unsupported("the data decides the shape of a result")
@@ -92,7 +90,7 @@ def find_result_shapes(probe: Probe) -> dict[str, list[int | str]]:
         known = list(dict.fromkeys(e for about in form.operands().values() for e in about["shape"]))
         fitted: dict[str, list[int | str]] = {name: [] for name in shapes}
         pinned: set[str] = set()
-        for name, axis in ((name, axis) for name in shapes for axis in range(ranks[name])):
+        for name, axis in ((n, a) for n in shapes for a in range(ranks[n])):
             samples = [(point, found[name][axis]) for point, found in tried]
             extent = _fit(samples, known)
             if extent is not None:

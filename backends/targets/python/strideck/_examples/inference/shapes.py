@@ -42,10 +42,10 @@ class _Shapes:
         extents = set(self.extent.values())
         fixed = {*probe.form.derived, *probe.subject.options.get("params", ())}
         for name, value in probe.numbers.items():
-            is_default = probe.template.defaults.get(name) == value
-            if type(value) is int and value > 1 and value in extents and name not in fixed:
-                if not (is_default and probe.ignores(name)):
-                    self.extent[Slot(name)] = value
+            if type(value) is not int or value < 2 or value not in extents or name in fixed:
+                continue
+            if probe.template.defaults.get(name) != value or not probe.ignores(name):
+                self.extent[Slot(name)] = value
         # The kernel may take these for extents, whatever the reference does with them.
         self.anchors = {
             slot

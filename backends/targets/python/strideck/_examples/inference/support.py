@@ -101,11 +101,10 @@ class _Sizes:
         """Broadcasting makes 1 valid by chance, so 2 is tried too."""
         if value <= 2 or (self.takes({size: 2}) and self.takes({size: 1})):
             return
-        for other, extent in self.form.example_sizes.items():
-            if other != size and 2 < extent <= value and not self.takes({size: 2}):
-                if self.takes({size: 2, other: 2}):
-                    self.form.requires.append(f"{size} >= {other}")
-                    return
+        for other, extent in () if self.takes({size: 2}) else self.form.example_sizes.items():
+            if other != size and 2 < extent <= value and self.takes({size: 2, other: 2}):
+                self.form.requires.append(f"{size} >= {other}")
+                return
         numbers = [n for n in self.probe.numbers.values() if type(n) is int]
         smaller = sorted({n for n in (2, 3, *_USUAL_WIDTHS, *numbers) if 1 < n < value})
         least = next((n for n in smaller if self.takes({size: n})), value)

@@ -1,4 +1,4 @@
-"""What the reference costs, as a polynomial in the sizes, so that the engine can bound its cases."""
+"""What the reference costs, as a polynomial in the sizes, by which the engine limits its cases."""
 
 from __future__ import annotations
 
@@ -6,7 +6,7 @@ import itertools
 import math
 import sys
 import tracemalloc
-from collections import Counter
+from collections import defaultdict
 from typing import Any
 
 from ..form import Point, product
@@ -25,7 +25,7 @@ def _costs(probe: Probe, sizes: Point) -> dict[object, float] | None:
     if probe.reference.is_traced:
         if probe.ask(arguments) is None or not probe.trace:
             return None
-        return {**probe.trace.costs, "calls": probe.trace.ops * _ELEMENTS_OF_A_CALL}  # type: ignore[dict-item]
+        return dict([*probe.trace.costs.items(), ("calls", probe.trace.ops * _ELEMENTS_OF_A_CALL)])
     lines = itertools.count()
 
     def count_line(*_: object) -> Any:
@@ -52,11 +52,11 @@ def find_work(probe: Probe) -> None:
         for kind in factors.keys() & grown.keys():
             power = math.log(max(grown[kind] / base[kind], 1), _GROWTH)
             factors[kind] += [size] * int(power + 0.7)
-    weights: Counter[tuple[str, ...]] = Counter()
+    weights: dict[tuple[str, ...], float] = defaultdict(float)
     for kind, names in factors.items():
         if names:
             share = base[kind] / math.prod(sizes[name] for name in names) / _USUAL_OPS
-            weights[tuple(names)] += share  # type: ignore[assignment]
+            weights[tuple(names)] += share
     # As floats, since the products of a huge case pass 2^63.
     terms = [f"{weight:.1e} * {product(*names)}" for names, weight in sorted(weights.items())]
     form.work = " + ".join(terms) or None
