@@ -40,6 +40,7 @@ typedef enum sd_effort {
 typedef struct sd_widening {
     float scale_bound[SD_MAX_OPERANDS]; /* if above 0, the error that all elements may share */
     bool allowed_tf32;
+    bool gave_up; /* so the case has no verdict */
 } sd_widening;
 
 /* One request to a reference that finds its own bounds. strideck/_abi.py has the same fields. */

@@ -179,6 +179,10 @@ static void judge_in_tiers(const sd_runner *runner, sd_stage *stage, sd_verdict 
         return;
     *verdict = before;
     const sd_widening widening = sd_reference_widen(runner->reference, stage);
+    if (widening.gave_up) {
+        sd_verdict_skip(verdict, "its bounds would take too many runs of the reference");
+        return;
+    }
     sd_judge(stage, verdict);
     verdict->allowed_tf32 = widening.allowed_tf32;
     /* Bounds that were widened only as far as needed are not all that would have passed. */

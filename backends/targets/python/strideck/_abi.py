@@ -112,7 +112,11 @@ class Bounding(c.Structure):
     """sd_bounding of backends/targets/target.h."""
 
     class Widening(c.Structure):
-        _fields_ = [("scale_bound", c.c_float * MOST_OPERANDS), ("allowed_tf32", c.c_bool)]
+        _fields_ = [
+            ("scale_bound", c.c_float * MOST_OPERANDS),
+            ("allowed_tf32", c.c_bool),
+            ("gave_up", c.c_bool),
+        ]
 
     _fields_ = [
         ("effort", c.c_int),

@@ -15,6 +15,7 @@ from .reference import Reference, Results
 from .rounding import PRECISIONS, TF32, Rounding
 from .spread import Spread
 from .template import Arguments
+from .unfilled import TooCostly
 from .wide import PRODUCTS, Wide
 
 _COARSE_GAIN = 4
@@ -27,6 +28,7 @@ _JUMPS = SELECTIONS | frozenset(
     """round floor ceil trunc sign sgn abs lt le gt ge eq ne threshold_backward hardtanh_backward
     leaky_relu_backward remainder fmod searchsorted bucketize""".split()
 )
+_MOST_ELEMENTS = 1 << 26  # in all the runs of one case
 _HOPELESS_COMMON_EXCESS = 1.3
 _OTHER_PICKS = 12
 _TIES_SEEN_AFTER = 3
@@ -133,32 +135,40 @@ class Widening:
         """Whether further runs can be spared."""
         got, spreads = self.got, self.spreads
         may_jump = self.trace.float_names & _JUMPS or any(
-            spread.dtype not in PRECISIONS or spread.is_wild() for spread in spreads.values()
+            spread.dtype not in PRECISIONS for spread in spreads.values()
         )
-        if not got or coarse_runs < (4 if may_jump else 1):
+        is_wild = any(spread.is_wild() for spread in spreads.values())
+        if not got or coarse_runs < (4 if may_jump or is_wild else 1):
             return False
         if coarse_runs > 1 and self.common_excess > _HOPELESS_COMMON_EXCESS:
             return True
-        return any(s.is_grossly_wrong(got[name], self.bounds[name]) for name, s in spreads.items())
+        return any(
+            spread.is_grossly_wrong(got[name], self.bounds[name])
+            or (not may_jump and spread.is_wrong_as_a_whole(got[name], self.bounds[name]))
+            for name, spread in spreads.items()
+        )
+
+    def _add_runs(self, done: tuple[int, int], step: tuple[int, int]) -> None:
+        for kind, gain, first, end in zip(("fine", "coarse"), (1, _COARSE_GAIN), done, step):
+            for seed in range(first, end):
+                for name, error in self._errors(
+                    Noise(self.rounding, 100 * gain + seed, gain)
+                ).items():
+                    getattr(self.spreads[name], kind).append(error)
+        for spread in self.spreads.values():
+            if not spread.fine:  # nothing shows how far a right kernel may err
+                spread.floor = np.full(spread.want.shape, np.inf)
 
     def _try(self, rounding: Rounding, is_thorough: bool) -> bool:
         self.rounding = rounding
         for spread in self.spreads.values():
             spread.fine, spread.coarse = [], []
-        done, trace = (0, 0), self.trace
-        is_dear = trace.elements + _ELEMENTS_OF_A_CALL * trace.ops > _DEAR_ELEMENTS
-        survey = (_SHORT_SURVEY if is_dear else _SURVEY) if is_thorough else done
-        for step in _STEPS:
-            for kind, gain, first, end in zip(("fine", "coarse"), (1, _COARSE_GAIN), done, step):
-                for seed in range(first, end):
-                    for name, error in self._errors(
-                        Noise(rounding, 100 * gain + seed, gain)
-                    ).items():
-                        getattr(self.spreads[name], kind).append(error)
-            done = step
-            for spread in self.spreads.values():
-                if not spread.fine:  # nothing shows how far a right kernel may err
-                    spread.floor = np.full(spread.want.shape, np.inf)
+        cost = self.trace.elements + _ELEMENTS_OF_A_CALL * self.trace.ops
+        survey = (_SHORT_SURVEY if cost > _DEAR_ELEMENTS else _SURVEY) if is_thorough else (0, 0)
+        for done, step in zip([(0, 0), *_STEPS], _STEPS):
+            if step > _SHORT_SURVEY and cost * sum(step) > _MOST_ELEMENTS:
+                raise TooCostly
+            self._add_runs(done, step)
             if step < survey:
                 continue
             if self._passes():
@@ -176,6 +186,7 @@ class Widening:
         return self._passes()
 
     def widen(self, options: Mapping[str, Any], is_thorough: bool) -> None:
+        """Raises TooCostly if that would take too many runs of so dear a reference."""
         if self.trace.names & PICKS:
             self._allow_other_picks()
         rounding = Rounding.of({*self.dtypes.values(), *self.trace.casts}, options)

@@ -93,6 +93,8 @@ class Noise(OtherPicks):
         self.random = np.random.default_rng(seed)
         # In a kernel, equal numbers round alike if they take one route, and apart if not.
         self.ties_round_alike = seed % 2 == 0
+        self.largest_maximum = 0.0  # that was subtracted from itself
+        self.lse_size = 0.0  # the same, once an exponential has followed
         self.data: set[int] = set()  # the storages that hang on the call's operands
         self.product_sizes: dict[int, tuple[Any, Any]] = {}  # the product, and its terms' norm
 
@@ -196,9 +198,22 @@ class Noise(OtherPicks):
         if _is_wide(result):
             values = _array(result)
             self._shift(values, self.rounding.accumulator.unit * first * (values != 0))
+            maxima = np.max(np.nan_to_num(first * (values == 0), posinf=0), initial=0)
+            self.largest_maximum = max(self.largest_maximum, float(maxima))
+        return result
+
+    def _quotient(self, op: Any, args: Any, kwargs: Any) -> Any:
+        """It may end a softmax that is written out, which a kernel takes as exp(x - lse)."""
+        result = op(*args, **kwargs)
+        if self.lse_size and _is_wide(result):
+            values = _array(result)
+            chance = self._chance(values) + self.random.uniform(-self.gain, self.gain)
+            values *= np.exp(chance * self.lse_size * self.rounding.accumulator.unit)
         return result
 
     def _function(self, op: Any, facts: Facts, args: Any, kwargs: Any) -> Any:
+        if facts.name in ("exp", "exp2"):
+            self.lse_size = self.largest_maximum
         if isinstance(args[0], torch.Tensor) and _is_wide(args[0]):
             argument = args[0] if facts.mutates else args[0].clone()
             self._round(_array(argument), self.rounding.accumulator, np.inf)
@@ -233,6 +248,8 @@ class Noise(OtherPicks):
             return self._difference(op, args, kwargs)
         if name in _FUNCTIONS or name in _FUNCTIONS_NEAR_ONE:
             return self._function(op, facts, args, kwargs)
+        if name in ("div", "reciprocal"):
+            return self._quotient(op, args, kwargs)
         if name in _ARITHMETIC:
             return op(*args, **kwargs)
         return self._opaque(op, facts, args, kwargs, step)

@@ -230,7 +230,11 @@ class Server:
                     for name, out in outputs.items()
                 }
             widening = Widening(self.reference, arguments, dtypes, (want, bounds, trace), got)
-            widening.widen(self.options, bounding.effort == _abi.THOROUGH)
+            try:
+                widening.widen(self.options, bounding.effort == _abi.THOROUGH)
+            except TooCostly:
+                bounding.widening.gave_up = True
+                return
             bounds = widening.bounds
             bounding.widening.allowed_tf32 = widening.allowed_tf32
             for name, common in widening.common_bounds.items():

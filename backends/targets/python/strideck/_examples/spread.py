@@ -9,7 +9,7 @@ from .rounding import PRECISIONS
 
 _SIGMAS = 8  # a right kernel errs by about a third of the model's sigma
 _SIGMAS_OF_FEW_RUNS = 4
-_ENOUGH_RUNS = 8
+_ENOUGH_RUNS, _ENOUGH_RUNS_FOR_A_NORM = 8, 4
 _COARSE_MARGIN = 1.5
 _GROSS, _GROSS_OF_ENOUGH_RUNS = 30, 2
 
@@ -70,6 +70,17 @@ class Spread:
             _GROSS if len(self.fine) < _ENOUGH_RUNS or self.is_wild() else _GROSS_OF_ENOUGH_RUNS
         )
         return bool(self.misses(got, margin * bound + self._largest() / 100).any())
+
+    def is_wrong_as_a_whole(self, got: Array, bound: Array) -> bool:
+        """The norm of the error is known from fewer runs than that of each element is."""
+        live = np.isfinite(bound)
+        norms = [
+            np.linalg.norm(errors[live]) for errors in (self.error_of(got), self.floor, *self.fine)
+        ]
+        is_known = len(self.fine) >= _ENOUGH_RUNS_FOR_A_NORM
+        return bool(
+            is_known and norms[0] > _SIGMAS * max(norms[1:]) and self.misses(got, bound).any()
+        )
 
     def common_error(self, got: Array | None, unit: float) -> tuple[float, float]:
         """The relative error that all elements share, and its bound. Many elements show one that

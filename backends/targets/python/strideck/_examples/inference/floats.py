@@ -11,7 +11,8 @@ from .probe import Probe, are_alike
 
 _QUANTILES = 17
 _LEAST_EVIDENCE = 32  # elements, for a limit of 1 on both sides
-_EXPONENTIALS = frozenset("exp exp2 logsumexp _softmax _safe_softmax _log_softmax".split())
+_SOFTMAXES = frozenset("logsumexp logaddexp _softmax _safe_softmax _log_softmax".split())
+_MASKED_PLACES = (0.03, 0.17, 0.29, 0.41, 0.53, 0.67, 0.79, 0.91)
 
 
 def _domain(values: Array) -> list[float | None] | None:
@@ -42,32 +43,44 @@ def _is_accumulated_into(probe: Probe, name: str, before: Results) -> bool:
     return after is None or not np.all((after[name] == 3) | (after[name] == before[name]))
 
 
-def _takes_a_mask(probe: Probe, name: str, before: Results) -> bool:
-    """Whether a softmax takes it, directly or added: a shift is harmless, and so is one -inf."""
+def _is_shifted_away(probe: Probe, names: list[str], before: Results, results: list[str]) -> bool:
+    """As by a softmax that is written out; or else it shifts a result, as that of logsumexp."""
     arguments = probe.at({})
-    values = arguments[name]
-    shifted = probe.ask({**arguments, name: values + 1})
-    if shifted is None or not probe.trace or not probe.trace.names & _EXPONENTIALS:
-        return False
+    shifted = probe.ask({**arguments, **{name: arguments[name] + 1 for name in names}})
+    return shifted is not None and all(
+        any(are_alike(before[result] + by, shifted[result]) for by in (0, 1)) for result in results
+    )
+
+
+def _takes_a_mask(probe: Probe, name: str, before: Results) -> bool:
+    """Whether a softmax takes it, directly or added. As a factor, -inf would soon make NaN."""
+    arguments = probe.at({})
     results = [result for result in probe.form.results if is_float_array(before[result])]
-    if not all(any(are_alike(before[r] + by, shifted[r]) for by in (0, 1)) for r in results):
-        return False
-    masked = values.copy()
-    masked.flat[masked.size // 2] = -np.inf
-    found = probe.ask({**arguments, name: masked})
-    return found is not None and all(np.isfinite(found[result]).all() for result in results)
+    for place in _MASKED_PLACES if arguments[name].size else ():
+        masked = arguments[name].copy()
+        masked.flat[int(masked.size * place)] = -np.inf
+        found = probe.ask({**arguments, name: masked})
+        if found is None or not all(np.isfinite(found[result]).all() for result in results):
+            return False
+    ops = probe.trace.names if probe.trace else set()
+    alike = [
+        n for n, shape in probe.shapes.items() if shape == probe.shapes[name] and probe.is_float(n)
+    ]
+    return bool(ops & _SOFTMAXES) or (
+        bool(ops & {"exp", "exp2"})
+        and any(_is_shifted_away(probe, names, before, results) for names in ([name], alike))
+    )
 
 
 def _is_elementwise(probe: Probe) -> bool:
     form = probe.form
-    shapes = [form.outputs[name]["shape"] for name in form.results or form.outputs]
-    labels = [form.slices.get(name) for name in form.results or form.outputs]
-    return all(
-        shape and label and all(found or extent == 1 for found, extent in zip(label, shape))
-        for shape, label in zip(shapes, labels)
-    ) and all(
-        set(about["shape"]) <= {*shapes[0], 1} and "holds" not in about
-        for about in form.inputs.values()
+    names = form.results or list(form.outputs)
+    shape = form.outputs[names[0]]["shape"]
+    apart = [None if extent == 1 else str(extent) for extent in shape]
+    return (
+        bool(shape)
+        and all(form.slices.get(name) == apart for name in names)
+        and all({*a["shape"]} <= {*shape, 1} and "holds" not in a for a in form.inputs.values())
     )
 
 
