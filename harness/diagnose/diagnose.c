@@ -109,8 +109,21 @@ static bool a_step_fails_too(sd_experiment *experiment) {
     return false;
 }
 
+/* A fault stands far outside the bounds of f32, so that a few runs of the reference settle it. */
+static void prefer_f32(sd_experiment *experiment) {
+    const sd_contract *contract = &experiment->executor->target->contract;
+    sd_case c = experiment->fault->smallest;
+    if (!experiment->executor->target->inferred || sd_is_giant(&c) || c.dtype == SD_F32) return;
+    for (int o = 0; o < sd_operand_count(c.op); o++)
+        if (c.op->operand[o].typing == SD_CASE_TYPED) c.operand[o].dtype = SD_F32;
+    c.dtype = SD_F32;
+    if (sd_contract_takes_dtypes(contract, &c) && sd_experiment_try(experiment, &c) == SD_FAILS)
+        sd_experiment_adopt(experiment, &c);
+}
+
 static void find_cause(sd_experiment *experiment) {
     sd_fault *fault = experiment->fault;
+    prefer_f32(experiment);
     const bool about_size = experiment->about_size = !is_not_about_size(experiment);
     if (!about_size || !sd_case_is_huge(&fault->smallest)) sd_shrink(experiment);
     /* Its twin may have passed by luck, in which case shrinking has made it small. */

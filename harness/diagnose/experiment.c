@@ -30,6 +30,9 @@ void sd_experiment_avoid_crashes(const sd_experiment *experiment, sd_case *c) {
 }
 
 sd_trial sd_experiment_try(sd_experiment *experiment, sd_case *c) {
+    enum { GRACE_SECONDS = 8 }; /* for a target from examples, one of whose trials may take that */
+    if (experiment->executor->target->inferred && sd_now() > experiment->deadline + GRACE_SECONDS)
+        return SD_UNTRIED;
     for (int i = 0; i < experiment->known->count; i++)
         if (!sd_extents_are_safe(&experiment->known->item[i].safe, c)) return SD_UNTRIED;
     const sd_trial trial = sd_try(experiment->executor, c, &experiment->last);

@@ -167,7 +167,8 @@ static sd_fault *attribute(sd_faults *faults, sd_executor *executor, sd_case c,
         fault = diagnose(faults, executor, &c, &verdict, like.is_another);
         fault->false_leads += like.is_another && faults->count == known;
         /* Shrinking may have slipped to another fault than the one that this case shows. */
-        if (faults->count == known || fault->keeps_state || fault->flaky || like.is_another)
+        if (faults->count == known || fault->keeps_state || fault->flaky || like.is_another ||
+            executor->target->inferred)
             return fault;
         sd_case plain = c;
         sd_make_plain(&plain);

@@ -88,7 +88,11 @@ void sd_run_timed(sd_executor *executor, const sd_case *c, sd_verdict *verdict,
                                             : executor->limits.timeout;
     const double timeout = base * (1 + work / (executor->impatient ? 0x1p17 : 0x1p21));
     run_with_warm_up(executor, c, timeout, verdict, detail);
-    if (verdict->outcome != SD_FAIL || verdict->symptom != SD_HANG || work <= SMALL_WORK) return;
+    /* A target from examples may loop over its rows in Python, or be interpreted. */
+    const bool may_be_slow =
+        work > SMALL_WORK ||
+        (executor->target->inferred && c->problem.extent[sd_growing_slot(c)] >= LONG_PILOT);
+    if (verdict->outcome != SD_FAIL || verdict->symptom != SD_HANG || !may_be_slow) return;
     /* Its time may grow with the square of the length. */
     const sd_lap pilot = run_resized(
         executor, c, c->problem.extent[sd_growing_slot(c)] / LONG_PILOT, executor->limits.timeout);

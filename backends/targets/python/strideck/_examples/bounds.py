@@ -11,10 +11,9 @@ import numpy as np
 from .arrays import is_float
 from .noise import Noise
 from .picks import PICKS, SELECTIONS, OtherPicks
-from .reference import Reference, Results
+from .reference import Case, Reference, Results
 from .rounding import PRECISIONS, TF32, Rounding
 from .spread import Spread
-from .template import Arguments
 from .unfilled import TooCostly
 from .wide import PRODUCTS, Wide
 
@@ -36,19 +35,15 @@ _TIES_SEEN_AFTER = 3
 
 class Widening:
     def __init__(
-        self,
-        reference: Reference,
-        arguments: Arguments,
-        dtypes: dict[str, str],
-        exact_run: tuple[Results, Results, Wide],
-        got: Results | None,
+        self, reference: Reference, case: Case, floors: Results, got: Results | None
     ) -> None:
-        """`exact_run` has the wanted values, their least bounds, and its trace."""
-        self.reference, self.arguments, self.dtypes, self.got = reference, arguments, dtypes, got
-        want, floors, self.trace = exact_run
+        """`floors` are the least bounds."""
+        assert case.trace
+        self.reference, self.got, self.trace = reference, got, case.trace
+        self.arguments, self.dtypes, self.runs = case.arguments, case.dtypes, case.errors
         self.spreads = {
-            name: Spread(values.reshape(-1), dtypes[name], floors[name].reshape(-1))
-            for name, values in want.items()
+            name: Spread(values.reshape(-1), case.dtypes[name], floors[name].reshape(-1))
+            for name, values in case.want.items()
         }
         template, form = reference.function.template, reference.form
         self.gradients = {template.gradient(name): name for name in form.differentiated}
@@ -151,9 +146,10 @@ class Widening:
     def _add_runs(self, done: tuple[int, int], step: tuple[int, int]) -> None:
         for kind, gain, first, end in zip(("fine", "coarse"), (1, _COARSE_GAIN), done, step):
             for seed in range(first, end):
-                for name, error in self._errors(
-                    Noise(self.rounding, 100 * gain + seed, gain)
-                ).items():
+                run = self.rounding, 100 * gain + seed, gain
+                if run not in self.runs:
+                    self.runs[run] = self._errors(Noise(*run))
+                for name, error in self.runs[run].items():
                     getattr(self.spreads[name], kind).append(error)
         for spread in self.spreads.values():
             if not spread.fine:  # nothing shows how far a right kernel may err

@@ -26,6 +26,16 @@ _DERIVED = {
 }
 
 
+class WrongResult(Exception):
+    """A function's results are not of the kind that was described."""
+
+
+def check_shape(name: str, result: Any, out: Any) -> None:
+    """Axes of length 1 aside."""
+    if [n for n in result.shape if n != 1] != [n for n in out.shape if n != 1]:
+        raise WrongResult(f"{name} has shape {list(result.shape)}, not {list(out.shape)}")
+
+
 @functools.cache
 def derivation(rule: str) -> str:
     """Python for a derived argument."""

@@ -6,7 +6,7 @@ import contextlib
 import math
 import warnings
 from collections.abc import Iterator, Mapping
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, NamedTuple
 
 import numpy as np
 
@@ -23,6 +23,16 @@ if TYPE_CHECKING:
     from .wide import Wide
 
 Results = dict[str, Array]
+
+
+class Case(NamedTuple):
+    """One call, and what the reference made of it."""
+
+    arguments: Arguments
+    dtypes: dict[str, str]
+    want: Results
+    trace: Wide | None
+    errors: dict[object, Results]  # of its inexact runs so far
 
 
 class Reference:

@@ -1,9 +1,8 @@
-"""Answers the engine's calls in a worker: runs the kernel, and gives the wanted values."""
+"""Answers the engine's calls in a worker: above all, it runs the kernel."""
 
 from __future__ import annotations
 
 import contextlib
-import ctypes
 import math
 import os
 import sys
@@ -17,50 +16,36 @@ from .._invoke import is_out_of_memory, value_arrays
 from .._target import Target
 from .._trace import end_in_the_reference, summary, user_traceback
 from . import autotune, refusals, snippet
-from .arrays import Array, is_float
-from .calling import Function
+from .arrays import is_float
+from .calling import Function, WrongResult, check_shape
 from .form import Form
 from .keeps import keep_all
 from .layouts import laid_out
 from .poison import poison
-from .reference import Reference, Results
-from .spread import rounding_bound
+from .reference import Reference
 from .template import Arguments, Template
-from .unchecked import find_unchecked
-from .unfilled import TooCostly, numpy_allocations
+from .unfilled import numpy_allocations
+from .wanted import Wanted
 
-_ANY_NUMBER = 1e300  # as a bound: NaN, and so poison, still fails
 _FAR_BYTES = 1 << 30
-
-
-class WrongResult(Exception):
-    """The kernel's results are not of the kind that the reference's are."""
 
 
 class Overran(Exception):
     """The kernel wrote outside a tensor of its own."""
 
 
-def _without_unit_axes(shape: Any) -> list[int]:
-    return [extent for extent in shape if extent != 1]
-
-
-def _doubles_at(address: int, count: int, dtype: type = np.float64) -> Array:
-    return np.asarray((ctypes.c_double * count).from_address(address or 8)).view(dtype)
-
-
 class Server:
     def __init__(self, target: Target, form: Form) -> None:
         subject = target.subject
         assert subject
-        self.form, self.options = form, subject.options
+        self.form = form
         if form.unsupported:
             return
         self.template = template = Template(subject, form.example)
         self.library = template.library
         self.framework = framework_named(self.library.framework)
         self.kernel = Function(subject.kernel, subject, template, form)
-        self.reference = Reference(subject, template, form)
+        self.wanted = Wanted(Reference(subject, template, form), subject.options)
 
     def _params(self, call: _abi.Call, kinds: str) -> Arguments:
         """As they were written: the engine holds each as an f32, and all of one kind."""
@@ -76,8 +61,7 @@ class Server:
             out[...] = 0
             return
         result = self.library.release(result)
-        if _without_unit_axes(result.shape) != _without_unit_axes(out.shape):
-            raise WrongResult(f"{name} has shape {list(result.shape)}, not {list(out.shape)}")
+        check_shape(name, result, out)
         if result.dtype != out.dtype and is_float(self.library.dtype(out)):
             raise Skip(f"{name} is {result.dtype} for these arguments, and not as in the example")
         self.framework.store(out, self.library.convert(result.reshape(out.shape), out.dtype))
@@ -172,81 +156,11 @@ class Server:
                 self.framework.release_memory()
         return answer
 
-    def _wanted(self, found: Results, outputs: Results) -> Results:
-        """Raises if the reference's results do not fit the description."""
-        want = {}
-        for name, out in outputs.items():
-            values = found[name] if name in self.form.results else found.get(name, 0 * out)
-            if _without_unit_axes(values.shape) != _without_unit_axes(out.shape):
-                raise WrongResult(f"{name} has shape {list(values.shape)}, not {list(out.shape)}")
-            want[name] = values.reshape(out.shape).astype(out.dtype, copy=False)
-        return want
-
-    def _evaluate(self, call: _abi.Call, kinds: str, bounding: _abi.Bounding) -> None:
-        form, names, arrays = self.form, call.names(), value_arrays(call)
-        dtypes = {name: view.dtype for name, view in zip(names, call.views()) if view}
-        outputs = {name: arrays[name] for name in form.outputs}
-        arguments = self._params(call, kinds)
-        arguments.update({name: arrays[name] for name in form.inputs})
-        arguments.update(
-            {n: out.copy() for n, out in outputs.items() if form.outputs[n].get("updated")}
-        )
-        trace = self.reference.tracer()
-        is_exact, layouts = self.options.get("exact"), {}
-        if is_exact and bounding.got and self.library.name == "torch":
-            # The order of a sum, and so its last bit, may hang on the layout.
-            tensors = zip(names, bounding.layouts.contents.tensors())
-            layouts = {name: (t.stride[: t.rank], t.offset) for name, t in tensors}
-        try:
-            found = self.reference(arguments, dtypes, trace, layouts=layouts)
-            for name, out in outputs.items():
-                if name not in arguments:
-                    out[...] = 0
-            want = self._wanted(found, outputs)
-        except (Exception, TooCostly) as error:
-            bounding.refusal = f"the reference refused it: {summary(error)}".encode()[:200]
-            return
-        for name, out in outputs.items():
-            out[...] = want[name]
-        if trace is None and not is_exact and not form.only_memory:
-            return  # the engine probes for the bounds
-
-        unchecked = find_unchecked(form, arguments, want, self.options.get("nan") is True)
-        bounds = {
-            name: np.where(
-                unchecked[name],
-                np.inf,
-                _ANY_NUMBER if form.only_memory else rounding_bound(values, dtypes[name]),
-            )
-            for name, values in want.items()
-        }
-        if trace is not None and bounding.effort != _abi.HASTY and not form.only_memory:
-            from .bounds import Widening
-
-            got = None
-            if bounding.got:
-                got = {
-                    name: _doubles_at(bounding.got[names.index(name)], out.size, out.dtype.type)
-                    for name, out in outputs.items()
-                }
-            widening = Widening(self.reference, arguments, dtypes, (want, bounds, trace), got)
-            try:
-                widening.widen(self.options, bounding.effort == _abi.THOROUGH)
-            except TooCostly:
-                bounding.widening.gave_up = True
-                return
-            bounds = widening.bounds
-            bounding.widening.allowed_tf32 = widening.allowed_tf32
-            for name, common in widening.common_bounds.items():
-                bounding.widening.scale_bound[names.index(name)] = common if common < 1 else 0
-        for name, bound in bounds.items():
-            _doubles_at(bounding.bound[names.index(name)], bound.size)[:] = bound.reshape(-1)
-
     def evaluate(self, call: _abi.Call, kinds: str, bounding: _abi.Bounding) -> None:
         try:
             if not self.form.unsupported:
                 with np.errstate(all="ignore"):
-                    self._evaluate(call, kinds, bounding)
+                    self.wanted.give(call, self._params(call, kinds), bounding)
         except BaseException as error:
             end_in_the_reference(error)
 

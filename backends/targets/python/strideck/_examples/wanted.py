@@ -1,0 +1,127 @@
+"""Gives the engine a case's wanted values, and their bounds."""
+
+from __future__ import annotations
+
+import ctypes
+import hashlib
+from collections.abc import Mapping
+from typing import Any
+
+import numpy as np
+
+from .. import _abi
+from .._invoke import value_arrays
+from .._trace import summary
+from .arrays import Array
+from .calling import check_shape
+from .reference import Case, Reference, Results
+from .spread import rounding_bound
+from .template import Arguments
+from .unchecked import find_unchecked
+from .unfilled import TooCostly
+
+_ANY_NUMBER = 1e300  # as a bound: NaN, and so poison, still fails
+_KEPT_CASES = 10  # a batch is evaluated before any of it is judged
+_LARGEST_KEPT = 1 << 17  # elements
+
+
+def _values_at(address: int, count: int, dtype: type = np.float64) -> Array:
+    return np.asarray((ctypes.c_double * count).from_address(address or 8)).view(dtype)
+
+
+def _key(arguments: Arguments, dtypes: dict[str, str]) -> bytes:
+    key = hashlib.blake2b(repr(dtypes).encode())
+    for value in arguments.values():
+        is_array = isinstance(value, np.ndarray)
+        key.update(repr(value.shape if is_array else value).encode())
+        key.update(value.tobytes() if is_array else b"")
+    return key.digest()
+
+
+class Wanted:
+    def __init__(self, reference: Reference, options: Mapping[str, Any]) -> None:
+        self.reference, self.form, self.options = reference, reference.form, options
+        # A diagnosis runs the same values again and again, in other layouts.
+        self.kept: dict[bytes, Case] = {}
+
+    def _new_case(
+        self, arguments: Arguments, dtypes: dict[str, str], outputs: Results, **how: Any
+    ) -> Case:
+        trace = self.reference.tracer()
+        found, want = self.reference(arguments, dtypes, trace, **how), {}
+        for name, out in outputs.items():
+            values = (
+                found[name] if name in self.form.results else found.get(name, np.zeros_like(out))
+            )
+            check_shape(name, values, out)
+            want[name] = values.reshape(out.shape).astype(out.dtype, copy=False)
+        return Case(arguments, dtypes, want, trace, {})
+
+    def _case(self, call: _abi.Call, params: Arguments, bounding: _abi.Bounding) -> Case:
+        """Raises if the reference refuses it, or if its results do not fit the description."""
+        form, names, arrays = self.form, call.names(), value_arrays(call)
+        dtypes = {name: view.dtype for name, view in zip(names, call.views()) if view}
+        outputs = {name: arrays[name] for name in form.outputs}
+        given = [*form.inputs, *(name for name in outputs if form.outputs[name].get("updated"))]
+        arguments = {
+            **params,
+            **{n: None if arrays[n] is None else arrays[n].copy() for n in given},
+        }
+        if self.options.get("exact") and bounding.got and form.library == "torch":
+            # The order of a sum, and so its last bit, may hang on the layout.
+            tensors = zip(names, bounding.layouts.contents.tensors())
+            layouts = {name: (t.stride[: t.rank], t.offset) for name, t in tensors}
+            return self._new_case(arguments, dtypes, outputs, layouts=layouts)
+        if not self.reference.is_traced or sum(map(np.size, arrays.values())) > _LARGEST_KEPT:
+            return self._new_case(arguments, dtypes, outputs)
+        key = _key(arguments, dtypes)
+        is_new = key not in self.kept
+        self.kept[key] = (
+            self._new_case(arguments, dtypes, outputs) if is_new else self.kept.pop(key)
+        )
+        if len(self.kept) > _KEPT_CASES:
+            del self.kept[next(iter(self.kept))]
+        return self.kept[key]
+
+    def _widened(
+        self, case: Case, floors: Results, names: list[str], bounding: _abi.Bounding
+    ) -> Results:
+        from .bounds import Widening
+
+        got = {
+            name: _values_at(bounding.got[names.index(name)], want.size, want.dtype.type)
+            for name, want in case.want.items()
+            if bounding.got
+        }
+        widening = Widening(self.reference, case, floors, got or None)
+        try:
+            widening.widen(self.options, bounding.effort == _abi.THOROUGH)
+        except TooCostly:
+            bounding.widening.gave_up = True
+            return floors
+        bounding.widening.allowed_tf32 = widening.allowed_tf32
+        for name, common in widening.common_bounds.items():
+            bounding.widening.scale_bound[names.index(name)] = common if common < 1 else 0
+        return widening.bounds
+
+    def give(self, call: _abi.Call, params: Arguments, bounding: _abi.Bounding) -> None:
+        try:
+            case = self._case(call, params, bounding)
+        except (Exception, TooCostly) as error:
+            bounding.refusal = f"the reference refused it: {summary(error)}".encode()[:200]
+            return
+        form, names, arrays = self.form, call.names(), value_arrays(call)
+        for name, values in case.want.items():
+            arrays[name][...] = values
+        if case.trace is None and not self.options.get("exact") and not form.only_memory:
+            return  # the engine probes for the bounds
+
+        unchecked = find_unchecked(form, case.arguments, case.want, self.options.get("nan") is True)
+        bounds = {}
+        for name, values in case.want.items():
+            least = _ANY_NUMBER if form.only_memory else rounding_bound(values, case.dtypes[name])
+            bounds[name] = np.where(unchecked[name], np.inf, least)
+        if case.trace is not None and bounding.effort != _abi.HASTY and not form.only_memory:
+            bounds = self._widened(case, bounds, names, bounding)
+        for name, bound in bounds.items():
+            _values_at(bounding.bound[names.index(name)], bound.size)[:] = bound.reshape(-1)
