@@ -54,7 +54,12 @@ def assert_close():
         torch.testing.assert_close(got, want.to(got.dtype), rtol=1e-2, atol=1e-2)
 
 def compare():
-    options = {} if torch.cuda.is_available() else {"dtype": "f16,f32", "scale": "small"}
+    # The interpreter has no bf16, and takes milliseconds for each row.
+    names = kernel.__code__.co_varnames[: kernel.__code__.co_argcount]
+    rows = "ids" if "ids" in names else names[0]
+    few = [f"{rows}.shape[0] <= 40"]
+    interpreted = {"dtype": "f16,f32", "scale": "small", "requires": few}
+    options = {} if torch.cuda.is_available() else interpreted
     strideck.compare(kernel, reference, example, cases=int(sys.argv[2]), **options)
 
 failed = {}
