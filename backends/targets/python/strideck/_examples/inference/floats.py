@@ -117,7 +117,7 @@ def find_specials(probe: Probe) -> None:
         least, most = (0, 0) if is_gradient else about.get("domain", (None, None))
         is_mask = np.isneginf(seen).any() and name in form.inputs
         specials = {
-            "nan": wants_nan or (can_spread and wants_nan is None),
+            "nan": wants_nan or (can_spread and wants_nan is None and not is_gradient),
             "inf": is_elementwise and most is None,
             "-inf": is_mask
             or (least is None and (is_elementwise or _takes_a_mask(probe, name, before))),
