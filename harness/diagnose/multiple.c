@@ -35,7 +35,7 @@ static bool is_ruled_out(const search *s, int64_t multiple) {
 /* Takes in the open candidates with this odd part, while they fit. */
 static int64_t with_factors(const search *s, int64_t extent, int64_t odd) {
     for (int64_t k = odd; k <= (odd == 1 ? LARGEST_POWER : LARGEST_MULTIPLE); k *= 2) {
-        const int64_t common = extent / sd_common_divisor(extent, k) * k;
+        const int64_t common = extent / sd_gcd(extent, k) * k;
         if (common <= s->longest && !is_ruled_out(s, k)) extent = common;
     }
     return extent;

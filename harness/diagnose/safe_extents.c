@@ -21,7 +21,7 @@ static int slot_of(const sd_multiple *multiple, const sd_case *c) {
 static int64_t step_of(const sd_multiple *multiple, const sd_case *c, int slot) {
     int64_t step = multiple->of;
     for (int d = 0; d < c->problem.rank && multiple->anchor == SD_OF_ALL_AXES; d++)
-        if (d != slot) step /= sd_common_divisor(step, c->problem.extent[d]);
+        if (d != slot) step /= sd_gcd(step, c->problem.extent[d]);
     return step;
 }
 

@@ -31,13 +31,4 @@ bool sd_extents_are_safe(const sd_safe_extents *safe, const sd_case *c);
  * was, if the target accepts no such case. */
 bool sd_make_extents_safe(const sd_safe_extents *safe, const sd_contract *contract, sd_case *c);
 
-static inline int64_t sd_common_divisor(int64_t a, int64_t b) {
-    while (b) {
-        const int64_t rest = a % b;
-        a = b;
-        b = rest;
-    }
-    return a;
-}
-
 #endif
