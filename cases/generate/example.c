@@ -74,20 +74,26 @@ static bool takes(const sd_operand *operand, sd_special special) {
     return flags[special] & (operand->holding ? operand->holding->specials : ~0U);
 }
 
-static void draw_data(sd_draft *draft) {
-    static const sd_special specials[] = {SD_NAN,    SD_INFINITY, SD_MINUS_INFINITY,
-                                          SD_MASKED, SD_ZERO,     SD_ZERO_ROWS};
+static bool plant_special(sd_draft *draft) {
+    /* NaN comes often, since it shows "zero times garbage" only where no result may read it. */
+    static const sd_special specials[] = {SD_NAN,    SD_NAN,  SD_NAN,       SD_INFINITY,
+                                          SD_MASKED, SD_ZERO, SD_ZERO_ROWS, SD_MINUS_INFINITY};
     sd_case *c = draft->c;
     int count;
-    sd_draft_data(draft);
-    SD_EACH_OPERAND(operand, c) operand->content.special = SD_NO_SPECIAL;
-    if (sd_below(&draft->rng, 2)) return;
     const int operand = nth_given_operand(c->op, sd_below(&draft->rng, 1 << 20), &count);
     const sd_special special = SD_PICK(&draft->rng, specials);
     const bool is_zero = special == SD_ZERO || special == SD_ZERO_ROWS;
-    if (sd_is_float(c->operand[operand].dtype) && takes(&c->op->operand[operand], special) &&
-        (is_zero || !draft->generator->contract->numerics.finite_only))
-        c->operand[operand].content.special = (uint8_t)special;
+    const bool fits = sd_is_float(c->operand[operand].dtype) &&
+                      takes(&c->op->operand[operand], special) &&
+                      (is_zero || !draft->generator->contract->numerics.finite_only);
+    if (fits) c->operand[operand].content.special = (uint8_t)special;
+    return fits;
+}
+
+static void draw_data(sd_draft *draft) {
+    sd_draft_data(draft);
+    SD_EACH_OPERAND(operand, draft->c) operand->content.special = SD_NO_SPECIAL;
+    for (int tries = 3 * sd_below(&draft->rng, 2); tries > 0 && !plant_special(draft);) tries--;
 }
 
 static bool drawn(sd_draft *draft) {

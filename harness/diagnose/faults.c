@@ -175,9 +175,12 @@ static sd_fault *attribute(sd_faults *faults, sd_executor *executor, sd_case c,
         if (sd_is_dense_fault(fault) && !sd_case_equal(&plain, &c)) return fault;
     }
     if (fault) return fault;
-    for (sd_fault *known = faults->item; known < faults->item + faults->count; known++)
-        if (!fault || known->count > fault->count) fault = known;
-    return fault ? fault : record(faults, &(sd_fault){SD_CAUSE_UNKNOWN, SD_NO_OPERAND, c, verdict});
+    if (faults->count == 0)
+        return record(faults, &(sd_fault){SD_CAUSE_UNKNOWN, SD_NO_OPERAND, c, verdict});
+    int commonest = 0;
+    for (int i = 1; i < faults->count; i++)
+        if (faults->item[i].count > faults->item[commonest].count) commonest = i;
+    return &faults->item[commonest];
 }
 
 /* Once calls are known to affect each other, only a new worker can show another fault. That is

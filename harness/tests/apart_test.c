@@ -11,7 +11,7 @@ static outcome sweep(const char *body, const char *options) {
                                      "    outputs={'out': ['n']}, reference=lambda x: -x)\n"
                                      "def f(x):\n%s",
                              body);
-    write_file("t.py", source);
+    write_file("t.py", "%s", source);
     free(source);
     return strideck("run t.py --scale small %s", options);
 }

@@ -15,7 +15,7 @@ static outcome sweep(const char *operand, const char *keys, const char *always,
                           "    if %s:\n        open('seen', 'w').close()\n"
                           "    return y.copy()\n",
                   operand, keys, always, sometimes);
-    write_file("t.py", source);
+    write_file("t.py", "%s", source);
     free(source);
     return shell("rm -f seen; \"$STRIDECK\" run t.py --scale small --cases 500 && test -f seen");
 }

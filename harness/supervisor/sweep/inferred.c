@@ -65,7 +65,8 @@ void sd_describe_inferred(cJSON *report, cJSON *json, const sd_target *target) {
                     note.length ? "; " : "", sd_grouped(sum.allowed_tf32).text);
     if (note.length) sd_json_set_text(json, "note", note.chars);
     free(note.chars);
-    if (sum.refused > sum.ran && !cJSON_IsTrue(sd_json_get(inferred, "is_unsupported")))
+    if (sum.refusals->child && sum.refused > sum.ran &&
+        !cJSON_IsTrue(sd_json_get(inferred, "is_unsupported")))
         sd_json_take_text(json, "warning", refusal_warning(&sum, target->contract.op));
     cJSON_Delete(sum.refusals);
 }

@@ -1,3 +1,6 @@
+#include <math.h>
+#include <stdint.h>
+
 void reference(const double *x, double *out, int64_t rows, int64_t n) {
     for (const double *end = x + rows * n; x < end; x += n, out += n) {
         double top = -INFINITY, total = 0;
