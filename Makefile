@@ -71,7 +71,8 @@ sanitize: | $(AFTER_SETUP)
 	$(MAKE) BUILD=$(BUILD)/sanitize CFLAGS='-O1 -g -fsanitize=address,undefined' \
 	    TEST_FLAGS="$(or $(TEST_FLAGS),--filter '!(corpus|builtin|torch)/*')" check
 
-test: check check-examples
+test: check
+	$(MAKE) check-examples
 	$(MAKE) sanitize
 
 -include $(wildcard */build.mk */*/build.mk */*/*/build.mk)
