@@ -135,6 +135,9 @@ def _describe_plain(probe: Probe, limits: Limits) -> None:
 def _keep_as_it_is(probe: Probe, name: str) -> None:
     """Only the kernel reads it, so nothing tells what else would be valid."""
     about, seen = probe.form.operands()[name], probe.values[name]
+    given = probe.subject.options.get("inputs", {}).get(name)
+    if isinstance(given, dict) and given.keys() & {"make", "range", "holds"}:
+        return
     about["keeps"] = {"values": seen.ravel()[:_MOST_LISTED].tolist()}
     probe.form.pin(list(probe.form.example_sizes))
     probe.form.notes.append(
@@ -191,20 +194,12 @@ def _heed_upper_bounds(probe: Probe, name: str) -> None:
 
 
 def find_integers(probe: Probe, writes_by_index: bool) -> None:
-    given = {**probe.subject.options.get("inputs", {}), **probe.subject.options.get("outputs", {})}
     for name in integer_operands(probe):
         about = probe.form.operands()[name]
-        is_given = isinstance(given.get(name), dict) and given[name].keys() & {
-            "make",
-            "range",
-            "holds",
-        }
         if name in probe.ends:
             _allow_empty_sequences(probe, name)
-        elif about.get("keeps") or is_given or not probe.seen[name].size:
-            about["range"] = (
-                [0, 100] if about.get("keeps") else [0, int(probe.seen[name].max(initial=0)) + 1]
-            )
+        elif about.get("keeps") or not probe.seen[name].size:
+            about["range"] = [0, 100]  # a rule reshapes these, and needs only their proportions
         elif name in probe.form.outputs and not probe.seen[name].any():
             about["keeps"] = "zeros"
         else:
