@@ -43,11 +43,12 @@ static outcome sweep(const row_kernel *kernel, int way, int dropped, int least) 
     char *keys = sd_format(
         "\"op\": \"%s\", \"entry\": \"k\", \"dtypes\": [\"f32\"], \"accumulate\": \"bf16\","
         "\"nan\": false, \"let\": {\"length\": \"%s\", \"lines\": \"%s\"},"
-        "\"requires\": [\"%s\", \"length >= %d\"], \"args\": [%s, \"ptr out\", \"i64 lines\","
+        "\"requires\": [\"%s\", \"length >= %d\"%s], \"args\": [%s, \"ptr out\", \"i64 lines\","
         "\"i64 length\", \"i64 length - %d\", \"i32 %d\"], \"grid\": [\"cdiv(lines, 4)\"], "
         "\"block\": [4]",
-        kernel->op, kernel->length, kernel->rows, kernel->clauses, least, kernel->arguments,
-        dropped, way);
+        kernel->op, kernel->length, kernel->rows, kernel->clauses, least,
+        dropped ? ", \"out.numel <= 16\"" : "" /* so that its diagnosis is quick */,
+        kernel->arguments, dropped, way);
     write_kernel(keys, source);
     free(keys);
     free(source);
