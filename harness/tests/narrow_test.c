@@ -30,6 +30,7 @@ static const char prelude[] =
 /* One work-item for each row of `n` terms, of which it takes `kept`. */
 typedef struct row_kernel {
     const char *op, *inputs, *arguments, *length, *rows, *clauses, *body;
+    bool is_slow; /* so its dropped term is sought, and diagnosed, among few results */
 } row_kernel;
 
 static outcome sweep(const row_kernel *kernel, int way, int dropped, int least) {
@@ -47,8 +48,7 @@ static outcome sweep(const row_kernel *kernel, int way, int dropped, int least) 
         "\"i64 length\", \"i64 length - %d\", \"i32 %d\"], \"grid\": [\"cdiv(lines, 4)\"], "
         "\"block\": [4]",
         kernel->op, kernel->length, kernel->rows, kernel->clauses, least,
-        dropped ? ", \"out.numel <= 16\"" : "" /* so that its diagnosis is quick */,
-        kernel->arguments, dropped, way);
+        dropped && kernel->is_slow ? ", \"out.numel <= 16\"" : "", kernel->arguments, dropped, way);
     write_kernel(keys, source);
     free(keys);
     free(source);
@@ -132,5 +132,6 @@ Test(narrow, attention) {
         "    mixed = R(R(mixed * keep) + R(share * value[at + row % d]));"
         "    top = next;"
         "}"
-        "out[row] = R(mixed / total);"});
+        "out[row] = R(mixed / total);",
+        .is_slow = true});
 }
