@@ -1,6 +1,6 @@
 #include "cases/case.h"
 
-const char *const sd_scale_names[SD_SCALE_COUNT] = {"small", "long", "wide", "huge"};
+const char *const sd_scale_names[SD_SCALE_COUNT] = {"small", "long", "wide", "huge", "model"};
 
 bool sd_layout_is_far(const sd_layout *layout) {
     return layout->far_stride > 0 || layout->lead > 1 << 20;
@@ -25,7 +25,9 @@ void sd_case_init(sd_case *c, const sd_op *op) {
 bool sd_case_equal(const sd_case *a, const sd_case *b) {
     const sd_problem *p = &a->problem, *q = &b->problem;
     if (a->op != b->op || a->seed != b->seed || a->dtype != b->dtype || a->form != b->form ||
-        a->giant_slot != b->giant_slot || a->unoptimised != b->unoptimised || p->rank != q->rank)
+        a->giant_slot != b->giant_slot || a->unoptimised != b->unoptimised || p->rank != q->rank ||
+        a->is_model_sized != b->is_model_sized ||
+        memcmp(a->period, b->period, sizeof a->period) != 0)
         return false;
     for (int i = sd_param_count(a->op) - 1; i >= 0; i--)
         if (p->param_type[i] != q->param_type[i] ||

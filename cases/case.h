@@ -5,10 +5,12 @@
 #include "cases/data/content.h"
 #include "cases/layout.h"
 
-typedef enum sd_scale { SD_SMALL, SD_LONG, SD_WIDE, SD_HUGE, SD_SCALE_COUNT } sd_scale;
+/* Seeds and journals go by these numbers: only append. */
+typedef enum sd_scale { SD_SMALL, SD_LONG, SD_WIDE, SD_HUGE, SD_MODEL, SD_SCALE_COUNT } sd_scale;
 extern const char *const sd_scale_names[SD_SCALE_COUNT];
 enum { SD_LONGEST_SMALL = 1025 /* extent */ };
-enum { SD_MOST_ELEMENTS = 1 << 23 /* of an operand, in a case that the host holds whole */ };
+enum { SD_MOST_ELEMENTS = 1 << 30 /* of an operand, in any case but a giant one */ };
+enum { SD_LEAST_MODEL_WORK = 1 << 19 /* with less, a case is small or long */ };
 
 /* How a giant extent is stood in for by a short one, on which the reference runs. Case ids store
  * these numbers: only append. */
@@ -41,6 +43,9 @@ typedef struct sd_case {
     uint8_t dtype;
     uint8_t scale; /* sd_case_call restates it if a change has taken the case to another */
     uint8_t form, giant_slot;
+    bool is_model_sized; /* so it may ask far more of the host than a long case */
+    /* Where above 0, the data repeats along that slot, and the reference gets one period. */
+    uint8_t period[SD_SLOT_COUNT];
     bool unoptimised; /* for compilers that hide signed overflow by widening it */
     sd_operand_case operand[SD_MAX_OPERANDS]; /* only those that the op has mean anything */
 } sd_case;
@@ -54,7 +59,7 @@ typedef struct sd_case {
 
 /* What follows from a case, short of its data. It points into itself, so it must not be moved. */
 typedef struct sd_geometry {
-    const sd_call *model; /* what the reference is given: `call`, unless an extent is giant */
+    const sd_call *model; /* what the reference is given: `call`, or one that stands for it */
     int giant_axis[SD_MAX_OPERANDS]; /* or SD_NO_AXIS */
     sd_call call;                    /* what the target is given */
     sd_call shortened;
@@ -79,6 +84,10 @@ bool sd_case_call(sd_case *c, sd_call *call);
 void sd_case_geometry(const sd_case *c, sd_geometry *geometry);
 /* Of a case with a giant extent. False if the op does not define the model. */
 bool sd_case_model(const sd_case *c, const sd_call *call, sd_call *model, int *giant_axis);
+/* Of a periodic case. Its tensors are dense, with their axes in the order that `call` has them. */
+bool sd_case_one_period(const sd_case *c, const sd_call *call, sd_call *model);
+/* The work of the call that the reference is given. */
+double sd_case_reference_work(const sd_case *c);
 /* Shapes only, and cheaper. */
 bool sd_case_shapes(const sd_case *c, sd_call *call);
 bool sd_case_equal(const sd_case *a, const sd_case *b);
@@ -108,6 +117,11 @@ static inline bool sd_case_is_huge(const sd_case *c) {
     return c->scale == SD_HUGE;
 }
 
+static inline bool sd_case_is_periodic(const sd_case *c) {
+    static const uint8_t none[SD_SLOT_COUNT];
+    return c->is_model_sized && memcmp(c->period, none, sizeof none) != 0;
+}
+
 /* The operand whose buffer holds this one: itself, unless it is also an output. */
 static inline int sd_case_home(const sd_case *c, int operand) {
     return c->operand[operand].alias ? c->operand[operand].alias - 1 : operand;
@@ -131,6 +145,11 @@ sd_content sd_case_content(const sd_case *c);
 static inline int sd_growing_slot(const sd_case *c) {
     return c->form == SD_WHOLE ? sd_longest_slot(&c->problem) : c->giant_slot;
 }
+static inline bool sd_slot_is_giant(const sd_case *c, int slot) {
+    if (c->form != SD_WHOLE) return slot == c->giant_slot;
+    return !c->is_model_sized && c->problem.extent[slot] > 1 << 24;
+}
+
 /* The union over all operands; just SD_DENSE if there are none. */
 unsigned sd_case_features(const sd_case *c, const sd_call *call);
 /* Whether the operand may have this feature at all. */

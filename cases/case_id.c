@@ -169,7 +169,7 @@ static void code_record(codec *io, sd_case *c) {
 
 /* Version 2 follows the record with fields of three numbers each: a tag, the operand or parameter,
  * and a value. They correct what the record says, and end at a tag of 0. Only append. */
-enum { TAG_END, TAG_CHOICE, TAG_FIRST_OPERAND_FIELD };
+enum { TAG_END, TAG_CHOICE, TAG_FIRST_OPERAND_FIELD, TAG_MODEL_SIZED = 29, TAG_PERIOD };
 static const struct {
     size_t offset; /* of a byte of sd_operand_case */
     uint8_t most;
@@ -202,6 +202,9 @@ static void write_fields(codec *io, const sd_case *c, const sd_case *recorded) {
         if (c->problem.param_type[p] != recorded->problem.param_type[p])
             write_field(io, TAG_CHOICE, p,
                         choice_hash(&c->op->param[p], sd_param_choice(c->op, &c->problem, p)));
+    if (c->is_model_sized) write_field(io, TAG_MODEL_SIZED, 0, 1);
+    for (int slot = 0; slot < SD_SLOT_COUNT; slot++)
+        if (c->period[slot]) write_field(io, TAG_PERIOD, slot, c->period[slot]);
     for (int f = 0; f < SD_COUNT(operand_fields); f++) {
         for (int o = 0; o < sd_operand_count(c->op); o++) {
             const uint8_t value = ((const uint8_t *)&c->operand[o])[operand_fields[f].offset];
@@ -226,6 +229,11 @@ static void read_fields(codec *io, sd_case *c) {
         const uint64_t value = code(io, 0, UINT64_MAX);
         if (tag == TAG_CHOICE)
             io->bad |= !read_choice(c, which, value);
+        else if (tag == TAG_MODEL_SIZED)
+            c->is_model_sized = true;
+        else if (tag == TAG_PERIOD && c->is_model_sized && which < SD_SLOT_COUNT &&
+                 value <= UINT8_MAX)
+            c->period[which] = (uint8_t)value;
         else if (f >= SD_COUNT(operand_fields) || value > operand_fields[f].most)
             io->is_newer = true;
         else if (which < sd_operand_count(c->op))

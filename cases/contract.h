@@ -26,6 +26,7 @@ typedef struct sd_contract {
     sd_numerics numerics;
     bool in_place;
     bool asks_for_nan;      /* in so many words, as an own op must */
+    bool admits_only_large; /* so that its cases are all of the scale `model` */
     unsigned inexpressible; /* the layout features that its framework has no tensors for */
 } sd_contract;
 

@@ -1,6 +1,8 @@
 /* The shapes of a case, and the short model that stands in for a giant one. */
 #include "cases/case.h"
 
+#include <math.h>
+
 enum { MAX_PERIOD_ELEMENTS = 1 << 19 };
 
 static bool shapes_with(const sd_case *c, int slot, int64_t extent, sd_call *call) {
@@ -65,6 +67,35 @@ bool sd_case_model(const sd_case *c, const sd_call *call, sd_call *model, int *g
     return true;
 }
 
+static void make_dense_in_order_of(const sd_tensor *real, sd_tensor *tensor) {
+    for (int d = 0; d < tensor->rank; d++) {
+        tensor->stride[d] = !tensor->absent;
+        for (int inner = 0; inner < tensor->rank; inner++)
+            if (real->stride[inner] < real->stride[d]) tensor->stride[d] *= tensor->shape[inner];
+    }
+}
+
+static bool shapes_of_one_period(const sd_case *c, sd_call *model) {
+    sd_case one;
+    sd_case_copy(&one, c);
+    for (int slot = 0; slot < SD_SLOT_COUNT; slot++)
+        if (c->period[slot])
+            one.problem.extent[slot] = SD_MIN(c->period[slot], c->problem.extent[slot]);
+    return sd_case_shapes(&one, model);
+}
+
+bool sd_case_one_period(const sd_case *c, const sd_call *call, sd_call *model) {
+    if (!shapes_of_one_period(c, model)) return false;
+    for (int o = 0; o < sd_operand_count(c->op); o++)
+        make_dense_in_order_of(&call->tensor[o], &model->tensor[o]);
+    return true;
+}
+
+double sd_case_reference_work(const sd_case *c) {
+    sd_call model;
+    return shapes_of_one_period(c, &model) ? sd_call_work(&model) : INFINITY;
+}
+
 int64_t sd_unique_capacity(const sd_tensor *tensor) {
     if (tensor->range) return tensor->range;
     const sd_dtype_info *info = &sd_dtypes[tensor->dtype];
@@ -78,7 +109,9 @@ void sd_case_geometry(const sd_case *c, sd_geometry *geometry) {
         sd_layout_apply(&c->operand[o].layout, &geometry->call.tensor[o]);
         geometry->giant_axis[o] = SD_NO_AXIS;
     }
-    geometry->model = c->form == SD_WHOLE ? &geometry->call : &geometry->shortened;
+    const bool is_periodic = sd_case_is_periodic(c);
+    geometry->model = c->form == SD_WHOLE && !is_periodic ? &geometry->call : &geometry->shortened;
+    if (is_periodic) sd_case_one_period(c, &geometry->call, &geometry->shortened);
     if (c->form != SD_WHOLE)
         sd_case_model(c, &geometry->call, &geometry->shortened, geometry->giant_axis);
 }

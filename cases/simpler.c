@@ -49,7 +49,7 @@ static void measure(const sd_case *c, int64_t *m) {
     m[2] += flavoured;
     m[3] += c->problem.rank == 0 && c->op->max_rank > 0 && c->op->min_rank == 0;
     for (int s = sd_problem_slots(c->op, &c->problem, slots) - 1; s >= 0; s--)
-        m[5] += c->problem.extent[slots[s]];
+        m[5] += c->problem.extent[slots[s]] + c->period[slots[s]];
     for (int p = 0; p < sd_param_count(c->op); p++) {
         const sd_param *param = &c->op->param[p];
         const double plainest = param->kind == SD_PARAM_VALUE && !sd_is_float(c->dtype)
@@ -106,6 +106,7 @@ static void drop_axis(sd_case *c, int axis) {
     sd_problem *problem = &c->problem;
     memmove(&problem->extent[axis], &problem->extent[axis + 1],
             (size_t)(--problem->rank - axis) * sizeof(int64_t));
+    memmove(&c->period[axis], &c->period[axis + 1], (size_t)(problem->rank - axis));
     for (int p = 0; p < sd_param_count(c->op); p++)
         if (c->op->param[p].kind == SD_PARAM_AXIS)
             problem->param[p] -= problem->param[p] > axis || problem->param[p] == problem->rank;
@@ -162,6 +163,14 @@ static void offer_plainer_data(search *s) {
     sd_case_set_unique(&s->next, has_ties(s->from));
     offer(s);
     sd_case_separate_outputs(&s->next);
+    offer(s);
+}
+
+/* They make every later step quicker, and a repro shorter. */
+static void offer_short_periods(search *s) {
+    enum { SHORT_PERIOD = 7 };
+    for (int slot = 0; slot < SD_SLOT_COUNT; slot++)
+        s->next.period[slot] = SD_MIN(s->next.period[slot], SHORT_PERIOD);
     offer(s);
 }
 
@@ -305,6 +314,7 @@ bool sd_each_simpler(const sd_case *c, sd_visit *visit, void *context) {
     sd_case_shapes(&from, &s.call);
     sd_case_make_dense(&s.next);
     offer(&s);
+    offer_short_periods(&s);
     if (operands > SD_FEW) offer_dense_groups(&s);
     offer_fewer_operands(&s);
     offer_plainer_data(&s);

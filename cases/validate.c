@@ -6,7 +6,7 @@
 #include <stdlib.h>
 
 enum {
-    MAX_STAGED = SD_MOST_ELEMENTS,
+    MAX_STAGED = 1 << 23,
     MAX_STAGED_END = 1 << 25,
     MAX_WIDE_ELEMENTS = 1 << 18,
     MAX_FAR_ROWS = 64,
@@ -17,9 +17,10 @@ enum {
         4096, /* on one element: more makes a right kernel's atomics look like a hang */
 };
 #define MAX_WORK 0x1p28
+#define MAX_MODEL_WORK 0x1p36
 #define MAX_GIANT_BYTES 0x1p39
 
-/* The device compares a huge output with intervals, which cannot express a choice of answers. */
+/* Where one period stands for the rest, each cannot have its own choice of answers. */
 static bool has_one_answer(const sd_case *c, const sd_call *model) {
     if (!c->op->settle || c->form == SD_STRETCHED) return true;
     for (int o = 0; o < sd_first_output(c->op); o++) {
@@ -83,6 +84,52 @@ static bool giant_is_sound(const sd_case *c, const sd_call *call) {
     return !sd_case_content(c).special && !sd_case_is_in_place(c) && has_one_answer(c, &model);
 }
 
+/* Whether one period of the operand, laid end to end along each axis, is a valid whole. */
+static bool can_repeat(const sd_case *c, int operand, const sd_tensor *real, const sd_tensor *one) {
+    const sd_layout *layout = &c->operand[operand].layout;
+    const sd_operand *about = &c->op->operand[operand];
+    if (real->absent) return true;
+    if (real->numel == 0 || layout->flipped || layout->repeated || layout->window ||
+        c->operand[operand].alias || real->range != one->range || real->least != one->least ||
+        real->most != one->most)
+        return false;
+    unsigned repeated = 0;
+    for (int slot = 0; slot < SD_SLOT_COUNT; slot++) {
+        const int axis = c->period[slot] ? sd_slot_axis(c, slot, operand) : SD_NO_AXIS;
+        if (axis == SD_NO_AXIS) continue;
+        if (real->shape[axis] * c->period[slot] != one->shape[axis] * c->problem.extent[slot] ||
+            about->always_unique || sd_is_structured(about->holding) ||
+            (c->op->settle && (real->unique_axis == axis || real->unique_axis == SD_ALL_AXES)))
+            return false;
+        repeated |= SD_BIT(axis);
+    }
+    for (int d = 0; d < real->rank; d++)
+        if (real->shape[d] != one->shape[d] && !(repeated & SD_BIT(d))) return false;
+    return true;
+}
+
+static bool periods_are_sound(const sd_case *c, const sd_call *call) {
+    sd_call model;
+    if (!sd_case_one_period(c, call, &model) || !has_one_answer(c, &model)) return false;
+    for (int slot = 0; slot < SD_SLOT_COUNT; slot++)
+        if (c->period[slot] && !(c->op->growth(&c->problem, slot) & SD_CAN_TILE)) return false;
+    for (int o = 0; o < sd_operand_count(c->op); o++)
+        if (!can_repeat(c, o, &call->tensor[o], &model.tensor[o])) return false;
+    return true;
+}
+
+/* Whether it fits in memory is for the machine to say. */
+static bool model_is_sound(const sd_case *c, const sd_call *call) {
+    for (int o = 0; o < sd_operand_count(c->op); o++) {
+        const sd_tensor *tensor = &call->tensor[o];
+        if (tensor->numel > SD_MOST_ELEMENTS || sd_tensor_end(tensor) > INT32_MAX ||
+            (tensor->numel == 0 && !tensor->absent))
+            return false;
+    }
+    return sd_case_reference_work(c) <= MAX_MODEL_WORK &&
+           (!sd_case_is_periodic(c) || periods_are_sound(c, call));
+}
+
 static bool collisions_are_few(const sd_case *c, const sd_call *call) {
     for (int o = 0; o < sd_first_output(c->op); o++) {
         const sd_tensor *index = &call->tensor[o];
@@ -95,6 +142,7 @@ static bool collisions_are_few(const sd_case *c, const sd_call *call) {
 
 static bool fits_the_host(const sd_case *c, const sd_call *call) {
     const bool wide = sd_case_is_wide(c);
+    if (c->is_model_sized) return c->scale == SD_MODEL && model_is_sound(c, call);
     for (int o = sd_operand_count(c->op) - 1; o >= 0; o--) {
         const sd_tensor *tensor = &call->tensor[o];
         const sd_layout *layout = &c->operand[o].layout;
@@ -141,6 +189,7 @@ static sd_scale scale_of(const sd_case *c) {
     if (c->form != SD_WHOLE) return c->form == SD_INDEXED ? SD_WIDE : SD_HUGE;
     SD_EACH_OPERAND(operand, c)
         if (sd_layout_is_far(&operand->layout)) return SD_WIDE;
+    if (c->is_model_sized) return SD_MODEL;
     for (int slot = SD_SIZE0 + sd_size_count(c->op) - 1; slot >= 0; slot--)
         if (c->problem.extent[slot] > SD_LONGEST_SMALL) return SD_LONG;
     return SD_SMALL;
@@ -157,9 +206,16 @@ static void tidy_values(sd_case *c) {
     if (c->form == SD_WHOLE) c->giant_slot = 0;
 }
 
+static void tidy_periods(sd_case *c, const sd_call *call) {
+    c->is_model_sized = c->is_model_sized && sd_call_work(call) >= SD_LEAST_MODEL_WORK;
+    for (int slot = 0; slot < SD_SLOT_COUNT; slot++)
+        if (!c->is_model_sized || c->period[slot] >= c->problem.extent[slot]) c->period[slot] = 0;
+}
+
 bool sd_case_call(sd_case *c, sd_call *call) {
     tidy_values(c);
     if (!sd_case_shapes(c, call)) return false;
+    if (c->is_model_sized) tidy_periods(c, call);
     for (int o = sd_operand_count(c->op) - 1; o >= 0; o--)
         if (!tidy_operand(c, call, o)) return false;
     for (int o = sd_operand_count(c->op) - 1; o >= 0; o--) {

@@ -15,7 +15,7 @@ static int widest(const cJSON *rows, const char *key) {
 }
 
 static void print_job(const sd_screen *screen, const cJSON *job, int target_width, int op_width) {
-    static const char *const scales[] = {"small", "long", "wide", "huge"};
+    static const char *const scales[] = {"small", "long", "model", "wide", "huge"};
     const int64_t passed = sd_json_int(job, "passed"), failed = sd_json_int(job, "failed"),
                   skipped = sd_json_total(sd_json_get(job, "skipped"));
     char *device =

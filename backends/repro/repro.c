@@ -81,7 +81,10 @@ static void add_buffer(sd_text *text, const sd_repro_buffer *buffer) {
         add_reference(&runs, name, filled_by, initial, run->initial);
         add_reference(&runs, name, r, exact ? "want" : "low", run->low);
         add_reference(&runs, name, r, exact ? "want" : "high", run->high);
-        sd_text_add(&runs, "},\n");
+        sd_text_add(&runs, ", %d, {", run->axis_count);
+        for (int i = 0; i < SD_MAX(4 * run->axis_count, 1); i++)
+            sd_text_add(&runs, "%s%" PRId64, i ? ", " : "", run->axes[i]);
+        sd_text_add(&runs, "}},\n");
     }
     const uint64_t largest = dtype == SD_F8E4M3   ? 0x7e
                              : sd_is_float(dtype) ? sd_encode(dtype, (sd_value){.f = INFINITY})

@@ -13,6 +13,10 @@ typedef struct sd_repro_run {
     const void *initial;    /* NULL if other runs fill these elements */
     const void *low, *high; /* NULL if it must end as it started */
     bool is_guard;          /* listed elements lie over it, and take no part in its check */
+    /* If there are axes, they choose each entry of the tables, whose last is for gaps. Each axis is
+     * a stride, an extent, a period and a stride in the tables; the outermost comes first. */
+    int axis_count;
+    int64_t axes[4 * SD_MAX_RANK];
 } sd_repro_run;
 
 typedef struct sd_repro_buffer {

@@ -55,7 +55,7 @@ static void compile_all(const char *origin, int count) {
 }
 
 Test(cuda, every_builtin_kernel_compiles) {
-    compile_all(SD_BUILTIN, 103);
+    compile_all(SD_BUILTIN, 108);
 }
 
 Test(cuda, every_corpus_kernel_compiles) {

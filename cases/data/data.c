@@ -123,6 +123,21 @@ static void plant_runs(const sd_data_source *from, sd_special special, int axis,
     free(key);
 }
 
+static void thin_out_factors(const sd_data_source *from, sd_value *values) {
+    enum { KEPT = 6 /* of a row, on average, beside its last */ };
+    const sd_tensor *keyed = &from->keyed;
+    const int64_t length = keyed->shape[from->row_axis], stride = keyed->stride[from->row_axis];
+    int64_t *key = sd_resize(NULL, (size_t)keyed->numel, sizeof *key);
+    sd_tensor_places(keyed, key);
+    for (int64_t i = 0; i < keyed->numel; i++) {
+        const double x = sd_number_of(keyed->dtype, values[i]);
+        const bool is_kept = sd_scale_down(sd_hash(~from->seed, (uint64_t)key[i]), length) < KEPT ||
+                             (stride && key[i] / stride % length == length - 1);
+        if (!is_kept || x == 0) values[i] = sd_value_of(keyed->dtype, x < 0 ? -1 : 1);
+    }
+    free(key);
+}
+
 /* Odd slices stand for long constant runs; the last even one holds the extreme. */
 static void plant_between_runs(const sd_data_source *from, int axis, sd_value *values) {
     static const double planted[] = {1, 0, 2, 0, 3, 0, 4, 0, 6};
@@ -167,6 +182,7 @@ void sd_data_fill(const sd_case *c, const sd_geometry *geometry, int operand, sd
     else if (from.operand->holding ? !sd_draw_holding(&from, content->flavour, values)
                                    : !unique || !draw_unique(&from, values))
         draw_all(&from, content->flavour, values);
+    if (from.operand->traits & SD_FACTORS) thin_out_factors(&from, values);
     if (from.operand->holding) sd_finish_holding(&from, values);
 
     if (c->form == SD_STRETCHED && from.keyed.range) aim_at_plants(&from, geometry, values);

@@ -10,7 +10,7 @@ static const sd_dtype plainest_first[] = {SD_F32,    SD_F64,    SD_F16, SD_BF16,
                                           SD_I32,    SD_U8,     SD_U32, SD_I16,  SD_I8,
                                           SD_F8E4M3, SD_F8E5M2, SD_BOOL};
 
-static void set_dtype(sd_draft *draft, sd_dtype dtype) {
+void sd_draft_this_dtype(sd_draft *draft, sd_dtype dtype) {
     const sd_contract *contract = draft->generator->contract;
     sd_case *c = draft->c;
     c->dtype = (uint8_t)dtype;
@@ -26,13 +26,13 @@ static void set_dtype(sd_draft *draft, sd_dtype dtype) {
 }
 
 void sd_draft_dtype(sd_draft *draft, int64_t n) {
-    set_dtype(draft, nth_of(plainest_first, draft->generator->dtypes, n));
+    sd_draft_this_dtype(draft, nth_of(plainest_first, draft->generator->dtypes, n));
 }
 
 void sd_draft_dtype_by_size(sd_draft *draft, int64_t n) {
     static const sd_dtype order[] = {SD_U8,  SD_F16, SD_BF16, SD_I8,  SD_I16, SD_F8E4M3, SD_F8E5M2,
                                      SD_F32, SD_I32, SD_U32,  SD_F64, SD_I64, SD_BOOL};
-    set_dtype(draft, nth_of(order, draft->generator->dtypes, n));
+    sd_draft_this_dtype(draft, nth_of(order, draft->generator->dtypes, n));
 }
 
 /* Kernels have paths for all of their optional operands, and for none. */
@@ -92,6 +92,9 @@ void sd_draft_data(sd_draft *draft) {
     const bool nan_around = sd_below(rng, 6) == 0;
     for (int o = 0; o < inputs; o++)
         c->operand[o].content.nan_around = nan_around && sd_is_float(c->operand[o].dtype);
+    for (int o = 0; o < inputs && !numerics->finite_only; o++)
+        if (c->op->operand[o].traits & SD_MASK && sd_below(rng, 3))
+            c->operand[o].content.special = SD_MASKED;
     if ((inputs && plant_runs(draft, sd_below(rng, inputs))) || must_be_ordinary(draft)) return;
 
     const int operand = sd_below(rng, sd_operand_count(c->op));

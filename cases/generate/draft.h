@@ -5,7 +5,8 @@
 #include "cases/generate/fit.h"
 #include "cases/generate/generate.h"
 
-enum { SD_QUICK_BY_EXAMPLE = 1000, SD_QUICK_LONG = 39, SD_QUICK_HUGE = 8, SD_NO_SLOT = -1 };
+enum { SD_QUICK_BY_EXAMPLE = 1000, SD_QUICK_LONG = 39, SD_QUICK_HUGE = 8, SD_QUICK_MODEL = 12 };
+enum { SD_NO_SLOT = -1 };
 
 typedef struct sd_draft {
     const sd_generator *generator;
@@ -22,6 +23,7 @@ bool sd_draft_small(sd_draft *draft);
 bool sd_draft_long(sd_draft *draft);
 bool sd_draft_wide(sd_draft *draft);
 bool sd_draft_huge(sd_draft *draft);
+bool sd_draft_model(sd_draft *draft);
 bool sd_draft_small_by_example(sd_draft *draft);
 bool sd_draft_long_by_example(sd_draft *draft);
 /* Goes round 0, 1, primes, 2^k and its neighbours. */
@@ -29,7 +31,9 @@ int64_t sd_listed_extent(int64_t n);
 int64_t sd_quick_small_count(const sd_generator *generator);
 int64_t sd_quick_wide_count(const sd_op *op);
 
-/* Sets the case's dtype to the n-th of the generator's, going round, and draws the operands'. */
+/* Sets the case's dtype, and draws the operands'. */
+void sd_draft_this_dtype(sd_draft *draft, sd_dtype dtype);
+/* The same with the n-th of the generator's, going round. */
 void sd_draft_dtype(sd_draft *draft, int64_t n);
 /* The same, with the dtypes in order of size. */
 void sd_draft_dtype_by_size(sd_draft *draft, int64_t n);
@@ -43,6 +47,10 @@ bool sd_draft_keen_data(sd_draft *draft);
 bool sd_draft_needs_keen_data(const sd_draft *draft);
 /* Draws flavours and planted values. */
 void sd_draft_data(sd_draft *draft);
+/* The same for sums of up to `longest` terms. */
+void sd_draft_long_data(sd_draft *draft, int64_t longest);
+/* Only such values as inference has found each operand to take. */
+void sd_draft_data_by_example(sd_draft *draft);
 /* Adds a feature, if the generator and the operand allow it. */
 void sd_draft_feature(sd_draft *draft, int operand, sd_feature feature);
 void sd_draft_mixed_layouts(sd_draft *draft);

@@ -90,7 +90,7 @@ static bool plant_special(sd_draft *draft) {
     return fits;
 }
 
-static void draw_data(sd_draft *draft) {
+void sd_draft_data_by_example(sd_draft *draft) {
     sd_draft_data(draft);
     SD_EACH_OPERAND(operand, draft->c) operand->content.special = SD_NO_SPECIAL;
     for (int tries = 3 * sd_below(&draft->rng, 2); tries > 0 && !plant_special(draft);) tries--;
@@ -106,7 +106,7 @@ static bool drawn(sd_draft *draft) {
         if (roll == 1) *size_of(draft, s) = SD_MAX(sd_listed_extent(sd_below(rng, 840)), 1);
     }
     if (!fit_within(draft, (double)SD_PICK(rng, budgets), NULL)) return false;
-    draw_data(draft);
+    sd_draft_data_by_example(draft);
     if (sd_below(rng, 2)) sd_draft_mixed_layouts(draft);
     return sd_draft_fit(draft, NULL, NULL);
 }
@@ -136,7 +136,7 @@ bool sd_draft_long_by_example(sd_draft *draft) {
             if (sd_contract_progress(contract, draft->c, draft->call) != contract->clause_count ||
                 sd_call_work(draft->call) > LONG_WORK * (length < 4098 ? 4 : 1))
                 continue;
-            if (sd_below(&draft->rng, 2)) draw_data(draft);
+            if (sd_below(&draft->rng, 2)) sd_draft_data_by_example(draft);
             if (sd_below(&draft->rng, 3) == 0) sd_draft_mixed_layouts(draft);
             return sd_draft_fit(draft, NULL, NULL) && draft->c->scale == SD_LONG;
         }

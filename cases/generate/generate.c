@@ -4,9 +4,10 @@ enum { ATTEMPTS = 16 };
 
 static bool attempt_all(sd_draft *draft, sd_scale scale) {
     static bool (*const recipes[])(sd_draft *) = {sd_draft_small, sd_draft_long, sd_draft_wide,
-                                                  sd_draft_huge};
-    static bool (*const by_example[])(sd_draft *) = {
-        sd_draft_small_by_example, sd_draft_long_by_example, sd_draft_wide, sd_draft_huge};
+                                                  sd_draft_huge, sd_draft_model};
+    static bool (*const by_example[])(sd_draft *) = {sd_draft_small_by_example,
+                                                     sd_draft_long_by_example, sd_draft_wide,
+                                                     sd_draft_huge, sd_draft_model};
     const sd_generator *generator = draft->generator;
     const sd_op *op = generator->contract->op;
     const uint64_t stream = sd_hash(sd_hash_text(generator->seed, op->name), scale);
@@ -43,17 +44,23 @@ int64_t sd_quick_count(const sd_generator *generator, sd_scale scale) {
         return op->traits & SD_BY_EXAMPLE ? SD_QUICK_BY_EXAMPLE : sd_quick_small_count(generator);
     case SD_LONG: return SD_QUICK_LONG * sd_cdiv(SD_MAX(sd_size_count(op), 1), SD_FEW);
     case SD_WIDE: return sd_quick_wide_count(op);
+    case SD_MODEL: return SD_QUICK_MODEL * (generator->contract->admits_only_large ? 4 : 1);
     default: return SD_QUICK_HUGE;
     }
 }
 
-sd_status sd_check_satisfiable(const sd_contract *contract, sd_error *err) {
+sd_status sd_check_satisfiable(sd_contract *contract, sd_error *err) {
     const sd_generator generator = {contract, contract->dtypes, SD_ALL_FEATURES, 0};
     sd_case c;
     sd_call call;
     sd_draft draft = {&generator, .c = &c, .call = &call, .best_progress = SD_NOT_A_CALL};
     for (; draft.number < 64; draft.number++)
         if (attempt_all(&draft, draft.number % 4 == 3 ? SD_LONG : SD_SMALL)) return SD_OK;
+    contract->admits_only_large = true;
+    for (draft.number = 0; draft.number < SD_QUICK_MODEL; draft.number++)
+        if (attempt_all(&draft, SD_MODEL)) return SD_OK;
+    contract->admits_only_large = false;
+    attempt_all(&draft, SD_SMALL); /* for a case to ask why */
     const int stuck = draft.best_progress;
     if (stuck == SD_NOT_A_CALL && sd_case_shapes(&c, &call) &&
         sd_call_largest(&call) > SD_MOST_ELEMENTS)

@@ -16,7 +16,7 @@ bool sd_generate(const sd_generator *generator, sd_scale scale, int64_t number, 
                  sd_call *call);
 /* How many cases of this scale the quick preset has. */
 int64_t sd_quick_count(const sd_generator *generator, sd_scale scale);
-/* Fails, naming the clause, if `requires` admits nothing. */
-sd_status sd_check_satisfiable(const sd_contract *contract, sd_error *err);
+/* Fails, naming the clause, if `requires` admits nothing. Sets `admits_only_large`. */
+sd_status sd_check_satisfiable(sd_contract *contract, sd_error *err);
 
 #endif

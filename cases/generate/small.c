@@ -187,6 +187,21 @@ static bool has_long_axis(const sd_case *c, const sd_call *call, const void *con
     return false;
 }
 
+void sd_draft_long_data(sd_draft *draft, int64_t longest) {
+    sd_case *c = draft->c;
+    sd_rng *rng = &draft->rng;
+    if (sd_below(rng, 2)) sd_draft_data(draft);
+    /* A bound on rounding hides a dropped term in a long sum; exact data does not. */
+    const bool is_longest_sum = c->op->traits & SD_SUMS && longest > 1 << 17;
+    if (is_longest_sum || (c->op->traits & SD_SUMS && sd_below(rng, 3))) {
+        sd_case_set_flavour(c, SD_EXACT);
+        sd_case_clear_specials(c);
+    }
+    if (sd_draft_needs_keen_data(draft) ? sd_below(rng, 3) != 0
+                                        : !is_longest_sum && sd_below(rng, 3) == 0)
+        turn_keen(draft);
+}
+
 bool sd_draft_long(sd_draft *draft) {
     /* Thirteen, so that lengths, slots and dtypes do not go round in step. */
     static const int64_t lengths[] = {65537, 4097,  (1 << 20) + 3, 2049,  70001, 65536, 8193,
@@ -209,16 +224,7 @@ bool sd_draft_long(sd_draft *draft) {
             return false;
     }
 
-    if (sd_below(rng, 2)) sd_draft_data(draft);
-    /* A bound on rounding hides a dropped term in a long sum; exact data does not. */
-    const bool is_longest_sum = c->op->traits & SD_SUMS && c->problem.extent[slot] > 1 << 17;
-    if (is_longest_sum || (c->op->traits & SD_SUMS && sd_below(rng, 3))) {
-        sd_case_set_flavour(c, SD_EXACT);
-        sd_case_clear_specials(c);
-    }
-    if (sd_draft_needs_keen_data(draft) ? sd_below(rng, 3) != 0
-                                        : !is_longest_sum && sd_below(rng, 3) == 0)
-        turn_keen(draft);
+    sd_draft_long_data(draft, c->problem.extent[slot]);
     if (sd_below(rng, 2) || draft->attempt > 2) sd_draft_mixed_layouts(draft);
     return sd_draft_fit(draft, has_long_axis, NULL);
 }

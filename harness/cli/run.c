@@ -169,7 +169,7 @@ const sd_command sd_run_command = {
     {{"--op", "LIST", "ops to run; `strideck list ops` names them"},
      {"--dtype", "LIST", "such as f32,bf16"},
      {"--layout", "LIST", "the layouts that may appear, such as dense,sliced,permuted"},
-     {"--scale", "LIST", "small, long, wide, huge; on a CPU, huge runs only if named"},
+     {"--scale", "LIST", "small, long, model, wide, huge; on a CPU, model and huge only if named"},
      {"--size", "LIST", "the only values of a named size, such as d=64,128"},
      {"--backend", "LIST", "cuda, opencl or cpu, each with an optional :N"},
      {"--preset", "NAME", "quick (the default) or nightly"},

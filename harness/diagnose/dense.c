@@ -28,7 +28,8 @@ bool sd_crosses_grid_limit(const sd_case *c, int slot, int64_t passes, int64_t f
 }
 
 static sd_trial try_extent(sd_experiment *experiment, sd_case c, int slot, int64_t extent) {
-    return sd_experiment_try_extent(experiment, c, slot, extent, 64.0 * MOST_WORK);
+    return sd_experiment_try_extent(experiment, c, slot, extent,
+                                    c.is_model_sized ? INFINITY : 64.0 * MOST_WORK);
 }
 
 /* Shrinking stopped at a long extent, so shorter ones pass. */

@@ -29,10 +29,17 @@ void sd_experiment_avoid_crashes(const sd_experiment *experiment, sd_case *c) {
                              &experiment->executor->target->contract, c);
 }
 
+/* Merging the axes of a periodic case may leave the reference all of it to work out. */
+static bool is_far_dearer(const sd_case *c, const sd_case *than) {
+    return c->is_model_sized &&
+           sd_case_reference_work(c) > 4 * fmax(sd_case_reference_work(than), SD_LEAST_MODEL_WORK);
+}
+
 sd_trial sd_experiment_try(sd_experiment *experiment, sd_case *c) {
     enum { GRACE_SECONDS = 8 }; /* for a target from examples, one of whose trials may take that */
     if (experiment->executor->target->inferred && sd_now() > experiment->deadline + GRACE_SECONDS)
         return SD_UNTRIED;
+    if (is_far_dearer(c, &experiment->fault->smallest)) return SD_UNTRIED;
     for (int i = 0; i < experiment->known->count; i++)
         if (!sd_extents_are_safe(&experiment->known->item[i].safe, c)) return SD_UNTRIED;
     const sd_trial trial = sd_try(experiment->executor, c, &experiment->last);

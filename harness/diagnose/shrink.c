@@ -57,7 +57,7 @@ void sd_shrink(sd_experiment *experiment) {
         shortened = false;
         for (int slot = 0; slot < SD_SLOT_COUNT; slot++) {
             const int64_t extent = c->problem.extent[slot];
-            const bool giant = c->form != SD_WHOLE ? slot == c->giant_slot : extent > 1 << 24;
+            const bool giant = sd_slot_is_giant(c, slot);
             if (extent > 4 && !giant) shortened |= shorten(s, slot);
         }
     }

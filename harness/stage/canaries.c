@@ -35,7 +35,8 @@ static void index_canaries(const sd_stage *stage, int operand, int64_t first, in
      * out of range; so for some seeds those past the buffer's end are. */
     const bool spoilt = stage->c.seed % 4 == 1 && stage->c.form == SD_WHOLE &&
                         (double)tensor->range < sd_dtypes[tensor->dtype].largest;
-    const int64_t end = spoilt && tensor->range ? sd_tensor_end(tensor) : INT64_MAX;
+    const int64_t end =
+        spoilt && tensor->range ? sd_tensor_end(&stage->geometry.call.tensor[operand]) : INT64_MAX;
     for (int64_t i = 0; i < count; i++) {
         const uint64_t bits = sd_hash(stage->c.seed, (uint64_t)(first + i));
         int64_t index =

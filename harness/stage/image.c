@@ -57,7 +57,9 @@ int64_t sd_stage_image_of(const sd_stage *stage, int operand, int64_t place) {
 
 static void find_places(sd_stage *stage, int operand) {
     const sd_region *region = &stage->region[sd_case_home(&stage->c, operand)];
-    sd_tensor tensor = stage->geometry.call.tensor[operand];
+    const sd_geometry *geometry = &stage->geometry;
+    sd_tensor tensor =
+        (sd_case_is_periodic(&stage->c) ? geometry->model : &geometry->call)->tensor[operand];
     if (region->is_far) {
         for (int64_t i = 0; i < stage->geometry.model->tensor[operand].numel; i++) {
             int64_t coordinates[SD_MAX_RANK];

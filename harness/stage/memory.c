@@ -1,10 +1,12 @@
 /* The memory plan: what a giant case needs is known, and refused, before it is asked for. */
 #include "harness/stage/memory.h"
 
+#include "backends/devices/pages.h"
+
 #include <stdlib.h>
 
 enum { MOST_KEPT = 256 << 20, LEFT_FOR_OTHERS = 256 << 20 };
-enum { LARGEST_NEAR = 1 << 30 /* bytes of one case, scratch and all */ };
+#define LARGEST_NEAR (INT64_C(1) << 32) /* bytes of one case, scratch and all */
 
 void sd_memory_release(sd_memory *memory) {
     for (int r = 0; r < SD_REGION_COUNT; r++) sd_buffer_release(memory->device, &memory->own[r]);
@@ -33,6 +35,21 @@ sd_status sd_memory_check_room(sd_memory *memory, int64_t bytes, sd_error *err) 
     const int64_t spare = memory->device->backend->free_memory(memory->device);
     if (bytes <= spare - spare / 16 - LEFT_FOR_OTHERS) return SD_OK;
     return sd_fail(err, SD_SKIP, "needs %s of memory, more than the device has free",
+                   sd_bytes(bytes).text);
+}
+
+sd_status sd_memory_check_host(const sd_memory *memory, const sd_stage *stage, sd_error *err) {
+    enum { STAGES = 3 /* a reference may make copies, and so does a description of a failure */ };
+    int64_t bytes = STAGES * (int64_t)sd_stage_memory_bytes(stage), on_device = 0;
+    for (int o = 0; o < stage->operand_count; o++) {
+        const sd_tensor *tensor = &stage->geometry.call.tensor[o];
+        on_device += sd_tensor_end(tensor) * sd_itemsize(tensor->dtype);
+    }
+    SD_TRY(check_limit(memory, on_device, err));
+    bytes += on_device * (memory->device->info.is_cpu + 2 * !sd_case_is_periodic(&stage->c));
+    if (bytes <= sd_pages_free_memory(NULL) + 2 * memory->image_bytes - LEFT_FOR_OTHERS)
+        return SD_OK;
+    return sd_fail(err, SD_SKIP, "needs %s of the host's memory, more than is free",
                    sd_bytes(bytes).text);
 }
 
@@ -153,13 +170,13 @@ sd_status sd_memory_make_room(sd_memory *memory, int64_t near_bytes, int64_t ima
                               sd_error *err) {
     enum { ARENA_STEP = 16 << 20, IMAGE_STEP = SD_IMAGES * SD_GUARDED_ROOM };
     sd_device *device = memory->device;
-    if (near_bytes > LARGEST_NEAR)
-        return sd_fail(err, SD_SKIP, "needs %s of scratch and guards for a small case",
+    if (near_bytes > SD_MIN(LARGEST_NEAR, device->info.largest_buffer - ARENA_STEP))
+        return sd_fail(err, SD_SKIP, "needs %s in one buffer, with its scratch and guards",
                        sd_bytes(near_bytes).text);
     if (memory->arena.bytes < near_bytes + INT64_C(2) * SD_ARENA_GUARD) {
         const int64_t bytes = sd_round_up(near_bytes + 1, ARENA_STEP) + INT64_C(2) * SD_ARENA_GUARD;
         sd_buffer_release(device, &memory->arena);
-        if (memory->limit && near_bytes > memory->limit)
+        if (near_bytes > MOST_KEPT || (memory->limit && near_bytes > memory->limit))
             SD_TRY(sd_memory_check_room(memory, near_bytes, err));
         SD_TRY(device->backend->allocate(device, bytes, &memory->arena, err));
     }

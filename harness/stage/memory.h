@@ -33,6 +33,8 @@ void sd_memory_release(sd_memory *memory);
  * saying how much it needs, before anything could run out. */
 sd_status sd_memory_claim(sd_memory *memory, const int64_t bytes[SD_REGION_COUNT], sd_error *err);
 sd_status sd_memory_check_room(sd_memory *memory, int64_t bytes, sd_error *err);
+/* The same for all that the host must hold of a case of the scale `model`. */
+sd_status sd_memory_check_host(const sd_memory *memory, const sd_stage *stage, sd_error *err);
 /* Finds memory for the windows of a wide case's far operands, and binds them. */
 sd_status sd_memory_place_far(sd_memory *memory, sd_stage *stage, int64_t margin, int64_t *end,
                               sd_error *err);

@@ -20,6 +20,7 @@ static int64_t element_of(const sd_stage *stage, int operand, const cJSON *cell)
             if (stage->c.form != SD_TILED || model->range) return NO_ELEMENT;
             at %= model->shape[d];
         }
+        if (sd_case_is_periodic(&stage->c)) at %= model->shape[d];
         if (at < 0 || at >= model->shape[d]) return NO_ELEMENT;
         element = element * model->shape[d] + at;
     }

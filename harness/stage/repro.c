@@ -1,6 +1,7 @@
 #include "harness/stage/repro.h"
 
 #include "harness/reference/giant.h"
+#include "harness/stage/tiling.h"
 
 #include <stdlib.h>
 
@@ -95,6 +96,32 @@ static void add_segments(maker *m, int operand) {
     }
 }
 
+static char *with_gap(char **table, const maker *m, int operand, int64_t count) {
+    const size_t size = (size_t)sd_itemsize(sd_region_dtype(m->stage, operand));
+    if (!*table) return NULL;
+    *table = sd_resize(*table, (size_t)count + 1, size);
+    memcpy(*table + (size_t)count * size, m->guard[operand], size);
+    return *table;
+}
+
+static void add_periodic(maker *m, int operand) {
+    sd_tensor table = m->stage->geometry.model->tensor[operand];
+    sd_tensor_make_dense(&table);
+    const sd_tiling tiling = sd_tiling_of(&m->stage->geometry.call.tensor[operand], &table);
+    sd_repro_run run = {tiling.offset,
+                        tiling.end - tiling.offset,
+                        table.numel + 1,
+                        .initial =
+                            with_gap(&m->giant.initial[operand].low, m, operand, table.numel),
+                        with_gap(&m->giant.wanted[operand].low, m, operand, table.numel),
+                        with_gap(&m->giant.wanted[operand].high, m, operand, table.numel),
+                        .axis_count = tiling.rank};
+    memcpy(run.axes, tiling.axis, sizeof run.axes);
+    add_guard(m, operand, -MARGIN, tiling.offset);
+    add_guard(m, operand, tiling.end, tiling.end + MARGIN);
+    add_run(&m->repro.buffer[operand], run);
+}
+
 static void add_buffers(maker *m, const sd_target *target) {
     static const uint8_t least = 0, most = UINT8_MAX;
     static const char *const plain_names[SD_MAX_SCRATCH] = {"scratch0", "scratch1", "scratch2",
@@ -106,7 +133,9 @@ static void add_buffers(maker *m, const sd_target *target) {
         if (m->repro.home[o] != o || !stage->c.operand[o].present) continue;
         m->repro.buffer[o] = (sd_repro_buffer){op->operand[o].name, sd_region_dtype(stage, o)};
         sd_stage_canaries(stage, o, 0, GUARD_PERIOD, (char *)m->guard[o]);
-        (sd_case_is_huge(&stage->c) ? add_segments : add_listed)(m, o);
+        (sd_case_is_huge(&stage->c)       ? add_segments
+         : sd_case_is_periodic(&stage->c) ? add_periodic
+                                          : add_listed)(m, o);
     }
     for (int s = 0, region = SD_FIRST_SCRATCH; s < SD_MAX_SCRATCH && target->scratch_name[s];
          s++, region++) {

@@ -60,6 +60,9 @@ int64_t sd_stage_place_near(sd_stage *stage, const sd_target *target, int64_t at
                             int64_t align);
 /* The same for the far ones. Without `beyond`, no decoy lies outside its operand's buffer. */
 int64_t sd_stage_place_far(sd_stage *stage, int64_t at, int64_t margin, bool beyond);
+/* In place of those, for a periodic case: the images hold one period of each operand, and no more.
+ */
+int64_t sd_stage_place_periods(sd_stage *stage);
 /* Fills `sent`: canaries, inputs and poison. Follows sd_reference_evaluate. */
 void sd_stage_write(sd_stage *stage);
 

@@ -34,6 +34,20 @@ int64_t sd_stage_place_near(sd_stage *stage, const sd_target *target, int64_t at
     return at;
 }
 
+int64_t sd_stage_place_periods(sd_stage *stage) {
+    int64_t at = 0;
+    for (int o = 0; o < stage->operand_count; o++) {
+        const sd_tensor *tensor = &stage->geometry.model->tensor[o];
+        sd_region *region = &stage->region[o];
+        region->bytes = tensor->numel * sd_itemsize(tensor->dtype);
+        region->only = (sd_window){0, region->bytes, at};
+        region->windows = &region->only;
+        region->window_count = !tensor->absent;
+        at += sd_round_up(region->bytes, sizeof(sd_value));
+    }
+    return at;
+}
+
 static bool absorb(sd_window *window, const sd_window *other) {
     if (other->at > window->at + window->bytes || window->at > other->at + other->bytes)
         return false;

@@ -23,7 +23,10 @@ void sd_blame_death(sd_executor *executor, sd_verdict *verdict) {
     if (phase == SD_IN_TARGET ||
         (phase == SD_PREPARING && clock->target_ran && executor->device->is_cpu))
         return;
-    if (phase == SD_IN_REFERENCE && executor->target->inferred && verdict->symptom == SD_HANG) {
+    sd_case c;
+    sd_case_list_get(&executor->worker->mailbox->cases, 0, &c);
+    if (phase == SD_IN_REFERENCE && (executor->target->inferred || c.is_model_sized) &&
+        verdict->symptom == SD_HANG) {
         sd_verdict_skip(verdict, "the reference is too slow at this size");
         return;
     }

@@ -75,10 +75,32 @@ static void run_with_warm_up(sd_executor *executor, const sd_case *c, double tim
     executor->has_been_timed = true;
 }
 
+/* A kernel on a CPU may need minutes, which a part of the case tells in less. */
+static void run_model_sized(sd_executor *executor, const sd_case *c, sd_verdict *verdict,
+                            sd_detail **detail) {
+    enum { PILOT = 32, CPU_TIMEOUTS = 3, MOST_UNPILOTED = 1 << 28 };
+    const double timeout = executor->limits.timeout * (executor->device->is_cpu ? CPU_TIMEOUTS : 1);
+    const int64_t size = c->problem.extent[sd_growing_slot(c)];
+    sd_call call;
+    sd_case_shapes(c, &call);
+    if (executor->device->is_cpu && sd_call_work(&call) > MOST_UNPILOTED) {
+        const sd_lap pilot = run_resized(executor, c, size / PILOT, timeout / 4);
+        if (pilot.end == SD_LAP_TIMED_OUT || PILOT * pilot.seconds > timeout) {
+            skip_as_slow(verdict);
+            return;
+        }
+    }
+    run_with_warm_up(executor, c, 2 * timeout, verdict, detail);
+    if (verdict->outcome != SD_FAIL || verdict->symptom != SD_HANG) return;
+    const sd_lap pilot = run_resized(executor, c, size / LONG_PILOT, timeout);
+    if (pilot.end != SD_LAP_PASSED || LONG_PILOT * LONG_PILOT * pilot.seconds > timeout)
+        skip_as_slow(verdict);
+}
+
 void sd_run_timed(sd_executor *executor, const sd_case *c, sd_verdict *verdict,
                   sd_detail **detail) {
-    if (sd_case_is_huge(c)) {
-        run_huge(executor, c, verdict, detail);
+    if (sd_case_is_huge(c) || c->is_model_sized) {
+        (c->is_model_sized ? run_model_sized : run_huge)(executor, c, verdict, detail);
         return;
     }
     sd_geometry geometry;

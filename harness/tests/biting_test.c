@@ -200,6 +200,8 @@ static const struct {
                {"cross_entropy", "classes"},
                {"softmax_backward", "y.shape[dim]"},
                {"attention", "keys", "d == 64"},
+               {"grouped_attention", "keys", "d == 64 && !mask.present"},
+               {"prod", "x.shape[dim]"},
                {"rms_norm", "x.shape[-1]"},
                {"rms_norm_backward", "x.shape[-1]"},
                {"layer_norm", "x.shape[-1]"},

@@ -15,7 +15,7 @@ Test(cli, gather_passes_thousands_of_cases_in_every_layout) {
 Test(cli, the_reference_passes_its_own_judging_on_every_op) {
     const outcome result = strideck("run --backend cpu --scale small --cases 300");
     expect_status(result, 0);
-    cr_expect_eq(int_at(result.report, "summary.passed"), 103 * 300);
+    cr_expect_eq(int_at(result.report, "summary.passed"), 108 * 300);
 }
 
 Test(cli, findings_and_counts_do_not_depend_on_jobs) {

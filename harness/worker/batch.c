@@ -38,6 +38,9 @@ sd_status sd_batch_prepare(const sd_batch *b, sd_error *err) {
             SD_TRY(sd_reference_prepare(runner->reference, &stage->geometry.call, err));
         SD_TRY(sd_stage_prepare(stage, runner->target, runner->memory.device,
                                 sd_batch_verdict(b, i), err));
+        if (stage->c.is_model_sized && sd_batch_is_pending(b, i))
+            SD_TRY(sd_verdict_take_skip(sd_batch_verdict(b, i),
+                                        sd_memory_check_host(&runner->memory, stage, err), err));
     }
     return SD_OK;
 }
@@ -50,9 +53,13 @@ bool sd_batch_is_huge(const sd_batch *b, int64_t item) {
     return sd_batch_is_pending(b, item) && sd_case_is_huge(&sd_batch_stage(b, item)->c);
 }
 
+bool sd_batch_is_periodic(const sd_batch *b, int64_t item) {
+    return sd_batch_is_pending(b, item) && sd_case_is_periodic(&sd_batch_stage(b, item)->c);
+}
+
 /* Host code may be excused for dying of a wide case, so it must be plain which one that was. */
 static bool runs_alone(const sd_batch *b, int item) {
-    return sd_batch_is_huge(b, item) ||
+    return sd_batch_is_huge(b, item) || sd_batch_is_periodic(b, item) ||
            (sd_batch_is_wide(b, item) && b->runner->target->is_host_code);
 }
 
@@ -64,7 +71,9 @@ sd_batch sd_batch_gather(sd_runner *runner, int first, int end) {
         alone = runs_alone(&b, b.count);
         if (b.count > 0 && (alone || sd_batch_is_wide(&b, b.count) != sd_batch_is_wide(&b, 0)))
             break;
-        if (!sd_batch_is_pending(&b, b.count) || sd_case_is_huge(&stage->c)) continue;
+        if (!sd_batch_is_pending(&b, b.count) || sd_case_is_huge(&stage->c) ||
+            sd_case_is_periodic(&stage->c))
+            continue;
         const int64_t bytes =
             sd_stage_place_near(stage, runner->target, b.bytes, runner->mailbox->margin, align);
         if (bytes > SD_SHARED_ROOM && b.count > 0) break;
@@ -77,7 +86,8 @@ sd_batch sd_batch_gather(sd_runner *runner, int first, int end) {
 
 bool sd_batch_is_ordinary(const sd_batch *b) {
     return b->count > 0 && b->bytes <= SD_SHARED_ROOM && !sd_batch_is_huge(b, 0) &&
-           !sd_batch_is_wide(b, 0) && !sd_reference_runs_kernels(b->runner->reference);
+           !sd_batch_is_periodic(b, 0) && !sd_batch_is_wide(b, 0) &&
+           !sd_reference_runs_kernels(b->runner->reference);
 }
 
 void sd_batch_write(const sd_batch *b, int64_t item) {
@@ -167,7 +177,7 @@ static void compare_declines(const sd_stage *stage, sd_verdict *verdict) {
     if (!both) sd_verdict_fail(verdict, SD_WAS_DECLINED, SD_NO_OPERAND);
 }
 
-static void judge_in_tiers(const sd_runner *runner, sd_stage *stage, sd_verdict *verdict) {
+void sd_judge_in_tiers(const sd_runner *runner, sd_stage *stage, sd_verdict *verdict) {
     const sd_verdict before = *verdict;
     const bool is_surveyed = sd_case_is_surveyed(&stage->c);
     sd_judge(stage, verdict);
@@ -195,7 +205,7 @@ void sd_batch_judge(const sd_batch *b, int64_t item) {
     sd_runner *runner = b->runner;
     sd_stage *stage = sd_batch_stage(b, item);
     if (sd_batch_is_pending(b, item)) {
-        judge_in_tiers(runner, stage, sd_batch_verdict(b, item));
+        sd_judge_in_tiers(runner, stage, sd_batch_verdict(b, item));
         if (runner->mailbox->wants_detail && b->first + item == 0 && !stage->reference_declined)
             sd_describe(stage, runner->reference, &runner->mailbox->detail);
     }

@@ -40,17 +40,20 @@ void sd_batch_plan(const sd_batch *b, int64_t item);
 /* Compiles what the cases need. */
 sd_status sd_batch_prepare(const sd_batch *b, sd_error *err);
 /* Places as many prepared cases as fit together, from `first` up to `end`. Wide ones share only
- * with their like, and a huge one is alone. */
+ * with their like, and a huge or periodic one is alone. */
 sd_batch sd_batch_gather(sd_runner *runner, int first, int end);
-/* Both are false of a case that is no longer pending. */
+/* These are false of a case that is no longer pending. */
 bool sd_batch_is_wide(const sd_batch *b, int64_t item);
 bool sd_batch_is_huge(const sd_batch *b, int64_t item);
+bool sd_batch_is_periodic(const sd_batch *b, int64_t item);
 /* Whether it can take turns in the arena with others. */
 bool sd_batch_is_ordinary(const sd_batch *b);
 void sd_batch_write(const sd_batch *b, int64_t item);
 /* Queues the upload, the calls and the download. */
 sd_status sd_batch_send(const sd_batch *b, sd_error *err);
 void sd_batch_judge(const sd_batch *b, int64_t item);
+/* Part of that: hasty bounds are widened only if they have to be. */
+void sd_judge_in_tiers(const sd_runner *runner, sd_stage *stage, sd_verdict *verdict);
 /* Checks what came back of the guard, and counts the cases as done. */
 void sd_batch_retire(const sd_batch *b);
 

@@ -1,9 +1,19 @@
-/* Asks the reference about one case, for a supervisor that must not run the user's code itself. */
+/* Asks the reference about one case, outside any batch. */
 #include "harness/worker/runner.h"
 
 #include <errno.h>
 #include <unistd.h>
 
+sd_status sd_evaluate_stand_in(sd_runner *runner, sd_stage *stage, sd_verdict *verdict,
+                               sd_error *err) {
+    sd_phase_enter(&runner->mailbox->clock, SD_IN_REFERENCE);
+    SD_TRY(sd_reference_evaluate(runner->reference, stage, verdict, err));
+    sd_phase_enter(&runner->mailbox->clock, SD_PREPARING);
+    if (stage->reference_declined) sd_verdict_skip(verdict, "the --against target declined it");
+    return SD_OK;
+}
+
+/* For a supervisor, which must not run the user's code itself. */
 sd_status sd_runner_evaluate(sd_runner *runner, sd_error *err) {
     const sd_contract *contract = &runner->target->contract;
     sd_mailbox *mailbox = runner->mailbox;
@@ -15,10 +25,7 @@ sd_status sd_runner_evaluate(sd_runner *runner, sd_error *err) {
     sd_stage_begin(stage, &c, &contract->numerics);
     *verdict = (sd_verdict){.operand = SD_NO_OPERAND};
     SD_TRY(sd_reference_prepare(runner->reference, &stage->geometry.call, err));
-    sd_phase_enter(&mailbox->clock, SD_IN_REFERENCE);
-    SD_TRY(sd_reference_evaluate(runner->reference, stage, verdict, err));
-    sd_phase_enter(&mailbox->clock, SD_PREPARING);
-    if (stage->reference_declined) sd_verdict_skip(verdict, "the --against target declines it");
+    SD_TRY(sd_evaluate_stand_in(runner, stage, verdict, err));
     const size_t bytes = sd_stage_memory_bytes(stage);
     if (pwrite(SD_MAILBOX_FD, stage->memory, bytes, sizeof *mailbox) == (ssize_t)bytes)
         return SD_OK;

@@ -190,13 +190,9 @@ static sd_status run(huge_run *g, sd_error *err) {
     return missed ? check_all(g, false, err) : SD_OK;
 }
 
-/* The verdict stays a pass if the case can be judged. */
 static sd_status evaluate(sd_runner *runner, sd_stage *stage, sd_verdict *verdict, sd_error *err) {
     sd_giant_free(&runner->giant);
-    sd_phase_enter(&runner->mailbox->clock, SD_IN_REFERENCE);
-    SD_TRY(sd_reference_evaluate(runner->reference, stage, verdict, err));
-    if (stage->reference_declined) sd_verdict_skip(verdict, "the --against target declined it");
-    sd_phase_enter(&runner->mailbox->clock, SD_PREPARING);
+    SD_TRY(sd_evaluate_stand_in(runner, stage, verdict, err));
     if (verdict->outcome == SD_PASS) runner->giant = sd_giant_of(stage, runner->reference);
     return SD_OK;
 }

@@ -143,9 +143,10 @@ sd_status sd_runner_run(sd_runner *runner, sd_error *err) {
         SD_TRY(gather(runner, first, &r.now, err));
         sd_stage *stage = sd_batch_stage(&r.now, 0);
         sd_verdict *verdict = sd_batch_verdict(&r.now, 0);
-        const sd_status status = sd_batch_is_huge(&r.now, 0)
-                                     ? sd_run_huge(runner, stage, verdict, err)
-                                     : run_relay(&r, err);
+        const sd_status status =
+            sd_batch_is_huge(&r.now, 0)       ? sd_run_huge(runner, stage, verdict, err)
+            : sd_batch_is_periodic(&r.now, 0) ? sd_run_periodic(runner, stage, verdict, err)
+                                              : run_relay(&r, err);
         SD_TRY(sd_batch_take_skip(&r.now, status, err));
         if (status != SD_OK) r.now.down = (sd_span){0, r.now.bytes};
         sd_batch_retire(&r.now);

@@ -22,8 +22,12 @@ typedef struct sd_runner {
 sd_status sd_runner_run(sd_runner *runner, sd_error *err);
 /* Runs only the reference, on the first case. */
 sd_status sd_runner_evaluate(sd_runner *runner, sd_error *err);
+/* The verdict stays a pass if the case can be judged. */
+sd_status sd_evaluate_stand_in(sd_runner *runner, sd_stage *stage, sd_verdict *verdict,
+                               sd_error *err);
 /* For sd_runner_run. */
 sd_status sd_run_huge(sd_runner *runner, sd_stage *stage, sd_verdict *verdict, sd_error *err);
+sd_status sd_run_periodic(sd_runner *runner, sd_stage *stage, sd_verdict *verdict, sd_error *err);
 
 /* The worker's main function. */
 int sd_worker_main(void);

@@ -1,13 +1,19 @@
 /* Three launches around a matrix of scores, with one row for each query of each head. */
+#ifdef GROUPED
+#define MASK TENSOR(mask),
+#else
+#define MASK
+#endif
 #define OPERANDS                                                                                   \
-    TENSOR(query), TENSOR(key), TENSOR(value), TENSOR(out), SCRATCH, i64 is_causal, i64 rows
+    TENSOR(query), TENSOR(key), TENSOR(value), MASK TENSOR(out), SCRATCH, i64 is_causal, i64 rows
+#define HEADS SHAPE(query, 1)
 #define QUERIES SHAPE(query, 2)
 #define KEYS SHAPE(key, 2)
 #define SCORES(row) ((GLOBAL T *)scratch + (row) * KEYS)
 #define SEEN(row) (is_causal && (row) % QUERIES < KEYS ? (row) % QUERIES + 1 : KEYS)
 /* Element [position, feature] of the head that `row` belongs to. */
 #define IN_HEAD(t, row, position, feature)                                                         \
-    AT4(t, (row) / QUERIES / SHAPE(t, 1), (row) / QUERIES % SHAPE(t, 1), position, feature)
+    AT4(t, (row) / QUERIES / HEADS, (row) / QUERIES % HEADS / (HEADS / SHAPE(t, 1)), position, feature)
 
 KERNEL score(OPERANDS) {
     const i64 d = SHAPE(query, 3);
@@ -18,6 +24,9 @@ KERNEL score(OPERANDS) {
         for (i64 f = 0; f < d; f++)
             total += GET(query, q + f * STRIDE(query, 3)) * GET(key, k + f * STRIDE(key, 3));
         SCORES(row)[j] = total * rsqrt((T)d);
+#ifdef GROUPED
+        if (NUMEL(mask)) SCORES(row)[j] += GET(mask, AT3(mask, row / QUERIES / HEADS, row % QUERIES, j));
+#endif
     }
 }
 

@@ -167,7 +167,8 @@ static void finalize(const sd_eval *eval) {
 
 /* clang-format off */
 #define ROUTE {"row", SD_INPUT, SD_INDEX_TYPED, .always_unique = true}
-#define SIZES .size_name = {"tokens", "h", "k", "rows"}
+#define KINDS .size_kind = {SD_TOKENS, SD_WIDTH, SD_GROUP, SD_VOCABULARY}
+#define SIZES KINDS, .size_name = {"tokens", "h", "k", "rows"}
 #define KERNEL(name, items) .builtin = {"moe.cl", "#define STEP_" name, .step = {{name, items}}}
 
 const sd_op sd_moe_ops[] = {
@@ -188,7 +189,8 @@ const sd_op sd_moe_ops[] = {
      {{"x"}, ROUTE, {"x_scale", SD_INPUT, SD_FIXED_TYPED, SD_F32, SD_POSITIVE}, SD_OUT,
       {"out_scale", SD_OUTPUT, SD_FIXED_TYPED, SD_F32}},
      {SD_FLAG("sparse"), SD_FLAG("gate")}, {"tokens", "blocks", "k", "rows"}, .shape = fp8_shape,
-     route_growth, .reference = activation_fp8, KERNEL("activation_fp8", "row.numel * blocks")},
+     route_growth, .reference = activation_fp8, KINDS,
+     KERNEL("activation_fp8", "row.numel * blocks")},
     {"moe_finalize", "out[t] = the sum over j of weight[t, j] * x[row[t, j]]", SD_FLOATS, SD_SUMS,
      {{"x"}, ROUTE, {"weight"}, SD_OUT}, {SD_FLAG("sparse")}, SIZES, .shape = finalize_shape,
      route_growth, .reference = finalize, KERNEL("finalize", "out.numel")},

@@ -46,6 +46,43 @@ static void mean(const sd_eval *eval) {
     sum_lines(eval, true);
 }
 
+/* In some order the large factors meet before the small ones, or the small before the large. */
+static double product_of_line(const sd_precision *precision, const sd_value *x, sd_lines lines,
+                              double *bound) {
+    long double product = 1, highest = 1, lowest = 1;
+    int64_t rounding = 0;
+    for (int64_t j = 0; j < lines.length; j++) {
+        const double factor = x[j * lines.inner].f, size = fabs(factor);
+        product *= factor;
+        rounding += size != 1;
+        if (isfinite(size) && size != 0) *(size > 1 ? &highest : &lowest) *= size;
+    }
+    const double error = sd_compounded(2 * (double)rounding * precision->unit);
+    const bool stays_in_range =
+        highest * (1 + error) <= precision->largest && lowest * (1 - error) >= precision->normal;
+    *bound = !stays_in_range     ? SD_UNSPECIFIED
+             : isfinite(product) ? error * fabs((double)product)
+                                 : 0;
+    return (double)product;
+}
+
+static void prod(const sd_eval *eval) {
+    const sd_call *call = eval->call;
+    const sd_lines lines = sd_tensor_lines(&call->tensor[X], dim_of(call));
+    const sd_precision precision = sd_precision_of(eval);
+    for (int64_t line = 0; line < call->tensor[OUT].numel; line++) {
+        const sd_value *x = eval->value[X] + sd_line_start(lines, line);
+        sd_value *out = &eval->value[OUT][line];
+        if (sd_is_float(call->dtype)) {
+            out->f = product_of_line(&precision, x, lines, &eval->bound[OUT][line]);
+            continue;
+        }
+        out->i = 1;
+        for (int64_t j = 0; j < lines.length; j++)
+            out->i = sd_wrap_mul(out->i, x[j * lines.inner].i);
+    }
+}
+
 /* NaN wins whichever end is sought. */
 static bool beats(const sd_call *call, sd_value a, sd_value b) {
     const bool has_nan = sd_is_float(call->dtype) && (isnan(a.f) || isnan(b.f));
@@ -90,6 +127,8 @@ const sd_op sd_reduce_ops[] = {
      sd_tile_or_stretch, .reference = sum, KERNEL("")},
     {"mean", "mean along dim", SD_FLOATS, SD_SUMS, TO_VALUES, sd_shape_reduced_nonempty, sd_tile_but_dim,
      .reference = mean, KERNEL("#define MEAN")},
+    {"prod", "product along dim, in the dtype of x", SD_NUMBERS, 0, {{"x", .traits = SD_FACTORS}, SD_OUT},
+     {SD_DIM}, SD_RANKS(1), sd_shape_reduced, sd_tile_but_dim, .reference = prod, KERNEL("#define PRODUCT")},
     {"max", "largest along dim; NaN wins", SD_NUMBERS, SD_SELECTS, TO_VALUES, sd_shape_reduced_nonempty,
      sd_tile_or_stretch, .reference = extreme, KERNEL("#define BEATS >")},
     {"min", "least along dim; NaN wins", SD_NUMBERS, LEAST, TO_VALUES, sd_shape_reduced_nonempty,

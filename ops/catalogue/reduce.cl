@@ -9,6 +9,11 @@
 #define INPUTS TENSOR(x)
 #define TERM(value, j) (value)
 #endif
+#ifdef PRODUCT
+#define IDENTITY 1
+#else
+#define IDENTITY 0
+#endif
 #define OPERANDS INPUTS, TENSOR(out), SCRATCH, i64 dim, i64 parts
 
 typedef struct {
@@ -20,6 +25,10 @@ DEVICE partial merge(partial a, partial b) {
 #ifdef BEATS
     const int wins = b.value BEATS a.value || (IS_NAN(b.value) && !IS_NAN(a.value));
     return a.position < 0 || wins ? b : a;
+#elif defined(PRODUCT)
+    /* Unsigned, since a signed product that wraps is undefined. */
+    a.value = (T)0.5f == 0 ? (T)((u64)a.value * (u64)b.value) : a.value * b.value;
+    return a;
 #else
     a.value += b.value;
     return a;
@@ -40,7 +49,7 @@ KERNEL reduce_parts(OPERANDS) {
     const i64 length = SHAPE(x, dim), step = STRIDE(x, dim);
     FOR_EACH(i, NUMEL(out) * parts) {
         const i64 line = i / parts, start = LINE(x, line, dim);
-        partial result = {0, -1};
+        partial result = {IDENTITY, -1};
         for (i64 j = i % parts; j < length; j += parts) {
             const partial next = {TERM(GET(x, start + j * step), j), j};
             result = merge(result, next);
@@ -54,7 +63,7 @@ KERNEL reduce_parts(OPERANDS) {
 
 KERNEL merge_parts(OPERANDS) {
     FOR_EACH(line, NUMEL(out)) {
-        partial result = {0, -1};
+        partial result = {IDENTITY, -1};
         for (i64 part = 0; part < parts; part++)
             result = merge(result, ((GLOBAL partial *)scratch)[line * parts + part]);
         finish(out_buffer, out_view, line, result, SHAPE(x, dim));

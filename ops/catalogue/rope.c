@@ -51,7 +51,8 @@ const sd_op sd_rope_ops[] = {
     {"rope", "turns the pairs of x [tokens, heads, 2 * pairs] by cos and sin [tokens, pairs]",
      SD_FLOATS, 0, {{"x"}, {"cos", .domain = SD_WITHIN_ONE}, {"sin", .domain = SD_WITHIN_ONE}, SD_OUT},
      {SD_FLAG("interleaved")}, {"tokens", "heads", "pairs"}, .shape = rope_shape, tile_but_pairs,
-     .reference = rope, .builtin = {"rope.cl", "", .step = {{"rope", "x.numel / 2"}}}},
+     .reference = rope, .size_kind = {SD_TOKENS, SD_HEADS, SD_HEAD_SIZE},
+     .builtin = {"rope.cl", "", .step = {{"rope", "x.numel / 2"}}}},
     {0},
 };
 /* clang-format on */

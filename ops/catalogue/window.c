@@ -1,16 +1,23 @@
-/* Ops that slide a square window over the last two axes of an image x [n, c, h, w]. */
+/* Ops that slide a window over the last two axes of an image x [n, c, h, w]. */
 #include "ops/catalogue/family.h"
 
 #include <stdlib.h>
 
 enum { N = SD_SIZE0, C, H, W, FILTERS };
-enum { KERNEL_SIZE, STRIDE, PADDING };
+enum { KERNEL_SIZE, STRIDE, PADDING, DILATION };
 enum { WEIGHT = 1, BIAS };
 
+static const char rectangular; /* as an op's `detail` */
+
+/* Along one axis of the image. */
+typedef struct side {
+    int64_t size, stride, padding, dilation, length, positions;
+} side;
+
 typedef struct window {
-    int64_t size, stride, padding, dilation;
-    int64_t h, w, out_h, out_w;
-    bool ceil_mode, counts_padding;
+    side down, across;
+    int64_t taps, area, positions;
+    bool counts_padding;
 } window;
 
 static int64_t param_or(const sd_call *call, const char *name, int64_t otherwise) {
@@ -18,63 +25,79 @@ static int64_t param_or(const sd_call *call, const char *name, int64_t otherwise
     return param < 0 ? otherwise : sd_int_param(call, param);
 }
 
-/* How many times the window fits along an axis; -1, which no shape may hold, if it does not. */
-static int64_t positions(const window *win, int64_t length) {
-    const int64_t room = length + 2 * win->padding - win->dilation * (win->size - 1) - 1;
-    if (room < 0 || length == 0) return -1;
-    if (!win->ceil_mode) return room / win->stride + 1;
+/* How many times the window fits; -1, which no shape may hold, if it does not. */
+static int64_t positions(const side *s, bool ceil_mode) {
+    const int64_t room = s->length + 2 * s->padding - s->dilation * (s->size - 1) - 1;
+    if (room < 0 || s->length == 0) return -1;
+    if (!ceil_mode) return room / s->stride + 1;
     /* The extra window may not start in the padding. */
-    const int64_t last = sd_cdiv(room, win->stride);
-    return last + (last * win->stride < length + win->padding);
+    const int64_t last = sd_cdiv(room, s->stride);
+    return last + (last * s->stride < s->length + s->padding);
+}
+
+/* An op whose window need not be square has each of the first parameters twice. */
+static side side_of(const sd_call *call, int slot) {
+    const int each = 1 + (call->op->detail == &rectangular), own = each > 1 && slot == W;
+    const bool dilates =
+        !strncmp(call->op->param[DILATION * each].name, "dilation", strlen("dilation"));
+    side s = {sd_int_param(call, KERNEL_SIZE * each + own), sd_int_param(call, STRIDE * each + own),
+              sd_int_param(call, PADDING * each + own),
+              dilates ? sd_int_param(call, DILATION * each + own) : 1, call->problem.extent[slot]};
+    s.positions = positions(&s, param_or(call, "ceil_mode", 0));
+    return s;
 }
 
 static window window_of(const sd_call *call) {
-    window win = {sd_int_param(call, KERNEL_SIZE),
-                  sd_int_param(call, STRIDE),
-                  sd_int_param(call, PADDING),
-                  param_or(call, "dilation", 1),
-                  call->problem.extent[H],
-                  call->problem.extent[W],
-                  .ceil_mode = param_or(call, "ceil_mode", 0),
-                  .counts_padding = param_or(call, "count_include_pad", 0)};
-    win.out_h = positions(&win, win.h);
-    win.out_w = positions(&win, win.w);
-    return win;
+    const side down = side_of(call, H), across = side_of(call, W);
+    return (window){down,
+                    across,
+                    down.size * across.size,
+                    down.length * across.length,
+                    down.positions * across.positions,
+                    param_or(call, "count_include_pad", 0)};
+}
+
+/* -1 in the padding. */
+static int64_t tap_along(const side *s, int64_t position, int64_t tap) {
+    const int64_t at = position * s->stride - s->padding + tap * s->dilation;
+    return at < s->length ? SD_MAX(at, -1) : -1;
 }
 
 /* Where in its plane the window at `position` has its tap number `tap`; -1 in the padding. */
 static int64_t tap_place(const window *win, int64_t position, int64_t tap) {
-    const int64_t row =
-        position / win->out_w * win->stride - win->padding + tap / win->size * win->dilation;
-    const int64_t column =
-        position % win->out_w * win->stride - win->padding + tap % win->size * win->dilation;
-    return row < 0 || row >= win->h || column < 0 || column >= win->w ? -1 : row * win->w + column;
+    const side *across = &win->across;
+    const int64_t row = tap_along(&win->down, position / across->positions, tap / across->size),
+                  column = tap_along(across, position % across->positions, tap % across->size);
+    return row < 0 || column < 0 ? -1 : row * across->length + column;
 }
 
-static int64_t counted_taps(const window *win, int64_t position, int64_t length) {
-    const int64_t start = position * win->stride - win->padding;
-    const int64_t margin = win->counts_padding ? win->padding : 0;
-    return SD_MIN(start + win->size, length + margin) - SD_MAX(start, -margin);
+static int64_t counted_taps(const window *win, const side *s, int64_t position) {
+    const int64_t start = position * s->stride - s->padding;
+    const int64_t margin = win->counts_padding ? s->padding : 0;
+    return SD_MIN(start + s->size, s->length + margin) - SD_MAX(start, -margin);
 }
 
 static double divisor(const window *win, int64_t position) {
-    return (double)(counted_taps(win, position / win->out_w, win->h) *
-                    counted_taps(win, position % win->out_w, win->w));
+    return (double)(counted_taps(win, &win->down, position / win->across.positions) *
+                    counted_taps(win, &win->across, position % win->across.positions));
 }
 
 /* Gives `image` the shape of x, and `result` one element for each position of the window. */
 static bool slide(sd_call *call, int image, int result, int64_t channels) {
     const int64_t *extent = call->problem.extent;
     const window win = window_of(call);
-    SD_SHAPE(&call->tensor[image], extent[N], extent[C], win.h, win.w);
-    SD_SHAPE(&call->tensor[result], extent[N], channels, win.out_h, win.out_w);
-    return extent[C] > 0 && channels > 0 && win.out_h > 0 && win.out_w > 0;
+    SD_SHAPE(&call->tensor[image], extent[N], extent[C], extent[H], extent[W]);
+    SD_SHAPE(&call->tensor[result], extent[N], channels, win.down.positions, win.across.positions);
+    return extent[C] > 0 && channels > 0 && win.down.positions > 0 && win.across.positions > 0;
 }
 
 /* PyTorch's limit on padding, and one on dilation: together they put an element in every window. */
 static bool can_pool(const sd_call *call) {
-    const window win = window_of(call);
-    return win.padding <= win.size / 2 && SD_MIN(win.h, win.w) >= win.dilation;
+    for (int slot = H; slot <= W; slot++) {
+        const side s = side_of(call, slot);
+        if (s.padding > s.size / 2 || s.length < s.dilation) return false;
+    }
+    return true;
 }
 
 static bool pool_shape(sd_call *call) {
@@ -88,8 +111,7 @@ static bool pool_backward_shape(sd_call *call) {
 }
 
 static bool im2col_shape(sd_call *call) {
-    const int64_t size = sd_int_param(call, KERNEL_SIZE);
-    if (!slide(call, 0, 1, call->problem.extent[C] * size * size)) return false;
+    if (!slide(call, 0, 1, call->problem.extent[C] * window_of(call).taps)) return false;
     sd_tensor *out = &call->tensor[1];
     SD_SHAPE(out, out->shape[0], out->shape[1], out->shape[2] * out->shape[3]);
     return true;
@@ -97,8 +119,10 @@ static bool im2col_shape(sd_call *call) {
 
 static bool conv_shape(sd_call *call) {
     const int64_t *extent = call->problem.extent;
-    const int64_t size = sd_int_param(call, KERNEL_SIZE), groups = param_or(call, "groups", 1);
-    SD_SHAPE(&call->tensor[WEIGHT], extent[FILTERS], extent[C] / groups, size, size);
+    const window win = window_of(call);
+    const int64_t groups = param_or(call, "groups", 1);
+    SD_SHAPE(&call->tensor[WEIGHT], extent[FILTERS], extent[C] / groups, win.down.size,
+             win.across.size);
     SD_SHAPE(&call->tensor[BIAS], extent[FILTERS]);
     return slide(call, 0, 3, extent[FILTERS]) && extent[C] % groups == 0 &&
            extent[FILTERS] % groups == 0;
@@ -115,11 +139,11 @@ static double conv_work(const sd_call *call) {
 
 static void max_pool(const sd_eval *eval) {
     const window win = window_of(eval->call);
-    const int64_t per_plane = win.out_h * win.out_w;
+    const int64_t per_plane = win.positions;
     for (int64_t at = 0; at < eval->call->tensor[1].numel; at++) {
-        const sd_value *plane = eval->value[0] + at / per_plane * win.h * win.w;
+        const sd_value *plane = eval->value[0] + at / per_plane * win.area;
         int64_t best = -1;
-        for (int64_t tap = 0; tap < win.size * win.size; tap++) {
+        for (int64_t tap = 0; tap < win.taps; tap++) {
             const int64_t place = tap_place(&win, at % per_plane, tap);
             if (place < 0) continue;
             if (best < 0 || sd_compare(eval->call->dtype, plane[place], plane[best]) > 0)
@@ -141,12 +165,12 @@ static void put_quotients(const sd_eval *eval, const sd_precision *adding, doubl
 static void avg_pool(const sd_eval *eval) {
     const window win = window_of(eval->call);
     const sd_precision precision = sd_precision_of(eval);
-    const int64_t per_plane = win.out_h * win.out_w;
+    const int64_t per_plane = win.positions;
     for (int64_t at = 0; at < eval->call->tensor[1].numel; at++) {
-        const sd_value *plane = eval->value[0] + at / per_plane * win.h * win.w;
+        const sd_value *plane = eval->value[0] + at / per_plane * win.area;
         const double count = divisor(&win, at % per_plane);
         sd_sum sum = {0};
-        for (int64_t tap = 0; tap < win.size * win.size; tap++) {
+        for (int64_t tap = 0; tap < win.taps; tap++) {
             const int64_t place = tap_place(&win, at % per_plane, tap);
             if (place >= 0) sd_sum_add(&sum, plane[place].f / count);
         }
@@ -159,13 +183,13 @@ static void avg_pool_backward(const sd_eval *eval) {
     const window win = window_of(eval->call);
     const sd_precision storage = sd_precision_in(eval, eval->call->dtype);
     const double division_error = 8 * sd_precision_of(eval).unit;
-    const int64_t per_plane = win.out_h * win.out_w, count = eval->call->tensor[2].numel;
+    const int64_t per_plane = win.positions, count = eval->call->tensor[2].numel;
     sd_sum *sums = sd_alloc((size_t)count, sizeof *sums);
     for (int64_t at = 0; at < eval->call->tensor[0].numel; at++) {
         const double share = eval->value[0][at].f / divisor(&win, at % per_plane);
-        for (int64_t tap = 0; tap < win.size * win.size; tap++) {
+        for (int64_t tap = 0; tap < win.taps; tap++) {
             const int64_t place = tap_place(&win, at % per_plane, tap);
-            if (place >= 0) sd_sum_add(&sums[at / per_plane * win.h * win.w + place], share);
+            if (place >= 0) sd_sum_add(&sums[at / per_plane * win.area + place], share);
         }
     }
     for (int64_t at = 0; at < count; at++)
@@ -175,10 +199,10 @@ static void avg_pool_backward(const sd_eval *eval) {
 
 static void im2col(const sd_eval *eval) {
     const window win = window_of(eval->call);
-    const int64_t per_plane = win.out_h * win.out_w, taps = win.size * win.size;
+    const int64_t per_plane = win.positions, taps = win.taps;
     for (int64_t at = 0; at < eval->call->tensor[1].numel; at++) {
         const int64_t row = at / per_plane, place = tap_place(&win, at % per_plane, row % taps);
-        if (place >= 0) eval->value[1][at] = eval->value[0][row / taps * win.h * win.w + place];
+        if (place >= 0) eval->value[1][at] = eval->value[0][row / taps * win.area + place];
     }
 }
 
@@ -187,9 +211,9 @@ static void conv(const sd_eval *eval) {
     const window win = window_of(call);
     const sd_precision precision = sd_precision_of(eval);
     const sd_precision storage = sd_precision_in(eval, call->dtype);
-    const int64_t per_plane = win.out_h * win.out_w, taps = win.size * win.size;
+    const int64_t per_plane = win.positions, taps = win.taps;
     const int64_t filters = call->problem.extent[FILTERS], depth = call->tensor[WEIGHT].shape[1];
-    const int64_t groups = param_or(call, "groups", 1), area = win.h * win.w;
+    const int64_t groups = param_or(call, "groups", 1), area = win.area;
     for (int64_t at = 0; at < call->tensor[3].numel; at++) {
         const int64_t filter = at / per_plane % filters, image = at / per_plane / filters;
         const sd_value *x =
@@ -218,31 +242,50 @@ static void conv(const sd_eval *eval) {
 }
 
 /* clang-format off */
-#define WINDOW {"kernel_size", SD_PARAM_INT, 6, {2, 3, 2, 3, 1, 5}},                               \
-    {"stride", SD_PARAM_INT, 5, {1, 2, 1, 2, 3}}, {"padding", SD_PARAM_INT, 5, {0, 1, 0, 1, 2}}
-#define DILATION {"dilation", SD_PARAM_INT, 3, {1, 1, 2}}
-#define AVERAGES {WINDOW, SD_FLAG("ceil_mode"), {"count_include_pad", SD_PARAM_INT, 2, {1, 0}}}
+#define SIZES(name) {name, SD_PARAM_INT, 6, {2, 3, 2, 3, 1, 5}}
+#define STRIDES(name) {name, SD_PARAM_INT, 5, {1, 2, 1, 2, 3}}
+#define PADDINGS(name) {name, SD_PARAM_INT, 5, {0, 1, 0, 1, 2}}
+#define DILATIONS(name) {name, SD_PARAM_INT, 3, {1, 1, 2}}
+#define TWICE(values, name) values(name "_h"), values(name "_w")
+#define WINDOW SIZES("kernel_size"), STRIDES("stride"), PADDINGS("padding")
+#define RECTANGLE TWICE(SIZES, "kernel"), TWICE(STRIDES, "stride"), TWICE(PADDINGS, "padding")
+#define AVERAGES(window) {window, SD_FLAG("ceil_mode"), {"count_include_pad", SD_PARAM_INT, 2, {1, 0}}}
+#define GROUPS {"groups", SD_PARAM_INT, 4, {1, 1, 2, 3}}
+#define FILTERED {{"x", .axes_after_sum = 2}, {"weight", .axes_after_sum = 2}, {"bias"}, SD_OUT}
 #define IMAGE "n", "c", "h", "w"
-#define KERNEL(name) .builtin = {"window.cl", "#define OP_" name, .step = {{name, "out.numel"}}}
+#define KERNEL_WITH(defines, name) .size_kind = {SD_BATCH, SD_CHANNELS, SD_PIXELS, SD_PIXELS, SD_CHANNELS}, \
+    .builtin = {"window.cl", defines "#define OP_" name, .step = {{name, "out.numel"}}}
+#define KERNEL(name) KERNEL_WITH("", name)
+#define RECT_KERNEL(name) .detail = &rectangular, KERNEL_WITH("#define RECTANGULAR\n", name)
 
 const sd_op sd_window_ops[] = {
     {"max_pool2d", "the largest in each window of x [n, c, h, w]; NaN wins", SD_NUMBERS, SD_SELECTS,
-     {{"x"}, SD_OUT}, {WINDOW, DILATION, SD_FLAG("ceil_mode")}, {IMAGE}, .shape = pool_shape,
+     {{"x"}, SD_OUT}, {WINDOW, DILATIONS("dilation"), SD_FLAG("ceil_mode")}, {IMAGE}, .shape = pool_shape,
      tile_planes, .reference = max_pool, KERNEL("max_pool2d")},
     {"avg_pool2d", "the mean of each window of x [n, c, h, w]", SD_FLOATS, 0, {{"x"}, SD_OUT},
-     AVERAGES, {IMAGE}, .shape = pool_shape, tile_planes, .reference = avg_pool,
+     AVERAGES(WINDOW), {IMAGE}, .shape = pool_shape, tile_planes, .reference = avg_pool,
      KERNEL("avg_pool2d")},
     {"avg_pool2d_backward", "spreads grad over the windows of out [n, c, h, w]; x gives only its shape",
-     SD_FLOATS, 0, {{"grad"}, {"x"}, SD_OUT}, AVERAGES, {IMAGE}, .shape = pool_backward_shape,
+     SD_FLOATS, 0, {{"grad"}, {"x"}, SD_OUT}, AVERAGES(WINDOW), {IMAGE}, .shape = pool_backward_shape,
      tile_planes, .reference = avg_pool_backward, KERNEL("avg_pool2d_backward")},
     {"im2col", "each window of x [n, c, h, w] as a column of out [n, c * kernel_size^2, windows]",
-     SD_ALL_DTYPES, SD_MOVES_DATA | SD_SELECTS, {{"x"}, SD_OUT}, {WINDOW, DILATION}, {IMAGE},
+     SD_ALL_DTYPES, SD_MOVES_DATA | SD_SELECTS, {{"x"}, SD_OUT}, {WINDOW, DILATIONS("dilation")}, {IMAGE},
      .shape = im2col_shape, tile_planes, .reference = im2col, KERNEL("im2col")},
     {"conv2d", "x [n, c, h, w] with weight [filters, c / groups, kernel_size, kernel_size], plus bias",
-     SD_FLOATS, SD_SUMS,
-     {{"x", .axes_after_sum = 2}, {"weight", .axes_after_sum = 2}, {"bias"}, SD_OUT},
-     {WINDOW, DILATION, {"groups", SD_PARAM_INT, 4, {1, 1, 2, 3}}}, {IMAGE, "filters"},
+     SD_FLOATS, SD_SUMS, FILTERED,
+     {WINDOW, DILATIONS("dilation"), GROUPS}, {IMAGE, "filters"},
      .shape = conv_shape, sd_tile_first_size, conv_work, conv, KERNEL("conv2d")},
+    {"max_pool2d_rect", "max_pool2d, with each parameter of the window once for h and once for w",
+     SD_NUMBERS, SD_SELECTS, {{"x"}, SD_OUT},
+     {RECTANGLE, TWICE(DILATIONS, "dilation"), SD_FLAG("ceil_mode")}, {IMAGE}, .shape = pool_shape,
+     tile_planes, .reference = max_pool, RECT_KERNEL("max_pool2d")},
+    {"avg_pool2d_rect", "avg_pool2d, with each parameter of the window once for h and once for w",
+     SD_FLOATS, 0, {{"x"}, SD_OUT}, AVERAGES(RECTANGLE), {IMAGE}, .shape = pool_shape, tile_planes,
+     .reference = avg_pool, RECT_KERNEL("avg_pool2d")},
+    {"conv2d_rect", "conv2d, with each parameter of the window once for h and once for w",
+     SD_FLOATS, SD_SUMS, FILTERED, {RECTANGLE, TWICE(DILATIONS, "dilation"), GROUPS},
+     {IMAGE, "filters"}, .shape = conv_shape, sd_tile_first_size, conv_work, conv,
+     RECT_KERNEL("conv2d")},
     {0},
 };
 /* clang-format on */

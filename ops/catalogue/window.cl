@@ -1,5 +1,12 @@
 /* One work-item for each element of out. */
-#define WINDOW i64 size, i64 stride, i64 padding
+#ifdef RECTANGULAR
+#define EACH(name) i64 name##2, i64 name##3
+#define ALONG(name, axis) name##axis
+#else
+#define EACH(name) i64 name
+#define ALONG(name, axis) name
+#endif
+#define WINDOW EACH(size), EACH(stride), EACH(padding)
 
 typedef struct {
     i64 image, channel, row, column;
@@ -15,19 +22,19 @@ DEVICE pixel pixel_of(view t_view, i64 i) {
 #define PLACE(t, at) AT4(t, (at).image, (at).channel, (at).row, (at).column)
 
 /* Tap number `tap` of the window at `position` lies at `coordinate` along `axis` of x. */
-#define FOR_EACH_TAP(tap, coordinate, position, axis, dilation)                                    \
-    for (i64 tap = 0, coordinate = (position) * stride - padding; tap < size;                      \
-         tap++, coordinate += (dilation))                                                          \
+#define FOR_EACH_TAP(tap, coordinate, position, axis, step)                                        \
+    for (i64 tap = 0, coordinate = (position) * ALONG(stride, axis) - ALONG(padding, axis);        \
+         tap < ALONG(size, axis); tap++, coordinate += (step))                                     \
         if (coordinate >= 0 && coordinate < SHAPE(x, axis))
 
 #ifdef OP_max_pool2d
-KERNEL max_pool2d(TENSOR(x), TENSOR(out), WINDOW, i64 dilation, i64 ceil_mode) {
+KERNEL max_pool2d(TENSOR(x), TENSOR(out), WINDOW, EACH(dilation), i64 ceil_mode) {
     FOR_EACH(i, NUMEL(out)) {
         const pixel at = pixel_of(out_view, i);
         T best = 0;
         int seen = 0;
-        FOR_EACH_TAP(down, row, at.row, 2, dilation)
-        FOR_EACH_TAP(across, column, at.column, 3, dilation) {
+        FOR_EACH_TAP(down, row, at.row, 2, ALONG(dilation, 2))
+        FOR_EACH_TAP(across, column, at.column, 3, ALONG(dilation, 3)) {
             const T value = GET(x, AT4(x, at.image, at.channel, row, column));
             if (!seen || value > best || IS_NAN(value)) best = value;
             seen = 1;
@@ -44,9 +51,10 @@ DEVICE i64 overlap(i64 start, i64 size, i64 length, i64 margin) {
            (start > -margin ? start : -margin);
 }
 
-#define DIVISOR(row, column)                                                                       \
-    (T)(overlap((row) * stride - padding, size, SHAPE(x, 2), count_padding * padding) *            \
-        overlap((column) * stride - padding, size, SHAPE(x, 3), count_padding * padding))
+#define COUNTED(position, axis)                                                                    \
+    overlap((position) * ALONG(stride, axis) - ALONG(padding, axis), ALONG(size, axis),            \
+            SHAPE(x, axis), count_padding * ALONG(padding, axis))
+#define DIVISOR(row, column) (T)(COUNTED(row, 2) * COUNTED(column, 3))
 #endif
 
 #ifdef OP_avg_pool2d
@@ -99,15 +107,15 @@ KERNEL im2col(TENSOR(x), TENSOR(out), WINDOW, i64 dilation) {
 #endif
 
 #ifdef OP_conv2d
-KERNEL conv2d(TENSOR(x), TENSOR(weight), TENSOR(bias), TENSOR(out), WINDOW, i64 dilation,
+KERNEL conv2d(TENSOR(x), TENSOR(weight), TENSOR(bias), TENSOR(out), WINDOW, EACH(dilation),
               i64 groups) {
     const i64 depth = SHAPE(weight, 1), per_group = SHAPE(weight, 0) / groups;
     FOR_EACH(i, NUMEL(out)) {
         const pixel at = pixel_of(out_view, i);
         const i64 first = at.channel / per_group * depth;
         T total = 0;
-        FOR_EACH_TAP(down, row, at.row, 2, dilation)
-        FOR_EACH_TAP(across, column, at.column, 3, dilation) {
+        FOR_EACH_TAP(down, row, at.row, 2, ALONG(dilation, 2))
+        FOR_EACH_TAP(across, column, at.column, 3, ALONG(dilation, 3)) {
             const i64 from = AT4(x, at.image, first, row, column);
             const i64 tap = AT4(weight, at.channel, 0, down, across);
             for (i64 c = 0; c < depth; c++)

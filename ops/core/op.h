@@ -62,6 +62,8 @@ sd_status sd_tolerance_parse(const cJSON *json, sd_tolerance *tolerance, sd_erro
 enum {
     SD_LOGITS = 1,      /* a softmax takes it, or its products */
     SD_OF_ANY_SIZE = 2, /* the bound holds for vast or faint data in it, despite SD_PLAIN_DATA */
+    SD_FACTORS = 4,     /* its rows are multiplied out, so most of a long one is 1 or -1 */
+    SD_MASK = 8,        /* it often has runs of minus infinity, despite SD_PLAIN_DATA */
 };
 
 typedef struct sd_operand {
@@ -134,6 +136,22 @@ typedef struct sd_builtin {
     sd_kernel_step step[4];
 } sd_builtin;
 
+/* What a size stands for in a neural network, and so which values the scale `model` gives it. */
+typedef enum sd_size_kind {
+    SD_GUESS_KIND, /* from the axes that it makes */
+    SD_BATCH,
+    SD_TOKENS,
+    SD_WIDTH,
+    SD_VOCABULARY,
+    SD_HEADS,
+    SD_HEAD_SIZE,
+    SD_GROUP, /* heads that share their keys, or the experts of one token */
+    SD_CHANNELS,
+    SD_PIXELS,
+    SD_ELEMENTS, /* of a whole activation or weight */
+    SD_SIZE_KIND_COUNT
+} sd_size_kind;
+
 typedef struct sd_eval sd_eval;
 
 struct sd_op {
@@ -162,6 +180,7 @@ struct sd_op {
     const void *detail;               /* for the functions above */
     int64_t size_limit[SD_MAX_SIZES]; /* optional: the most that each named size may be */
     int64_t example_size[SD_MAX_SIZES];
+    uint8_t size_kind[SD_MAX_SIZES];
     sd_builtin builtin;
 };
 

@@ -58,6 +58,7 @@ Test(examples, rearrange) {
 
 Test(examples, reduce_scan_and_sort) {
     GIVES(N(5, 7, 9), "sum", AXES(2, 3), PARAMS(0), {SIX});
+    GIVES(N(6, 120), "prod", AXES(2, 3), PARAMS(1), {SIX});
     GIVES(N(2, 5), "mean", AXES(2, 3), PARAMS(1), {SIX});
     GIVES(N(NAN), "min", AXES(3), PARAMS(0), {N(1, NAN, 0)});
     GIVES(N(1), "argmax", AXES(3), PARAMS(0), {N(1, 7, -9)});
@@ -112,6 +113,15 @@ Test(examples, window) {
           {SIX, N(2, 3), N(10, 20)});
 }
 
+/* Each of those parameters comes twice: for h, and then for w. */
+Test(examples, rectangular_window) {
+    GIVES(N(3, 6, 9), "max_pool2d_rect", SIZES(1, 1, 3, 3), PARAMS(1, 3, 1, 1, 0, 0, 1, 1, 0), {NINE});
+    GIVES(N(7, 9), "max_pool2d_rect", SIZES(1, 1, 3, 3), PARAMS(2, 1, 1, 2, 0, 0, 2, 1, 0), {NINE});
+    GIVES(N(0.5, 2.5, 3.5, 8.5), "avg_pool2d_rect", SIZES(1, 1, 3, 3), PARAMS(1, 2, 2, 2, 0, 1, 0, 1), {NINE});
+    GIVES(N(109, 112, 115), "conv2d_rect", SIZES(1, 1, 2, 3, 1), PARAMS(2, 1, 1, 1, 0, 0, 1, 1, 1),
+          {SIX, N(1, 2), N(100)});
+}
+
 Test(examples, rope_and_attention) {
     GIVES(N(-3, 2, 1, 4), "rope", SIZES(1, 1, 2), PARAMS(0), {N(1, 2, 3, 4), N(0, 1), N(1, 0)});
     GIVES(N(-2, 1, 3, 4), "rope", SIZES(1, 1, 2), PARAMS(1), {N(1, 2, 3, 4), N(0, 1), N(1, 0)});
@@ -119,6 +129,11 @@ Test(examples, rope_and_attention) {
     GIVES(N(4, 6), "attention", SIZES(1, 1, 2, 2, 1), PARAMS(1), {N(1, 0), N(0, log(3)), N(4, 8)});
     GIVES(N(7, 3, 0, 1), "attention", SIZES(1, 1, 1, 2, 4), PARAMS(0),
           {N(2, 0, 0, 0), N(0, 0, 0, 0, log(3), 0, 0, 0), N(4, 0, 0, 1, 8, 4, 0, 1)});
+    /* Heads 0 and 1 share the first head of keys. The mask triples the weight of the second key. */
+    GIVES(N(7, 7, 25, 25), "grouped_attention", SIZES(1, 2, 1, 2, 1, 2), PARAMS(0),
+          {N(0, 0, 0, 0), N(1, 1, 1, 1), N(4, 8, 10, 30), N(0, log(3))});
+    GIVES(N(8), "grouped_attention", SIZES(1, 1, 1, 2, 1, 1), PARAMS(0),
+          {N(1), N(9, 1), N(4, 8), N(-INFINITY, 0)});
 }
 
 Test(examples, moe) {

@@ -1,5 +1,5 @@
 // The matrix: a row for each op and target, and a column for each device, scale and layout.
-const SCALES = ["small", "long", "wide", "huge"];
+const SCALES = ["small", "long", "model", "wide", "huge"];
 const LAYOUTS = ["dense", "permuted", "padded", "stepped", "broadcast", "flipped", "offset", "misaligned",
   "overlapping", "free_stride", "in_place"];
 const FIRST_ROWS = 200;

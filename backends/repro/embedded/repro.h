@@ -6,6 +6,9 @@ struct repro_run {
     int64_t first, count, period, before_drift, drift;
     const int64_t *at;
     const void *before, *low, *high;
+    int axis_count;   /* above 0 if the tables repeat along several axes, and end with a gap's value
+                       */
+    int64_t axes[32]; /* stride, extent, period and stride in the tables, from the outermost */
 };
 struct repro_buffer {
     const char *name;
@@ -28,14 +31,31 @@ static int repro_within(const struct repro_buffer *b, uint64_t got, uint64_t low
     const uint64_t sign = 1ull << (8 * b->size - 1), mask = sign | (sign - 1);
     if (b->infinity && (low & ~sign) > b->infinity) return (got & ~sign) > b->infinity; /* NaN */
     if (b->infinity && low == (b->infinity | sign) && high == b->infinity) return 1; /* anything */
-#define REPRO_ORDER(x) (!b->infinity ? (x) : (x) & sign ? ~(x) : (x) | sign)
-    return ((REPRO_ORDER(got) - REPRO_ORDER(low)) & mask) <= ((REPRO_ORDER(high) - REPRO_ORDER(low)) & mask);
+#define REPRO_ORDER(x) (!b->infinity ? (x) : (x)&sign ? ~(x) : (x) | sign)
+    return ((REPRO_ORDER(got) - REPRO_ORDER(low)) & mask) <=
+           ((REPRO_ORDER(high) - REPRO_ORDER(low)) & mask);
 }
 
 static void repro_print(const struct repro_buffer *b, uint64_t bits) {
-    union { uint64_t bits; float f32; double f64; } as = {bits};
-    if (b->infinity && b->size >= 4) printf("%.9g", b->size == 4 ? as.f32 : as.f64);
-    else printf(b->infinity || b->size < 8 ? "0x%llx" : "%lld", (long long)bits);
+    union {
+        uint64_t bits;
+        float f32;
+        double f64;
+    } as = {bits};
+    if (b->infinity && b->size >= 4)
+        printf("%.9g", b->size == 4 ? as.f32 : as.f64);
+    else
+        printf(b->infinity || b->size < 8 ? "0x%llx" : "%lld", (long long)bits);
+}
+
+static int64_t repro_entry(const struct repro_run *run, int64_t i) {
+    int64_t entry = 0;
+    for (const int64_t *axis = run->axes; axis < run->axes + 4 * run->axis_count;
+         i %= axis[0], axis += 4) {
+        if (i / axis[0] >= axis[1]) return run->period - 1;
+        entry += i / axis[0] % axis[2] * axis[3];
+    }
+    return i ? run->period - 1 : entry;
 }
 
 /* Writes a run, or with `wrong` checks it, a chunk at a time. */
@@ -46,14 +66,19 @@ static void repro_visit(const struct repro_buffer *b, const struct repro_run *ru
         const int64_t first = run->at ? run->at[done] : run->first + done;
         count = run->count - done < most ? run->count - done : most;
         if (wrong) repro_copy(repro_chunk, b->start + first * b->size, count * b->size);
-        for (int64_t i = 0; i < count; i++, phase = phase + 1 < run->period ? phase + 1 : (lap++, 0)) {
+        for (int64_t i = 0; i < count;
+             i++, phase = phase + 1 < run->period ? phase + 1 : (lap++, 0)) {
+            if (run->axis_count) phase = repro_entry(run, done + i);
             const uint64_t before = repro_bits(b, run->before, phase) + run->before_drift * lap;
-            const uint64_t low = run->low ? repro_bits(b, run->low, phase) + run->drift * lap : before;
-            const uint64_t high = run->low ? repro_bits(b, run->high, phase) + run->drift * lap : before;
+            const uint64_t low =
+                run->low ? repro_bits(b, run->low, phase) + run->drift * lap : before;
+            const uint64_t high =
+                run->low ? repro_bits(b, run->high, phase) + run->drift * lap : before;
             const uint64_t got = repro_bits(b, repro_chunk, i);
             if (!wrong) memcpy(repro_chunk + i * b->size, &before, b->size);
             if (!wrong || repro_within(b, got, low, high) || ++*wrong > 10) continue;
-            printf("%s, position %lld%s: got ", b->name, (long long)(first + i), run->is_guard ? " (not an element)" : "");
+            printf("%s, position %lld%s: got ", b->name, (long long)(first + i),
+                   run->is_guard ? " (not an element)" : "");
             repro_print(b, got), printf(", expected "), repro_print(b, low), printf("\n");
         }
         if (!wrong) repro_copy(b->start + first * b->size, repro_chunk, count * b->size);
@@ -74,7 +99,8 @@ static int64_t repro_check(const struct repro_buffer *b) {
         repro_visit(b, run, &wrong);
         for (int64_t i = 0; run->at && i < run->count; i++) {
             const int64_t phase = (run->at[i] % guard->period + guard->period) % guard->period;
-            repro_copy(b->start + run->at[i] * b->size, (const char *)guard->before + phase * b->size, b->size);
+            repro_copy(b->start + run->at[i] * b->size,
+                       (const char *)guard->before + phase * b->size, b->size);
         }
     }
     return wrong;
@@ -85,4 +111,8 @@ static inline char *repro_upload(const void *bytes, size_t size) {
     if (size) repro_copy(copy, bytes, size);
     return copy;
 }
-#define REPRO_LIST(type, count, ...) ({ const type items[] = {__VA_ARGS__}; repro_upload(items, count * sizeof(type)); })
+#define REPRO_LIST(type, count, ...)                                                               \
+    ({                                                                                             \
+        const type items[] = {__VA_ARGS__};                                                        \
+        repro_upload(items, count * sizeof(type));                                                 \
+    })

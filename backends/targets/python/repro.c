@@ -79,6 +79,11 @@ static void add_run(sd_text *text, sd_dtype dtype, const sd_repro_run *run) {
     add_table(text, "start", dtype, run, run->initial);
     add_table(text, "low", dtype, run, run->low);
     add_table(text, "high", dtype, run, run->high);
+    for (int d = 0; d < run->axis_count; d++) {
+        sd_text_add(text, d ? ", " : ", axes=[");
+        sd_text_add_list(text, &run->axes[INT64_C(4) * d], 4);
+        if (d == run->axis_count - 1) sd_text_add(text, "]");
+    }
     if (run->initial_drift) sd_text_add(text, ", start_drift=%" PRId64, run->initial_drift);
     if (run->drift) sd_text_add(text, ", drift=%" PRId64, run->drift);
     sd_text_add(text, "),\n");

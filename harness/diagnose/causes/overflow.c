@@ -13,7 +13,7 @@ static void bring_near(sd_case *c, int operand, const sd_call *call) {
     }
     for (int slot = 0; slot < SD_SLOT_COUNT; slot++) {
         int64_t *extent = &c->problem.extent[slot];
-        const bool giant = c->form != SD_WHOLE ? slot == c->giant_slot : *extent > 1 << 24;
+        const bool giant = sd_slot_is_giant(c, slot);
         if (!giant || (operand != SD_NO_OPERAND && c->form != SD_WHOLE &&
                        sd_slot_axis(c, slot, operand) == SD_NO_AXIS))
             continue;

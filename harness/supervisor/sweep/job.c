@@ -13,7 +13,7 @@ enum { BATCH_BY_EXAMPLE = 8 /* since one case may take a thousand times as long 
 /* Among a case's features: another shard counts it. */
 enum { FOREIGN = 1 << SD_FEATURE_COUNT };
 
-static const int64_t weights[SD_SCALE_COUNT] = {1, 200, 4, 2000};
+static const int64_t weights[SD_SCALE_COUNT] = {1, 200, 4, 2000, 1000};
 
 typedef struct batch {
     uint8_t dtypes[SD_MOST_CASES];
@@ -299,7 +299,10 @@ static void run_one_by_one(pass *p, batch *b) {
 }
 
 bool sd_job_claims_memory(const sd_job *job, sd_scale scale) {
-    return scale == SD_HUGE || (scale == SD_WIDE && !job->device->is_sparse);
+    /* A large GPU has room for a model-sized case of each worker, beside a huge one. */
+    const bool is_roomy = !job->device->is_cpu && job->device->memory > INT64_C(32) << 30;
+    return scale == SD_HUGE || (scale == SD_MODEL && !is_roomy) ||
+           (scale == SD_WIDE && !job->device->is_sparse);
 }
 
 void sd_job_run_cases(sd_job *job, sd_scale scale, int64_t numbers, int64_t most) {
@@ -313,14 +316,12 @@ void sd_job_run_cases(sd_job *job, sd_scale scale, int64_t numbers, int64_t most
     const bool claims = sd_job_claims_memory(job, scale);
     if (claims) pthread_mutex_lock(job->memory_lock);
     if (scale == SD_SMALL && job->at.next[scale] == 0) run_first(&p, two);
-    if (scale == SD_HUGE)
+    if (scale == SD_HUGE || scale == SD_MODEL)
         run_one_by_one(&p, two);
     else
         run_batches(&p, two, two + 1);
-    if (claims) {
-        sd_executor_release_memory(&job->executor);
-        pthread_mutex_unlock(job->memory_lock);
-    }
+    if (claims || scale == SD_MODEL) sd_executor_release_memory(&job->executor);
+    if (claims) pthread_mutex_unlock(job->memory_lock);
     free(two);
 }
 

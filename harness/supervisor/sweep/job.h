@@ -65,10 +65,10 @@ typedef struct sd_job {
 } sd_job;
 
 bool sd_job_has_time_slice(const sd_job *job);
-/* Whether cases of this scale take real gigabytes, and so hold `memory_lock`. */
 /* Each failure of a target from examples costs dozens of runs of its reference. So a scale is left
  * after a few, unless --time, a baseline or shards ask for the whole sweep. */
 bool sd_job_has_failed_enough(const sd_job *job, sd_scale scale);
+/* Whether cases of this scale take real gigabytes, and so hold `memory_lock`. */
 bool sd_job_claims_memory(const sd_job *job, sd_scale scale);
 bool sd_job_next_slice_claims_memory(const sd_job *job);
 /* Runs a slice of one scale through `worker`. If the executor has failed afterwards, the job is

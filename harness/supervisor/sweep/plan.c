@@ -86,14 +86,22 @@ static sd_status read_filters(const sd_sweep *sweep, filters *f, sd_error *err) 
                                                    : "this --dtype");
 }
 
+static unsigned scales_for(const sd_job *job, const sd_sweep_options *options, unsigned scales) {
+    static const sd_scale dear[] = {SD_HUGE, SD_MODEL};
+    const unsigned asked = scales, ordinary = SD_BIT(SD_SMALL) | SD_BIT(SD_LONG);
+    for (int i = 0; i < SD_COUNT(dear) && job->device->is_cpu && !options->nightly; i++)
+        if (asked != SD_BIT(dear[i]) &&
+            !(options->scales && strcasestr(options->scales, sd_scale_names[dear[i]])))
+            scales &= ~SD_BIT(dear[i]);
+    const bool stands_in = job->target->contract.admits_only_large && scales & ordinary;
+    return stands_in ? (scales & ~ordinary) | SD_BIT(SD_MODEL) : scales;
+}
+
 static void set_quotas(sd_job *job, const sd_sweep_options *options, unsigned scales) {
-    const bool named = options->scales && strcasestr(options->scales, "huge");
-    if (job->device->is_cpu && !options->nightly && !named && scales != SD_BIT(SD_HUGE))
-        scales &= ~SD_BIT(SD_HUGE);
     int64_t total = 0, given = 0;
     for (sd_scale scale = 0; scale < SD_SCALE_COUNT; scale++) {
         const int times = !options->nightly     ? 1
-                          : scale != SD_HUGE    ? NIGHTLY_TIMES
+                          : scale < SD_HUGE     ? NIGHTLY_TIMES
                           : job->device->is_cpu ? 1
                                                 : NIGHTLY_HUGE_TIMES;
         total += job->quota[scale] =
@@ -144,7 +152,7 @@ static void add_job(sd_sweep *sweep, const sd_target *target, const sd_device_in
                     .baseline = sweep->options.baseline,
                     .executor = {NULL, target, device, sweep->options.limits,
                                  sd_counterpart(&sweep->against, target)}};
-    set_quotas(job, &sweep->options, f->scales);
+    set_quotas(job, &sweep->options, scales_for(job, &sweep->options, f->scales));
 }
 
 static sd_status find_devices(sd_sweep *sweep, const filters *f, sd_error *err) {

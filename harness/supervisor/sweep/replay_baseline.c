@@ -58,7 +58,7 @@ static cJSON *replay_finding(sd_job *job, const cJSON *finding) {
     if (sd_job_read_case(job, sd_json_get(finding, "case"), &c, &err) != SD_OK ||
         (after && sd_job_read_case(job, after, &before, &err) != SD_OK))
         return sd_finding_unseen(finding, SD_NOT_RUN, err.text);
-    const bool claims = sd_case_is_huge(&c) || (sd_case_is_wide(&c) && !job->device->is_sparse);
+    const bool claims = sd_job_claims_memory(job, c.scale);
     if (claims) pthread_mutex_lock(job->memory_lock);
     if (after)
         sd_execute_afresh(&job->executor, &before, &c, &verdict, NULL);

@@ -5,9 +5,9 @@
 enum { NO_SCALE = -1, LEAST_PATIENCE = 256, SLICE_MICROSECONDS = 250000 };
 
 /* Wide comes before long, being the cheaper. */
-static const sd_scale order[] = {SD_SMALL, SD_WIDE, SD_LONG, SD_HUGE};
-static const int64_t first_slices[SD_SCALE_COUNT] = {256, 4, 32, 1},
-                     full_slices[SD_SCALE_COUNT] = {16384, 64, 1024, 8};
+static const sd_scale order[] = {SD_SMALL, SD_WIDE, SD_LONG, SD_MODEL, SD_HUGE};
+static const int64_t first_slices[SD_SCALE_COUNT] = {256, 4, 32, 1, 1},
+                     full_slices[SD_SCALE_COUNT] = {16384, 64, 1024, 8, 16};
 
 static bool is_timed(const sd_job *job) {
     return job->progress->deadline > 0;

@@ -29,8 +29,8 @@ _CONVENTIONS: dict[str, dict[str, Convention]] = {
     "cuda": dict.fromkeys(["cumsum", "group_norm", "logsumexp"], _IN_16_BITS),
     "cpu": {
         **dict.fromkeys(["rsqrt", "softmax", "log_softmax", "logsumexp"], _IN_16_BITS),
-        **dict.fromkeys(["axpy", "gemv", "cross_entropy"], _IN_16_BITS),
-        **dict.fromkeys(["gelu", "conv2d"], _FLUSHES_BF16),
+        **dict.fromkeys(["axpy", "gemv", "cross_entropy", "prod"], _IN_16_BITS),
+        **dict.fromkeys(["gelu", "conv2d", "conv2d_rect"], _FLUSHES_BF16),
         "erf": {"f16": {"math": "fast"}, "bf16": {"math": "fast"}},  # a short polynomial
     },
 }
@@ -96,6 +96,7 @@ def _indexing(a: Adapter) -> None:
 
 def _along_an_axis(a: Adapter) -> None:
     a.both("sum", "torch.sum(x, dim, keepdim=True, dtype=x.dtype)", NUMBERS)
+    a.both("prod", "torch.prod(x, dim, keepdim=True, dtype=x.dtype)", NUMBERS)
     a.both("mean", "torch.mean(x, dim, keepdim=True)", FLOATS)
     for op in ("max", "min"):
         a.both(op, f"torch.a{op}(x, dim, keepdim=True)", NUMBERS)
@@ -145,6 +146,15 @@ def _products(a: Adapter) -> None:
     a.both("dot", "torch.dot(x, y)", FLOATS, **_within_int32("x.numel", x=1, y=1))
     code = "F.scaled_dot_product_attention(query, key, value, is_causal=bool(is_causal))"
     a.returning("attention", code, FLOATS, **_within_int32(query=3, key=3, value=3))
+    mask = "added = None if mask is None else mask[:, None]"
+    code = "F.scaled_dot_product_attention(query, key, value, added, 0, bool(is_causal), enable_gqa=True)"
+    requires = _within_int32(query=3, key=3, value=3, mask=2)["requires"]
+    a.returning(
+        "grouped_attention",
+        f"{mask}; {code}",
+        FLOATS,
+        requires=[*requires, "!(mask.present && is_causal)"],
+    )
 
 
 def _windows(a: Adapter) -> None:
@@ -157,6 +167,18 @@ def _windows(a: Adapter) -> None:
     a.into("avg_pool2d_backward", f"aten.avg_pool2d_backward({arguments}, grad_input=out)", FLOATS)
     a.returning("im2col", "F.unfold(x, kernel_size, dilation, padding, stride)", FLOATS)
     a.returning("conv2d", "F.conv2d(x, weight, bias, stride, padding, dilation, groups)", FLOATS)
+    size, stride, padding, dilation = (
+        f"({n}_h, {n}_w)" for n in ("kernel", "stride", "padding", "dilation")
+    )
+    window = f"{size}, {stride}, {padding}"
+    a.returning(
+        "max_pool2d_rect", f"F.max_pool2d(x, {window}, {dilation}, bool(ceil_mode))", FLOATS
+    )
+    code = f"F.avg_pool2d(x, {window}, bool(ceil_mode), bool(count_include_pad))"
+    a.returning("avg_pool2d_rect", code, FLOATS, **_within_int32("out.numel"))
+    a.returning(
+        "conv2d_rect", f"F.conv2d(x, weight, bias, {stride}, {padding}, {dilation}, groups)", FLOATS
+    )
 
 
 def _losses_and_gradients(a: Adapter) -> None:
