@@ -120,13 +120,14 @@ Test(model, what_does_not_fit_says_how_much_it_needs) {
 }
 
 Test(model, a_description_of_only_large_shapes_gets_them) {
-    write_file("k.py",
-               "import strideck\n"
-               "op = dict(name='project', inputs=dict(x=['rows', 4096], w=[4096, 4096]),\n"
-               "          outputs=dict(out=['rows', 4096]), independent='rows')\n"
-               "@strideck.target(op=op, framework='numpy', reference=lambda x, w: x + w[7])\n"
-               "def project(x, w):\n"
-               "    return x + w[7]\n");
+    write_file(
+        "k.py",
+        "import strideck\n"
+        "@strideck.target(inputs=dict(x=['rows', 4096], w=[4096, 4096]), framework='numpy',\n"
+        "    outputs=dict(out=['rows', 4096]), independent='rows', reference=lambda x, w: x + "
+        "w[7])\n"
+        "def project(x, w):\n"
+        "    return x + w[7]\n");
     const outcome result = strideck("run k.py --scale small --cases 2");
     expect_status(result, 0);
     cr_expect_str_eq(text_at(result.report, "coverage.0.scale"), "model");

@@ -13,7 +13,7 @@ from collections.abc import Callable
 from pathlib import Path
 from typing import Any
 
-from . import _load
+from . import _load, _warm
 from ._state import state_of
 from ._target import Target, registered
 
@@ -93,9 +93,7 @@ def sweep(origins: list[str], options: dict[str, Any]) -> dict[str, Any]:
     with tempfile.TemporaryDirectory(prefix="strideck-") as folder:
         report = Path(options.pop("json", None) or Path(folder, "report.json"))
         words = [find_program(), "run", *origins, *_flags(options), "--json", str(report)]
-        run = subprocess.run(
-            words, env=worker_environment(), capture_output=True, text=True, errors="replace"
-        )
+        run = _warm.run(words, worker_environment())
         lines = (run.stdout + run.stderr).strip().splitlines()
         said = "\n".join(line for line in lines if folder not in line and not _PROGRESS.match(line))
         if run.returncode not in (0, _FOUND_FAULTS):

@@ -5,13 +5,12 @@ from __future__ import annotations
 import inspect
 import os
 import shutil
-import subprocess
 import tempfile
 from collections.abc import Callable, Iterator
 from pathlib import Path
 from typing import Any, Literal
 
-from . import _load
+from . import _load, _warm
 from ._check import find_program, sweep, worker_environment
 from ._frameworks import require
 from ._target import BadExample, Subject
@@ -68,7 +67,7 @@ def _snippets(report: dict[str, Any], target: Path) -> Iterator[str]:
         lines = target.with_name(f"{finding['id']}.py")
         words = [find_program(), "replay", finding["case"]["id"], str(target), "--timeout", "2s"]
         environment = {**worker_environment(), PATH_VARIABLE: str(lines)}
-        subprocess.run(words, env=environment, capture_output=True)
+        _warm.run(words, environment)
         if lines.exists():
             yield f"\n\n# The failing call of {finding['id']}, with your function as `kernel`:\n"
             yield lines.read_text()

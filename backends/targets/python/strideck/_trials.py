@@ -11,10 +11,10 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 
 from . import _clock
+from ._warm import die_with_parent, end_as
 
 _SECONDS = 15.0  # for one call, less its compiling
 _MOST_DEATHS = 3  # of one target, after which its kernel is asked nothing more
-_PR_SET_PDEATHSIG = 1
 
 _running = ctypes.c_int64.from_buffer(mmap.mmap(-1, 8))  # a trial's number, shared with the child
 _fatal: list[int] = []
@@ -32,15 +32,11 @@ def outlive_the_kernel() -> None:
     global _is_child
     while child := os.fork():
         _, status = os.waitpid(child, 0)
-        if _running.value:
-            _fatal.append(_running.value)
-            _running.value = 0
-        elif os.WIFSIGNALED(status):
-            os.kill(os.getpid(), os.WTERMSIG(status))
-            os._exit(1)
-        else:
-            os._exit(os.WEXITSTATUS(status))
-    ctypes.CDLL(None).prctl(_PR_SET_PDEATHSIG, signal.SIGKILL)
+        if not _running.value:
+            end_as(status)
+        _fatal.append(_running.value)
+        _running.value = 0
+    die_with_parent()
     _is_child = True
 
 

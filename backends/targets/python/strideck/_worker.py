@@ -18,10 +18,14 @@ from ._invoke import Caller, make_inputs, run_reference
 _SHARED_IMPORTS = ("numpy", "torch")
 
 
-def work(library_path: str) -> int:
-    # Several workers share the cores. Two threads each still take a library's parallel paths.
+def share_the_cores() -> None:
+    """Among several workers. Two threads each still take a library's parallel paths."""
     os.environ.setdefault("OMP_NUM_THREADS", "2")
     os.environ.setdefault("OMP_WAIT_POLICY", "PASSIVE")  # else idle threads spin on those cores
+
+
+def work(library_path: str) -> int:
+    share_the_cores()
     library = ctypes.CDLL(library_path)
     library.sd_loader_clock.argtypes = [ctypes.c_bool]
     library.sd_loader_clock.restype = None
