@@ -11,6 +11,7 @@ extern const char *const sd_scale_names[SD_SCALE_COUNT];
 enum { SD_LONGEST_SMALL = 1025 /* extent */ };
 enum { SD_MOST_ELEMENTS = 1 << 30 /* of an operand, in any case but a giant one */ };
 enum { SD_LEAST_MODEL_WORK = 1 << 19 /* with less, a case is small or long */ };
+#define SD_MOST_MODEL_WORK 0x1p36 /* of its reference */
 
 /* How a giant extent is stood in for by a short one, on which the reference runs. Case ids store
  * these numbers: only append. */

@@ -17,7 +17,6 @@ enum {
         4096, /* on one element: more makes a right kernel's atomics look like a hang */
 };
 #define MAX_WORK 0x1p28
-#define MAX_MODEL_WORK 0x1p36
 #define MAX_GIANT_BYTES 0x1p39
 
 /* Where one period stands for the rest, each cannot have its own choice of answers. */
@@ -126,7 +125,7 @@ static bool model_is_sound(const sd_case *c, const sd_call *call) {
             (tensor->numel == 0 && !tensor->absent))
             return false;
     }
-    return sd_case_reference_work(c) <= MAX_MODEL_WORK &&
+    return sd_case_reference_work(c) <= SD_MOST_MODEL_WORK &&
            (!sd_case_is_periodic(c) || periods_are_sound(c, call));
 }
 

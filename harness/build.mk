@@ -1,6 +1,13 @@
 .PHONY: bench mutants mutants-opencl mutants-triton test-huge
 bench: all
 	python3 harness/bench/bench.py $(BUILD)/strideck $(BENCH_FLAGS)
+	$(MAKE) bench-compare
+
+# This needs torch and cloudpickle, and on a GPU Triton.
+.PHONY: bench-compare
+bench-compare: all
+	PYTHONPATH=$(abspath $(BUILD)/python) $(or $(STRIDECK_PYTHON),python3) \
+	    harness/bench/python_bench.py $(COMPARE_BENCH_FLAGS)
 
 mutants: mutants-opencl mutants-triton
 

@@ -5,7 +5,7 @@
 #include "cases/generate/fit.h"
 #include "cases/generate/generate.h"
 
-enum { SD_QUICK_BY_EXAMPLE = 1000, SD_QUICK_LONG = 39, SD_QUICK_HUGE = 8, SD_QUICK_MODEL = 12 };
+enum { SD_QUICK_LONG = 39, SD_QUICK_HUGE = 8, SD_QUICK_MODEL = 12 };
 enum { SD_NO_SLOT = -1 };
 
 typedef struct sd_draft {
@@ -54,6 +54,8 @@ void sd_draft_data_by_example(sd_draft *draft);
 /* Adds a feature, if the generator and the operand allow it. */
 void sd_draft_feature(sd_draft *draft, int operand, sd_feature feature);
 void sd_draft_mixed_layouts(sd_draft *draft);
+/* Keeps the values. False if the contract leaves no other layout. */
+bool sd_draft_other_layouts(sd_draft *draft);
 bool sd_draft_fit(sd_draft *draft, sd_keeps *keeps, const void *context);
 /* Shortens extents other than `kept_slot` until the work is at most `limit`, or none can be. */
 void sd_draft_limit_work(sd_draft *draft, double limit, int kept_slot);

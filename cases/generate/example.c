@@ -111,13 +111,36 @@ static bool drawn(sd_draft *draft) {
     return sd_draft_fit(draft, NULL, NULL);
 }
 
+bool sd_draft_other_layouts(sd_draft *draft) {
+    enum { TRIES = 6 };
+    sd_case *c = draft->c;
+    const sd_case before = *c;
+    for (int tries = 0; tries < TRIES; tries++) {
+        sd_case_make_dense(c);
+        sd_draft_mixed_layouts(draft);
+        for (int o = 0; o < sd_operand_count(c->op); o++) {
+            c->operand[o].layout.repeated = before.operand[o].layout.repeated;
+            c->operand[o].layout.window = before.operand[o].layout.window;
+        }
+        if (!sd_draft_fit(draft, NULL, NULL)) return false;
+        if (!sd_case_equal(c, &before) && sd_case_features(c, draft->call) != SD_BIT(SD_DENSE))
+            return true;
+    }
+    return false;
+}
+
 bool sd_draft_small_by_example(sd_draft *draft) {
     enum { KINDS = 4 };
     const int64_t dtypes = __builtin_popcount(draft->generator->dtypes), n = draft->number - dtypes;
     sd_draft_dtype(draft, n < 0 ? draft->number : sd_below(&draft->rng, 840));
     if (n < 0 && draft->attempt < 3) return the_example(draft);
-    if (n >= 0 && n % KINDS == 0 && draft->attempt < 2) return one_layout(draft, n / KINDS);
-    if (n >= 0 && n % KINDS == 1 && draft->attempt < 2) return scan(draft, n / KINDS);
+    /* Later ones come in groups with many layouts, whose first numbers are all of one remainder. */
+    const int64_t kind =
+        draft->number < SD_QUICK_BY_EXAMPLE ? n % KINDS : 1 + sd_below(&draft->rng, KINDS);
+    if (kind == 0 && draft->attempt < 2) return one_layout(draft, n / KINDS);
+    if (kind == 1 && draft->attempt < 2)
+        return scan(draft, draft->number < SD_QUICK_BY_EXAMPLE ? n / KINDS
+                                                               : sd_below(&draft->rng, 1 << 20));
     return drawn(draft);
 }
 

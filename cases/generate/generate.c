@@ -32,9 +32,23 @@ static bool attempt_all(sd_draft *draft, sd_scale scale) {
     return false;
 }
 
+/* The reference of an op from an example costs far more than its kernel. So past `quick`, by when
+ * most variants of the kernel are compiled, each case is followed by its values in other layouts.
+ */
+static bool lay_out_anew(const sd_generator *generator, int64_t number, sd_case *c, sd_call *call) {
+    const int64_t first = number - number % SD_LAYOUTS_OF_VALUES;
+    sd_draft draft = {generator, first, .c = c, .call = call};
+    if (first < SD_QUICK_BY_EXAMPLE || first == number || !attempt_all(&draft, SD_SMALL))
+        return false;
+    draft.rng = (sd_rng){sd_hash(draft.rng.seed, (uint64_t)number), 0};
+    return sd_draft_other_layouts(&draft) && !(sd_case_features(c, call) & ~generator->features);
+}
+
 bool sd_generate(const sd_generator *generator, sd_scale scale, int64_t number, sd_case *c,
                  sd_call *call) {
-    return attempt_all(&(sd_draft){generator, number, .c = c, .call = call}, scale);
+    const bool shares_values = scale == SD_SMALL && generator->contract->op->traits & SD_BY_EXAMPLE;
+    return (shares_values && lay_out_anew(generator, number, c, call)) ||
+           attempt_all(&(sd_draft){generator, number, .c = c, .call = call}, scale);
 }
 
 int64_t sd_quick_count(const sd_generator *generator, sd_scale scale) {

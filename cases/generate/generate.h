@@ -4,6 +4,10 @@
 
 #include "cases/contract.h"
 
+/* Of an op from an example: its first small cases each have their own values, and later ones share.
+ */
+enum { SD_QUICK_BY_EXAMPLE = 1000, SD_LAYOUTS_OF_VALUES = 8 };
+
 typedef struct sd_generator {
     const sd_contract *contract;
     sd_dtype_set dtypes; /* not empty, and among the contract's */

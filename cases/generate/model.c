@@ -67,9 +67,21 @@ static int64_t model_extent(const sd_case *c, int slot) {
     return c->period[slot] ? c->period[slot] : c->problem.extent[slot];
 }
 
+static sd_case one_period_of(const sd_case *c) {
+    sd_case one = *c;
+    for (int slot = 0; slot < SD_SLOT_COUNT; slot++)
+        one.problem.extent[slot] = model_extent(c, slot);
+    return one;
+}
+
 /* An own op that does not state its work may loop over all of its sizes at once. */
 static double reference_work(const sizing *s) {
     const sd_case *c = s->draft->c;
+    const sd_case one = one_period_of(c);
+    sd_call call;
+    if (c->op->traits & SD_BY_EXAMPLE &&
+        c->op->work) /* which counts a weight as the little that it costs */
+        return sd_case_shapes(&one, &call) ? c->op->work(&call) : INFINITY;
     double product = 1;
     for (int i = 0; i < s->count; i++) product *= (double)SD_MAX(model_extent(c, s->slots[i]), 1);
     const bool is_unknown = sd_op_is_own(c->op) && !c->op->work && !sd_op_lacks_reference(c->op);
@@ -77,27 +89,25 @@ static double reference_work(const sizing *s) {
 }
 
 static double staged_elements(const sd_case *c) {
-    sd_case one = *c;
+    const sd_case one = one_period_of(c);
     sd_call call;
-    for (int slot = 0; slot < SD_SLOT_COUNT; slot++)
-        one.problem.extent[slot] = model_extent(c, slot);
     return sd_case_shapes(&one, &call) ? (double)sd_call_largest(&call) : INFINITY;
 }
 
-/* With no reference, the target itself is given the one period. */
 static bool admits_periods(const sd_draft *draft) {
-    sd_case c = *draft->c;
+    sd_case c = *draft->c, one = one_period_of(&c);
     sd_call call;
-    if (sd_op_lacks_reference(c.op)) {
-        sd_case one = c;
-        for (int slot = 0; slot < SD_SLOT_COUNT; slot++)
-            one.problem.extent[slot] = model_extent(&c, slot);
-        if (!sd_contract_admits(draft->generator->contract, &one)) return false;
-    }
-    /* Until the periods are short enough, the case itself may be too much work to be valid. */
-    for (int slot = 0; slot < SD_SLOT_COUNT; slot++)
-        if (c.op->growth(&c.problem, slot) & SD_CAN_TILE && c.period[slot]) c.period[slot] = 2;
-    return sd_case_call(&c, &call) || sd_case_reference_work(&c) > 0x1p36;
+    /* With no reference, the target itself is given the one period. */
+    if (sd_op_lacks_reference(c.op) && !sd_contract_admits(draft->generator->contract, &one))
+        return false;
+    /* Until the periods are short enough, the case may be too much work to be valid. */
+    return sd_case_call(&c, &call) || sd_case_reference_work(&c) > SD_MOST_MODEL_WORK;
+}
+
+/* Above 1 while a shorter period is wanted. */
+static double period_excess(const sizing *s) {
+    return fmax(reference_work(s) / s->budget.period_work, 1) *
+           fmax(staged_elements(s->draft->c) / s->budget.period_elements, 1);
 }
 
 /* Odd primes, so that an offset that is wrong by a tile or a head changes the phase. */
@@ -107,8 +117,7 @@ static void choose_periods(const sizing *s) {
     bool is_settled[SD_SLOT_COUNT] = {0};
     c->is_model_sized = true;
     memset(c->period, 0, sizeof c->period);
-    while (reference_work(s) > s->budget.period_work ||
-           staged_elements(c) > s->budget.period_elements) {
+    for (double over; (over = period_excess(s)) > 1;) {
         int longest = SD_NO_SLOT;
         for (const int *slot = s->slots; slot < s->slots + s->count; slot++)
             if (!is_settled[*slot] && c->op->growth(&c->problem, *slot) & SD_CAN_TILE &&
@@ -119,7 +128,9 @@ static void choose_periods(const sizing *s) {
         int next = 0;
         while (next < SD_COUNT(periods) && periods[next] >= model_extent(c, longest)) next++;
         if (next < SD_COUNT(periods)) c->period[longest] = periods[next];
-        is_settled[longest] = next == SD_COUNT(periods) || !admits_periods(s->draft);
+        is_settled[longest] = next == SD_COUNT(periods) ||
+                              (before && period_excess(s) > 0.8 * over) ||
+                              !admits_periods(s->draft);
         if (is_settled[longest]) c->period[longest] = before;
     }
 }

@@ -43,7 +43,22 @@ static void show_progress(const sd_sweep *sweep) {
         progress->deadline > 0
             ? SD_MAX(1 - (progress->deadline - sd_now()) / sweep->options.seconds, 0)
             : (double)progress->done / (double)SD_MAX(progress->total, 1);
+    flockfile(stderr);
     sd_show_progress(&screen, fraction, seconds, progress->cases, progress->faults);
+    funlockfile(stderr);
+}
+
+/* The report has it in full, once the run is over. */
+static void announce(const cJSON *finding) {
+    const sd_screen screen = sd_screen_of(stderr);
+    const char *message = sd_json_text(finding, "message", "");
+    flockfile(stderr);
+    sd_clear_progress(&screen);
+    sd_say(&screen, SD_BAD, "found: %s, %s on %s: %.*s\n", sd_json_text(finding, "target", ""),
+           sd_json_text(finding, "op", ""), sd_json_text(finding, "backend", ""),
+           (int)strcspn(message, "\n"), message);
+    sd_say(&screen, SD_DIM, "       %s\n", sd_json_text(finding, "replay", ""));
+    funlockfile(stderr);
 }
 
 static int judge(const sd_sweep *sweep, const cJSON *report, sd_status status, sd_error *err) {
@@ -67,6 +82,7 @@ static int judge(const sd_sweep *sweep, const cJSON *report, sd_status status, s
 static int sweep_and_report(sd_sweep *sweep, const sd_outputs *outputs, sd_error *err) {
     const sd_screen progress = sd_screen_of(stderr);
     const char *journal = sweep->options.journal;
+    sweep->progress.announce = announce;
     const sd_status status = sd_sweep_run(sweep, show_progress, err);
     sd_clear_progress(&progress);
     if (sweep->journal_error[0]) sd_say(&progress, SD_WARN, "journal: %s\n", sweep->journal_error);

@@ -157,7 +157,10 @@ void sd_diagnose(sd_executor *executor, const sd_case *failing, const sd_verdict
                  sd_faults *known, bool keeps_apart, sd_fault *fault) {
     *fault = (sd_fault){SD_CAUSE_UNKNOWN, SD_NO_OPERAND, *failing, *verdict, .is_diagnosed = true};
     /* A huge case on a CPU takes seconds, and a crash leaves no time on record. */
-    const double giant_run = sd_case_is_huge(failing) && executor->device->is_cpu ? 8 : 0;
+    const double giant_run = sd_case_is_huge(failing) && executor->device->is_cpu ? 8
+                             : failing->is_model_sized
+                                 ? 4 + verdict->seconds /* most of it the reference's */
+                                 : 0;
     sd_experiment experiment = {executor,
                                 fault,
                                 sd_now() + budget_of(executor) +

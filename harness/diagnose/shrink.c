@@ -48,10 +48,34 @@ static bool shorten(shrinker *s, int slot) {
     return fails < before;
 }
 
+static bool divide(shrinker *s, int slot, int64_t divisor) {
+    const int64_t before = s->experiment->fault->smallest.problem.extent[slot];
+    for (int64_t multiple = 1; multiple <= before / divisor; multiple *= 2) {
+        sd_case candidate = s->experiment->fault->smallest;
+        candidate.problem.extent[slot] = sd_round_up(before / divisor, multiple);
+        if (sd_contract_admits(&s->experiment->executor->target->contract, &candidate))
+            return take_if_failing(&candidate, s);
+    }
+    return false;
+}
+
+/* Each trial of a model-sized case is dear, so it is first cut down in a few long steps: along what
+ * the reference works out in full, and then along what repeats. */
+static void cut_down(shrinker *s) {
+    const sd_case *c = &s->experiment->fault->smallest;
+    for (int64_t divisor = 64; divisor > 1; divisor /= 4)
+        for (int repeats = 0; repeats < 2; repeats++)
+            for (int slot = 0; slot < SD_SLOT_COUNT; slot++)
+                while (c->is_model_sized && (c->period[slot] > 0) == repeats &&
+                       divide(s, slot, divisor))
+                    continue;
+}
+
 void sd_shrink(sd_experiment *experiment) {
     shrinker *s = sd_alloc(1, sizeof *s);
     const sd_case *c = &experiment->fault->smallest;
     s->experiment = experiment;
+    cut_down(s);
     for (bool shortened = true; shortened && sd_experiment_has_time(experiment);) {
         while (sd_each_simpler(c, take_if_failing, s)) continue;
         shortened = false;

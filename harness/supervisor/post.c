@@ -1,6 +1,8 @@
 /* Puts a request into a worker's mailbox. */
 #include "harness/supervisor/execution.h"
 
+enum { MOST_ORIGINS = 24 /* for one worker */ };
+
 bool sd_executor_is_alive(const sd_executor *executor) {
     return executor->status == SD_OK && !sd_stop_signal;
 }
@@ -15,6 +17,10 @@ static sd_mailbox *address(sd_executor *executor, int64_t margin, bool wants_det
     if (mailbox->device.index != executor->device->index ||
         strcmp(mailbox->device.backend, executor->device->backend) != 0)
         sd_worker_process_end(worker);
+    /* Drivers do not give back all that a program took, so memory stays flat only this way. */
+    if (mailbox->origins_open >= MOST_ORIGINS &&
+        strcmp(mailbox->origin, executor->target->origin) != 0)
+        sd_worker_process_retire(worker);
     mailbox->device = *executor->device;
     sd_copy_text(mailbox->origin, sizeof mailbox->origin, executor->target->origin);
     mailbox->ordinal = executor->target->ordinal;

@@ -102,7 +102,7 @@ static void ring(const sd_worker_process *worker, char byte) {
 }
 
 static sd_status start_worker(sd_worker_process *worker, sd_error *err) {
-    worker->mailbox->forked_worker = 0;
+    worker->mailbox->forked_worker = worker->mailbox->origins_open = 0;
     if (worker->fork_server) {
         worker->pid = worker->fork_server;
         worker->fork_server = 0;

@@ -34,6 +34,7 @@ typedef struct sd_mailbox {
 
     /* From the worker. */
     sd_phase_clock clock;
+    int origins_open;        /* whose programs last as long as it does */
     _Atomic int done;        /* cases with a verdict, or devices listed */
     _Atomic int cache_steps; /* unfinished ones, during this request */
     sd_status status;

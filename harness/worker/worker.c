@@ -40,7 +40,9 @@ static sd_status find_target(const char *origin, int ordinal, sd_target **target
             if ((*target)->ordinal == ordinal && strcmp((*target)->origin, origin) == 0)
                 return SD_OK;
         }
-        if (!opened) SD_TRY(sd_targets_open(origin, &targets, err));
+        if (opened) break;
+        runner.mailbox->origins_open++;
+        SD_TRY(sd_targets_open(origin, &targets, err));
     }
     return sd_fail(err, SD_BAD_INPUT, "%s changed during the run", origin);
 }

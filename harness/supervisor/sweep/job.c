@@ -1,4 +1,5 @@
 #include "harness/supervisor/sweep/job.h"
+#include "harness/diagnose/finding.h"
 #include "ops/base/skip_reasons.h"
 #include "ops/core/reach.h"
 
@@ -16,6 +17,8 @@ enum { FOREIGN = 1 << SD_FEATURE_COUNT };
 static const int64_t weights[SD_SCALE_COUNT] = {1, 200, 4, 2000, 1000};
 
 typedef struct batch {
+    int lane;
+    double posted;
     uint8_t dtypes[SD_MOST_CASES];
     unsigned features[SD_MOST_CASES];
     sd_verdict verdicts[SD_MOST_CASES];
@@ -32,14 +35,18 @@ typedef struct pass {
     double until;
 } pass;
 
-bool sd_job_has_failed_enough(const sd_job *job, sd_scale scale) {
+static int64_t failures_left(const sd_job *job, sd_scale scale) {
     enum { ENOUGH_SMALL = 12, ENOUGH_OTHERS = 3 };
     if (!job->target->inferred || job->baseline || job->parts > 1 || job->progress->deadline > 0)
-        return false;
+        return INT64_MAX;
     int64_t failed = 0;
     for (sd_dtype dtype = 0; dtype < SD_DTYPE_COUNT; dtype++)
         failed += job->tally[dtype][scale].failed;
-    return failed >= (scale == SD_SMALL ? ENOUGH_SMALL : ENOUGH_OTHERS);
+    return (scale == SD_SMALL ? ENOUGH_SMALL : ENOUGH_OTHERS) - failed;
+}
+
+bool sd_job_has_failed_enough(const sd_job *job, sd_scale scale) {
+    return failures_left(job, scale) <= 0;
 }
 
 /* Every case that is made is also run, so it is the making that stops in time. */
@@ -97,7 +104,10 @@ static void generate(pass *p, batch *b, int most) {
         most = 1 + (int)(BATCH_SECONDS / job->pace[p->scale]);
     if (job->pace[p->scale] == 0) most = SD_MIN(most, SD_MOST_CASES / 8);
     if (job->target->inferred)
-        most = SD_MIN(most, p->scale == SD_LONG || job->faults.count ? 2 : BATCH_BY_EXAMPLE);
+        most = SD_MIN(most, p->scale == SD_LONG || job->faults.count ? 2
+                            : p->scale == SD_SMALL && at->next[SD_SMALL] >= SD_QUICK_BY_EXAMPLE
+                                ? BATCH_BY_EXAMPLE * SD_LAYOUTS_OF_VALUES
+                                : BATCH_BY_EXAMPLE);
     if (!has_time(p)) most = 0;
     for (b->cases.count = 0; b->cases.count < most && work < BATCH_WORK &&
                              at->next[p->scale] < p->end && p->made < p->most &&
@@ -123,6 +133,17 @@ static void generate(pass *p, batch *b, int most) {
     }
 }
 
+static void announce(sd_job *job, const sd_fault *fault) {
+    cJSON *finding = sd_finding_json(&job->faults, fault, job->target, job->device);
+    bool is_new = !job->baseline || job->at.replayed_baseline;
+    SD_JSON_EACH(known, sd_json_get(job->baseline, "findings"))
+        is_new &= !sd_json_equal(sd_json_get(known, "id"), sd_json_get(finding, "id"));
+    if (is_new && job->faults.count > job->announced && sd_executor_is_alive(&job->executor))
+        job->progress->announce(finding);
+    job->announced = SD_MAX(job->announced, job->faults.count);
+    cJSON_Delete(finding);
+}
+
 sd_fault *sd_job_explain(sd_job *job, const sd_case *before, const sd_case *c,
                          const sd_verdict *verdict, bool counts) {
     const int known = job->faults.count;
@@ -131,6 +152,7 @@ sd_fault *sd_job_explain(sd_job *job, const sd_case *before, const sd_case *c,
                : sd_faults_explain(&job->faults, &job->executor, c, verdict);
     if (fault) fault->uncounted += !counts;
     job->progress->faults += job->faults.count - known;
+    if (fault && job->faults.count > known && job->progress->announce) announce(job, fault);
     return fault;
 }
 
@@ -205,12 +227,16 @@ static bool is_overdue(const sd_job *job) {
 }
 
 /* A failure in a batch counts only once it has been seen alone, so that no neighbour is blamed. */
-static void settle(sd_job *job, batch *b, int judged, const sd_verdict *broke) {
+static void settle(const pass *p, batch *b, int judged, const sd_verdict *broke) {
+    sd_job *job = p->job;
+    int64_t left = failures_left(job, p->scale);
     int suspect = -1;
     sd_verdict seen = *broke;
     bool confirmed = false;
     for (int i = 0; i < b->cases.count; i++) {
-        if (i < judged && b->verdicts[i].outcome != SD_FAIL) continue;
+        /* The scale ends at the same case, however many were under way. */
+        if (left <= 0) b->cases.count = i;
+        if (left <= 0 || (i < judged && b->verdicts[i].outcome != SD_FAIL)) continue;
         if (is_overdue(job)) {
             sd_verdict_skip(&b->verdicts[i], "--time was spent before its failure was diagnosed");
             continue;
@@ -218,6 +244,7 @@ static void settle(sd_job *job, batch *b, int judged, const sd_verdict *broke) {
         const sd_verdict in_batch = i < judged ? b->verdicts[i] : *broke;
         if (run_alone(job, b, i)) {
             confirmed = true;
+            left--;
         } else if (suspect < 0 && b->verdicts[i].outcome == SD_PASS &&
                    in_batch.outcome == SD_FAIL && in_batch.symptom != SD_HANG) {
             suspect = i;
@@ -265,29 +292,57 @@ static void note_pace(const pass *p, int cases, double seconds) {
     *pace = SD_MIN(seconds / cases, *pace > 0 ? SLOWING * *pace : BATCH_SECONDS / SLOWING);
 }
 
-/* The next batch is made while the worker runs this one. */
-static void run_batches(pass *p, batch *now, batch *next) {
-    sd_job *job = p->job;
-    for (generate(p, now, SD_MOST_CASES / 8);
-         now->cases.count > 0 && sd_executor_is_alive(&job->executor);) {
-        sd_verdict broke;
-        const double posted = sd_now();
-        sd_executor_post(&job->executor, &now->cases);
-        generate(p, next, SD_MOST_CASES);
-        const int judged = sd_executor_collect(&job->executor, &broke);
-        note_pace(p, SD_MAX(judged, 1), sd_now() - posted);
-        if (judged)
-            memcpy(now->verdicts, job->executor.worker->mailbox->verdicts,
-                   (size_t)judged * sizeof broke);
-        settle(job, now, judged, &broke);
+static void post(const pass *p, batch *b, int lane) {
+    b->lane = lane;
+    b->posted = sd_now();
+    p->job->executor.worker = &p->job->lanes->worker[lane];
+    sd_executor_post(&p->job->executor, &b->cases);
+}
 
-        for (int i = 0; i < now->cases.count; i++) count_case(p, now, i);
-        batch *made = next;
-        next = now;
-        now = made;
-        drop_foreseen(p, now);
-        if (now->cases.count == 0) generate(p, now, SD_MOST_CASES);
+/* Its failures are diagnosed on its own lane, since the others may be busy. */
+static void collect(const pass *p, batch *b) {
+    sd_executor *executor = &p->job->executor;
+    sd_verdict broke;
+    executor->worker = &p->job->lanes->worker[b->lane];
+    if (!sd_executor_is_alive(executor)) {
+        sd_worker_process_end(executor->worker);
+        return;
     }
+    const int judged = sd_executor_collect(executor, &broke);
+    note_pace(p, SD_MAX(judged, 1), sd_now() - b->posted);
+    if (judged)
+        memcpy(b->verdicts, executor->worker->mailbox->verdicts, (size_t)judged * sizeof broke);
+    settle(p, b, judged, &broke);
+    for (int i = 0; i < b->cases.count; i++) count_case(p, b, i);
+}
+
+static int idle_lane(const pass *p, unsigned busy) {
+    sd_job *job = p->job;
+    const int count = sd_job_claims_memory(job, p->scale) ? 1 : job->lanes->count;
+    for (int lane = 0; lane < count && sd_executor_is_alive(&job->executor); lane++)
+        if (!(busy & SD_BIT(lane)) && sd_lane_is_ready(job->lanes, lane, &job->executor))
+            return lane;
+    return -1;
+}
+
+/* `ring` has one batch more than there are lanes: the next is made while they run. */
+static void run_batches(pass *p, batch *ring) {
+    const int size = p->job->lanes->count + 1;
+    unsigned busy = 0;
+    generate(p, ring, SD_MOST_CASES / 8);
+    for (int oldest = 0, next = 0;; oldest = (oldest + 1) % size) {
+        for (int lane; ring[next].cases.count > 0 && (lane = idle_lane(p, busy)) >= 0;) {
+            post(p, &ring[next], lane);
+            busy |= SD_BIT(lane);
+            generate(p, &ring[next = (next + 1) % size], SD_MOST_CASES);
+        }
+        if (!busy) break;
+        collect(p, &ring[oldest]);
+        busy &= ~SD_BIT(ring[oldest].lane);
+        drop_foreseen(p, &ring[next]);
+        if (ring[next].cases.count == 0) generate(p, &ring[next], SD_MOST_CASES);
+    }
+    p->job->executor.worker = p->job->lanes->worker;
 }
 
 static void run_one_by_one(pass *p, batch *b) {
@@ -312,17 +367,17 @@ void sd_job_run_cases(sd_job *job, sd_scale scale, int64_t numbers, int64_t most
               most,
               .faults = job->faults.count,
               sd_now() + SLICE_SECONDS};
-    batch *two = sd_resize(NULL, 2, sizeof *two);
+    batch *ring = sd_resize(NULL, (size_t)job->lanes->count + 1, sizeof *ring);
     const bool claims = sd_job_claims_memory(job, scale);
     if (claims) pthread_mutex_lock(job->memory_lock);
-    if (scale == SD_SMALL && job->at.next[scale] == 0) run_first(&p, two);
+    if (scale == SD_SMALL && job->at.next[scale] == 0) run_first(&p, ring);
     if (scale == SD_HUGE || scale == SD_MODEL)
-        run_one_by_one(&p, two);
+        run_one_by_one(&p, ring);
     else
-        run_batches(&p, two, two + 1);
+        run_batches(&p, ring);
     if (claims || scale == SD_MODEL) sd_executor_release_memory(&job->executor);
     if (claims) pthread_mutex_unlock(job->memory_lock);
-    free(two);
+    free(ring);
 }
 
 int64_t sd_weight_of(const int64_t numbers[SD_SCALE_COUNT]) {

@@ -5,6 +5,7 @@
 
 #include "cases/generate/generate.h"
 #include "harness/diagnose/fault.h"
+#include "harness/supervisor/sweep/lanes.h"
 
 #include <pthread.h>
 
@@ -27,6 +28,8 @@ typedef struct sd_progress {
     _Atomic int64_t cases, faults;
     _Atomic double deadline; /* 0 for none, and infinite until the clock starts */
     double seconds_left;     /* of --time, as it starts */
+    /* Optional: is given each new finding once it is diagnosed, on any thread. */
+    void (*announce)(const cJSON *finding);
 } sd_progress;
 
 /* At the first verdict, so that --time is not spent on importing and compiling. */
@@ -59,8 +62,10 @@ typedef struct sd_job {
     double pace[SD_SCALE_COUNT]; /* seconds for a case, of late */
     cJSON *earlier;              /* the journal's record of it, after --resume */
     cJSON *unseen;               /* the baseline's findings that are fixed, or could not be run */
+    sd_lanes *lanes;             /* during a time slice */
     sd_executor executor;
     sd_faults faults;
+    int announced; /* faults; a shard that starts over finds them again */
     sd_tally tally[SD_DTYPE_COUNT][SD_SCALE_COUNT];
 } sd_job;
 
@@ -71,9 +76,9 @@ bool sd_job_has_failed_enough(const sd_job *job, sd_scale scale);
 /* Whether cases of this scale take real gigabytes, and so hold `memory_lock`. */
 bool sd_job_claims_memory(const sd_job *job, sd_scale scale);
 bool sd_job_next_slice_claims_memory(const sd_job *job);
-/* Runs a slice of one scale through `worker`. If the executor has failed afterwards, the job is
+/* Runs a slice of one scale through `lanes`. If the executor has failed afterwards, the job is
  * over. */
-void sd_job_run_time_slice(sd_job *job, sd_worker_process *worker);
+void sd_job_run_time_slice(sd_job *job, sd_lanes *lanes);
 /* Runs the next `numbers` case numbers, but `most` cases at most. A new fault ends it early. */
 void sd_job_run_cases(sd_job *job, sd_scale scale, int64_t numbers, int64_t most);
 /* Runs the cases that the baseline has for this target, op and backend. */

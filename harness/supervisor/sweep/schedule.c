@@ -1,4 +1,4 @@
-/* Each thread of the supervisor drives one worker, and takes one job after another. */
+/* Each thread of the supervisor drives its own workers, and takes one job after another. */
 #include "harness/supervisor/sweep/sweep.h"
 #include "ops/base/parallel.h"
 
@@ -16,6 +16,7 @@ typedef struct crew {
     pthread_cond_t ended;
     bool *taken;
     int started, running;
+    int lanes;                                       /* of each thread */
     int claimants[SD_MAX_BACKENDS * SD_MAX_DEVICES]; /* that hold or await each memory lock */
     bool one_for_each_device;
     bool has_news, has_new_fault; /* since the journal was written */
@@ -68,13 +69,13 @@ static sd_job *take_job(crew *c, const sd_job *last, const sd_device_info *devic
 }
 
 /* A time slice that was cut short leaves no record, so that --resume takes it again. */
-static void run_time_slice(crew *c, sd_job *job, sd_worker_process *worker) {
+static void run_time_slice(crew *c, sd_job *job, sd_lanes *lanes) {
     sd_sweep *sweep = c->sweep;
     const int faults = job->faults.count;
     const bool claims = sd_job_next_slice_claims_memory(job);
     c->claimants[lock_of(c, job)] += claims;
     pthread_mutex_unlock(&c->lock);
-    sd_job_run_time_slice(job, worker);
+    sd_job_run_time_slice(job, lanes);
     cJSON *record =
         sweep->options.journal && sd_executor_is_alive(&job->executor) ? sd_job_record(job) : NULL;
     pthread_mutex_lock(&c->lock);
@@ -91,13 +92,13 @@ static void run_time_slice(crew *c, sd_job *job, sd_worker_process *worker) {
 
 static void *drive(void *context) {
     crew *c = context;
-    sd_worker_process worker = {0};
+    sd_lanes lanes = {c->lanes};
     pthread_mutex_lock(&c->lock);
     const sd_device_info *device = &c->sweep->devices.item[c->started++ % c->sweep->devices.count];
     for (sd_job *job = NULL; (job = take_job(c, job, device)); device = job->device)
-        run_time_slice(c, job, &worker);
+        run_time_slice(c, job, &lanes);
     pthread_mutex_unlock(&c->lock);
-    sd_worker_process_close(&worker);
+    sd_lanes_close(&lanes);
     pthread_mutex_lock(&c->lock);
     c->running--;
     pthread_cond_signal(&c->ended);
@@ -156,7 +157,8 @@ static int default_workers(const sd_sweep *sweep, int cores) {
 
 sd_status sd_sweep_run(sd_sweep *sweep, void (*show)(const sd_sweep *), sd_error *err) {
     const int cores = sd_core_count(), asked = sweep->options.jobs;
-    const int workers = SD_MIN(asked ? asked : default_workers(sweep, cores), sweep->job_count);
+    const int allowed = asked ? asked : default_workers(sweep, cores),
+              workers = SD_MIN(allowed, sweep->job_count);
     if (workers == 0) return first_failure(sweep, err); /* a shard with nothing to do */
     for (sd_job *job = sweep->job; job < sweep->job + sweep->job_count; job++) {
         job->executor.limits.threads =
@@ -167,8 +169,11 @@ sd_status sd_sweep_run(sd_sweep *sweep, void (*show)(const sd_sweep *), sd_error
     if (sweep->options.seconds > 0) sweep->progress.deadline = INFINITY;
     if (sweep->progress.seconds_left <= 0) sd_progress_start_clock(&sweep->progress);
 
-    crew c = {sweep, PTHREAD_MUTEX_INITIALIZER, PTHREAD_COND_INITIALIZER,
+    crew c = {sweep,
+              PTHREAD_MUTEX_INITIALIZER,
+              PTHREAD_COND_INITIALIZER,
               sd_alloc((size_t)sweep->job_count, sizeof(bool)),
+              .lanes = SD_MIN(allowed / workers, SD_MOST_LANES),
               .one_for_each_device = workers >= sweep->devices.count};
     pthread_t *threads = sd_alloc((size_t)workers, sizeof *threads);
     int made = 0;

@@ -3,6 +3,7 @@
 #include "harness/supervisor/sweep/job.h"
 
 enum { NO_SCALE = -1, LEAST_PATIENCE = 256, SLICE_MICROSECONDS = 250000 };
+enum { WORTH_SHARING = 500 /* cases */ };
 
 /* Wide comes before long, being the cheaper. */
 static const sd_scale order[] = {SD_SMALL, SD_WIDE, SD_LONG, SD_MODEL, SD_HUGE};
@@ -100,8 +101,11 @@ static void run_scale(sd_job *job, sd_scale scale) {
     at->slice[scale] = took < SLICE_MICROSECONDS ? 2 * slice : slice;
 }
 
-void sd_job_run_time_slice(sd_job *job, sd_worker_process *worker) {
-    job->executor.worker = worker;
+void sd_job_run_time_slice(sd_job *job, sd_lanes *lanes) {
+    job->lanes = lanes;
+    job->executor.worker = lanes->worker;
+    if (is_endless(job) || job->quota[SD_SMALL] >= WORTH_SHARING)
+        sd_lanes_start(lanes, &job->executor);
     if (must_start_over(job)) start_over(job);
     const int scale = next_scale(job);
     if (must_replay_baseline(job))

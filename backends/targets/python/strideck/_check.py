@@ -18,7 +18,7 @@ from ._state import state_of
 from ._target import Target, registered
 
 _FOUND_FAULTS = 1
-_PROGRESS = re.compile(r" *\d+%  ")
+_PROGRESS = re.compile(r" *\d+%  |found: | {7}strideck replay ")
 
 
 def find_program() -> str:

@@ -38,6 +38,7 @@ class Unavailable(RuntimeError):
     """A package is missing, or cannot work on this machine."""
 
 
+@functools.cache
 def require(module: str, package: str | None = None) -> Any:
     try:
         return importlib.import_module(module)
@@ -83,6 +84,7 @@ class Framework(ABC):
     def release_memory(self) -> None: ...
 
 
+@functools.cache
 def numpy_dtype(name: str) -> Any:
     numpy = require("numpy")
     if name not in ("bf16", "f8e4m3", "f8e5m2"):

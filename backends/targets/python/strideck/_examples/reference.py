@@ -33,6 +33,7 @@ class Case(NamedTuple):
     want: Results
     trace: Wide | None
     errors: dict[object, Results]  # of its inexact runs so far
+    memo: dict[object, Any]  # of its bounds
 
 
 class Reference:

@@ -19,9 +19,8 @@ def rounding_bound(want: Array, dtype: str) -> Array:
     if dtype not in PRECISIONS:
         return np.zeros(want.shape)
     precision = PRECISIONS[dtype]
-    return np.asarray(
-        2 * precision.unit * np.nan_to_num(abs(want), posinf=0) + precision.least_step
-    )
+    size = np.where(np.isfinite(want), abs(want), 0)
+    return np.asarray(2 * precision.unit * size + precision.least_step)
 
 
 def _reach(fine: list[Array], coarse: list[Array]) -> Array:
@@ -41,7 +40,7 @@ class Spread:
     def error_of(self, values: Array) -> Array:
         agree = (values == self.want) | (np.isnan(values) & np.isnan(self.want))
         error = np.subtract(values, self.want, dtype=np.float64)
-        return np.where(agree, 0, np.nan_to_num(error, nan=np.inf, posinf=np.inf, neginf=-np.inf))
+        return np.where(agree, 0, np.where(np.isnan(error), np.inf, error))
 
     def bound(self) -> Array:
         if self.dtype in PRECISIONS:

@@ -21,7 +21,8 @@ from .unchecked import find_unchecked
 from .unfilled import TooCostly
 
 _ANY_NUMBER = 1e300  # as a bound: NaN, and so poison, still fails
-_KEPT_CASES = 10  # a batch is evaluated before any of it is judged
+_KEPT_CASES = 12  # a batch is evaluated before any of it is judged
+_KEPT_WIDENINGS = 4  # of one case, whose results are often the same in another layout
 _LARGEST_KEPT = 1 << 17  # elements
 
 
@@ -30,7 +31,7 @@ def _values_at(address: int, count: int, dtype: type = np.float64) -> Array:
 
 
 def _key(arguments: Arguments, dtypes: dict[str, str]) -> bytes:
-    key = hashlib.blake2b(repr(dtypes).encode())
+    key = hashlib.sha1(repr(dtypes).encode(), usedforsecurity=False)
     for value in arguments.values():
         is_array = isinstance(value, np.ndarray)
         key.update(repr(value.shape if is_array else value).encode())
@@ -55,11 +56,13 @@ class Wanted:
             )
             check_shape(name, values, out)
             want[name] = values.reshape(out.shape).astype(out.dtype, copy=False)
-        return Case(arguments, dtypes, want, trace, {})
+        return Case(arguments, dtypes, want, trace, {}, {})
 
-    def _case(self, call: _abi.Call, params: Arguments, bounding: _abi.Bounding) -> Case:
+    def _case(
+        self, call: _abi.Call, arrays: Arguments, params: Arguments, bounding: _abi.Bounding
+    ) -> Case:
         """Raises if the reference refuses it, or if its results do not fit the description."""
-        form, names, arrays = self.form, call.names(), value_arrays(call)
+        form, names = self.form, list(arrays)
         dtypes = {name: view.dtype for name, view in zip(names, call.views()) if view}
         outputs = {name: arrays[name] for name in form.outputs}
         given = [*form.inputs, *(name for name in outputs if form.outputs[name].get("updated"))]
@@ -93,34 +96,47 @@ class Wanted:
             for name, want in case.want.items()
             if bounding.got
         }
-        widening = Widening(self.reference, case, floors, got or None)
-        try:
-            widening.widen(self.options, bounding.effort == _abi.THOROUGH)
-        except TooCostly:
-            bounding.widening.gave_up = True
-            return floors
+        key = bounding.effort, _key(got, {})
+        widening = case.memo.get(key)
+        if widening is None:
+            widening = Widening(self.reference, case, floors, got or None)
+            try:
+                widening.widen(self.options, bounding.effort == _abi.THOROUGH)
+            except TooCostly:
+                bounding.widening.gave_up = True
+                return floors
+            if len(case.memo) < _KEPT_WIDENINGS:
+                case.memo[key] = widening
         bounding.widening.allowed_tf32 = widening.allowed_tf32
         for name, common in widening.common_bounds.items():
             bounding.widening.scale_bound[names.index(name)] = common if common < 1 else 0
-        return widening.bounds
+        return dict(widening.bounds)
+
+    def _floors(self, case: Case) -> Results:
+        form = self.form
+        unchecked = find_unchecked(form, case.arguments, case.want, self.options.get("nan") is True)
+        floors = {}
+        for name, values in case.want.items():
+            least = _ANY_NUMBER if form.only_memory else rounding_bound(values, case.dtypes[name])
+            floors[name] = np.where(unchecked[name], np.inf, least)
+        return floors
 
     def give(self, call: _abi.Call, params: Arguments, bounding: _abi.Bounding) -> None:
+        form, arrays = self.form, value_arrays(call)
+        names = list(arrays)
         try:
-            case = self._case(call, params, bounding)
+            case = self._case(call, arrays, params, bounding)
         except (Exception, TooCostly) as error:
             bounding.refusal = f"the reference refused it: {summary(error)}".encode()[:200]
             return
-        form, names, arrays = self.form, call.names(), value_arrays(call)
         for name, values in case.want.items():
             arrays[name][...] = values
         if case.trace is None and not self.options.get("exact") and not form.only_memory:
             return  # the engine probes for the bounds
 
-        unchecked = find_unchecked(form, case.arguments, case.want, self.options.get("nan") is True)
-        bounds = {}
-        for name, values in case.want.items():
-            least = _ANY_NUMBER if form.only_memory else rounding_bound(values, case.dtypes[name])
-            bounds[name] = np.where(unchecked[name], np.inf, least)
+        if "floors" not in case.memo:
+            case.memo["floors"] = self._floors(case)
+        bounds = case.memo["floors"]
         if case.trace is not None and bounding.effort != _abi.HASTY and not form.only_memory:
             bounds = self._widened(case, bounds, names, bounding)
         for name, bound in bounds.items():

@@ -15,7 +15,7 @@ from .probe import Probe
 _ELEMENTS_OF_A_CALL = 200  # that cost as much as an op's overhead
 _ELEMENTS_OF_A_LINE = 100
 _USUAL_OPS = 8  # so that a plain reference has a work of about its elements
-_LEAST_OPS, _LEAST_ELEMENTS = 12_000, 1 << 26
+_LEAST_OPS, _LEAST_ELEMENTS = 12_000, 1 << 27
 _GROWTH = 4
 
 

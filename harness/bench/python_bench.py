@@ -1,0 +1,189 @@
+"""The speed and memory of `strideck.compare`, beside the loops that users write today."""
+
+from __future__ import annotations
+
+import argparse
+import functools
+import os
+import statistics
+import tempfile
+import time
+from collections.abc import Callable
+from pathlib import Path
+from typing import Any
+
+import strideck
+import torch
+from bench import memory_of
+
+DEVICE = "cuda" if torch.cuda.is_available() else "cpu"
+CASES = 12_000
+
+
+def rms_norm(x: Any, weight: Any) -> Any:
+    scale = torch.rsqrt(x.float().pow(2).mean(-1, keepdim=True) + 1e-6)
+    return (x.float() * scale * weight.float()).to(x.dtype)
+
+
+def plain_rms_norm(x: Any, weight: Any) -> Any:
+    return x * torch.rsqrt(x.pow(2).mean(-1, keepdim=True) + 1e-6) * weight
+
+
+def fused_rms_norm(x: Any, weight: Any) -> Any:
+    """Triton's interpreter would take all the time of a run on the CPU."""
+    return torch.rms_norm(x.float(), x.shape[-1:], weight.float(), 1e-6).to(x.dtype)
+
+
+def cross_entropy(x: Any, target: Any) -> Any:
+    return torch.nn.functional.cross_entropy(x, target, reduction="none")
+
+
+def plain_cross_entropy(x: Any, target: Any) -> Any:
+    return x.logsumexp(-1) - x.gather(-1, target[:, None])[:, 0]
+
+
+def seconds_of(work: Callable[[], object]) -> float:
+    start = time.perf_counter()
+    work()
+    return time.perf_counter() - start
+
+
+def normal(*shape: int, dtype: Any = torch.bfloat16, gradient: bool = False) -> Any:
+    return torch.randn(shape, device=DEVICE, dtype=dtype, requires_grad=gradient)
+
+
+def check_by_hand(kernel: Any, reference: Any, arguments: tuple[Any, ...]) -> None:
+    wide = [
+        a.detach().cpu().double().requires_grad_(a.requires_grad)
+        if a.is_floating_point()
+        else a.cpu()
+        for a in arguments
+    ]
+    got, want = [kernel(*arguments)], [reference(*wide)]
+    if arguments[0].requires_grad:
+        incoming = torch.randn_like(got[0])
+        got += torch.autograd.grad(got[0], [a for a in arguments if a.requires_grad], incoming)
+        want += torch.autograd.grad(
+            want[0], [a for a in wide if a.requires_grad], incoming.cpu().double()
+        )
+    for ours, theirs in zip(got, want):
+        torch.testing.assert_close(ours.cpu().double(), theirs, rtol=0.1, atol=10)
+
+
+class Recorded:
+    """A kernel that notes the shape and dtype of each call, for the baseline to repeat."""
+
+    def __init__(self, kernel: Any, path: Path) -> None:
+        self.kernel, self.path = kernel, path
+
+    def __call__(self, x: Any, weight: Any) -> Any:
+        with self.path.open("a") as notes:
+            print(str(x.dtype).removeprefix("torch."), *x.shape, file=notes)
+        return self.kernel(x, weight)
+
+
+def small_cases(kernel: Any, gradient: bool, folder: Path) -> None:
+    example = normal(8, 512, gradient=gradient), normal(512, gradient=gradient)
+
+    def sweep(function: Any, cases: int) -> None:
+        strideck.compare(function, rms_norm, example, scale="small", cases=cases)
+
+    def loop() -> None:
+        for dtype, *shape in calls:
+            x = normal(*map(int, shape), dtype=getattr(torch, dtype), gradient=gradient)
+            check_by_hand(
+                kernel, plain_rms_norm, (x, normal(x.shape[-1], dtype=x.dtype, gradient=gradient))
+            )
+
+    notes = folder / f"calls-{gradient}"
+    sweep(Recorded(kernel, notes), CASES)  # and this compiles the kernel
+    calls = [line.split() for line in notes.read_text().splitlines()]
+    loop()
+    theirs = len(calls) / seconds_of(loop)
+    start = statistics.median(seconds_of(lambda: sweep(kernel, 1)) for _ in range(3))
+    ours = CASES / (seconds_of(lambda: sweep(kernel, CASES)) - start)
+    what = "with backward" if gradient else "forward"
+    print(
+        f"  rms_norm, {what}: {ours:,.0f} cases/s, {ours / theirs:.2f} times the baseline's {theirs:,.0f}"
+    )
+    print(f"    a later compare of one case: {start:.2f} s", flush=True)
+
+
+def model_case(
+    name: str, kernel: Any, reference: Any, example: Any, full: Callable[[], Any]
+) -> None:
+    """The first case of the scale has these very shapes."""
+
+    def sweep(scale: str) -> None:
+        strideck.compare(kernel, reference, example, scale=scale, cases=1, dtype="f16")
+
+    start = min(seconds_of(lambda: sweep("small")) for _ in range(2))
+    ours = seconds_of(lambda: sweep("model")) - start
+    theirs = seconds_of(lambda: check_by_hand(kernel, reference, full()))
+    print(
+        f"  {name}: {ours:.2f} s, {theirs / ours:.1f} times as fast as the baseline's {theirs:.1f} s",
+        flush=True,
+    )
+
+
+def model_cases() -> None:
+    half = torch.float16
+    model_case(
+        "a 4096^3 product",
+        torch.matmul,
+        lambda a, b: a @ b,
+        (normal(24, 32, dtype=half), normal(32, 40, dtype=half)),
+        lambda: (normal(4096, 4096, dtype=half), normal(4096, 4096, dtype=half)),
+    )
+
+    def logits(rows: int, classes: int) -> tuple[Any, Any]:
+        return normal(rows, classes, dtype=half, gradient=True), torch.randint(
+            classes, [rows], device=DEVICE
+        )
+
+    model_case(
+        "cross entropy on [4096, 128256]",
+        cross_entropy,
+        plain_cross_entropy,
+        logits(24, 100),
+        lambda: logits(4096, 128256),
+    )
+
+
+def many_calls(kernel: Any, calls: int) -> None:
+    held = []
+    for _ in range(calls):
+        strideck.compare(kernel, rms_norm, (normal(8, 64), normal(64)), scale="small", cases=5)
+        held.append(memory_of(os.getpid()) / 2**20)
+    print(
+        f"  memory after {min(10, calls)} and {calls} calls: {held[:10][-1]:,.0f} and {held[-1]:,.0f} MiB"
+    )
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("--calls", type=int, default=50, help="of compare, to watch memory over")
+    parser.add_argument(
+        "--model", action="store_true", default=DEVICE == "cuda", help="on a CPU too"
+    )
+    args = parser.parse_args()
+    print(f"compare on {DEVICE}", flush=True)
+    with tempfile.TemporaryDirectory() as folder:
+        kernel: Any = fused_rms_norm
+        if DEVICE == "cuda":
+            os.environ["TRITON_CACHE_DIR"] = folder
+            import triton_kernels
+
+            kernel = functools.partial(triton_kernels.rms_norm, eps=1e-6)
+            example = normal(8, 512, gradient=True), normal(512, gradient=True)
+            cold = seconds_of(lambda: strideck.compare(kernel, rms_norm, example))
+            print(f"  quick, from a cold Triton cache: {cold:.1f} s", flush=True)
+        for gradient in (False, True):
+            small_cases(kernel, gradient, Path(folder))
+        many_calls(kernel, args.calls)
+        if args.model:
+            model_cases()
+
+
+if __name__ == "__main__":
+    main()
