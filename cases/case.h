@@ -28,6 +28,15 @@ enum { SD_STRETCH_SLICES = 9 };
  * many: chance alone would seldom leave most of them plain. */
 enum { SD_FEW = 8 };
 
+/* Whether a case is also watched for stray reads, and how its operands may be moved for that. It is
+ * no part of the case's id. */
+typedef enum sd_watch {
+    SD_UNWATCHED,
+    SD_WATCH_IN_PLACE,
+    SD_WATCH_ALIGNED,
+    SD_WATCH_ANYWHERE
+} sd_watch;
+
 typedef struct sd_operand_case {
     sd_layout layout;
     sd_content content;
@@ -47,6 +56,7 @@ typedef struct sd_case {
     bool is_model_sized; /* so it may ask far more of the host than a long case */
     /* Where above 0, the data repeats along that slot, and the reference gets one period. */
     uint8_t period[SD_SLOT_COUNT];
+    uint8_t watch;
     bool unoptimised; /* for compilers that hide signed overflow by widening it */
     sd_operand_case operand[SD_MAX_OPERANDS]; /* only those that the op has mean anything */
 } sd_case;

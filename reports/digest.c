@@ -7,8 +7,9 @@
 #include <string.h>
 
 /* Damage to memory that the kernel does not own is the hardest to trace, and so comes first. */
-static const char *const symptoms[] = {"stray_write", "input_changed", "wrong_value", "unwritten",
-                                       "crash",       "hang",          "error",       "declined"};
+static const char *const symptoms[] = {"stray_write", "input_changed", "wrong_value",
+                                       "unwritten",   "crash",         "hang",
+                                       "stray_read",  "error",         "declined"};
 
 static int symptom_rank(const cJSON *finding) {
     const int at =
@@ -57,6 +58,7 @@ cJSON *sd_report_sums(const cJSON *report, const char *const *keys) {
                 cJSON_AddItemToObject(*sum, *key, cJSON_Duplicate(sd_json_get(row, *key), false));
             cJSON_AddObjectToObject(*sum, "scales");
         }
+        sd_json_add_to(*sum, "watched", sd_json_int(row, "watched"));
         sd_json_add_to(*sum, "passed", sd_json_int(row, "passed"));
         sd_json_add_to(*sum, "failed", sd_json_int(row, "failed"));
         sd_json_add_to(*sum, "elements_checked", sd_json_int(row, "elements_checked"));

@@ -21,11 +21,13 @@ static void swap_members(cJSON *a, cJSON *b) {
 }
 
 static void add_row(cJSON *kept, cJSON *row) {
-    static const char *const counts[] = {"passed", "failed", "elements_checked"};
+    static const char *const counts[] = {"passed", "failed", "elements_checked"},
+                             *const optional[] = {"allowed_tf32", "watched"};
     for (int i = 0; i < SD_COUNT(counts); i++)
         sd_json_add_to(kept, counts[i], sd_json_int(row, counts[i]));
-    if (sd_json_get(row, "allowed_tf32"))
-        sd_json_add_to(kept, "allowed_tf32", sd_json_int(row, "allowed_tf32"));
+    for (int i = 0; i < SD_COUNT(optional); i++)
+        if (sd_json_get(row, optional[i]))
+            sd_json_add_to(kept, optional[i], sd_json_int(row, optional[i]));
     sd_json_add_counts(kept, row, "skipped");
     sd_json_add_counts(kept, row, "layouts");
     sd_add_sensitivity(kept, row);

@@ -59,6 +59,19 @@ static void print_sensitivity(const sd_screen *screen, const cJSON *report) {
     cJSON_Delete(rows);
 }
 
+/* A run with no finding says nothing of stray reads on a device where none could show. */
+static void print_watched(const sd_screen *screen, const cJSON *report) {
+    static const char *const by_device[] = {"backend", "device", NULL};
+    cJSON *devices = sd_report_sums(report, by_device);
+    SD_JSON_EACH(device, devices) {
+        const int64_t watched = sd_json_int(device, "watched");
+        sd_say(screen, SD_DIM, "Watched for stray reads on %s:%d: %s case%s\n",
+               sd_json_text(device, "backend", ""), (int)sd_json_int(device, "device"),
+               watched ? sd_grouped(watched).text : "no", watched > 1 ? "s" : "");
+    }
+    cJSON_Delete(devices);
+}
+
 static void print_unchecked(const sd_screen *screen, const cJSON *report) {
     cJSON *unchecked = sd_report_unchecked(report);
     int count = 0;
@@ -204,6 +217,7 @@ void sd_print_report(const sd_screen *screen, const cJSON *report) {
     SD_JSON_EACH(job, jobs) print_job(screen, job, target_width, op_width);
     cJSON_Delete(jobs);
     print_sensitivity(screen, report);
+    print_watched(screen, report);
     sd_print_gaps(screen, report);
     SD_JSON_EACH(finding, sd_json_get(report, "findings")) {
         /* The totals count those of targets that were no part of this run or shard. */

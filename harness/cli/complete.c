@@ -46,6 +46,7 @@ static void offer_values(partial word, const char *flag) {
         offer_all(word, sd_feature_names, SD_FEATURE_COUNT);
         offer(word, "sliced");
     }
+    if (strcmp(flag, "--trace") == 0) offer_choices(word, "auto|all|off");
     if (strcmp(flag, "--preset") == 0) offer_choices(word, "quick|nightly");
     if (strcmp(flag, "--scale") == 0) offer_all(word, sd_scale_names, SD_SCALE_COUNT);
     if (strcmp(flag, "--cause") == 0)

@@ -162,6 +162,11 @@ static sd_status flag_bytes(const sd_arguments *arguments, const char *name, int
 sd_status sd_read_limits(const sd_arguments *arguments, sd_limits *limits, sd_error *err) {
     *limits = (sd_limits){.timeout = 10, .threads = 1};
     SD_TRY(sd_flag_seconds(arguments, "--timeout", &limits->timeout, err));
+    static const char *const traces[] = {[SD_TRACE_AUTO] = "auto", "all", "off"};
+    const char *trace = sd_flag_text(arguments, "--trace");
+    const int chosen = trace ? sd_name_index(trace, traces, SD_COUNT(traces)) : SD_TRACE_AUTO;
+    if (chosen < 0) return sd_fail_unknown(err, "--trace", trace, traces, SD_COUNT(traces));
+    limits->trace = (sd_trace)chosen;
     return flag_bytes(arguments, "--max-memory", &limits->max_memory, err);
 }
 

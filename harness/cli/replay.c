@@ -149,6 +149,7 @@ static int replay(const sd_arguments *arguments, sd_error *err) {
         status = sd_open_case(
             arguments->word[0], arguments->word_count > 1 ? arguments->word[1] : builtin,
             sd_flag_text(arguments, "--name"), &targets, &executor.target, &c, err);
+    c.watch = SD_WATCH_ANYWHERE;
     if (status == SD_OK && after) status = read_call_before(after, executor.target, &before, err);
     if (status == SD_OK && against) status = sd_targets_open(against, &others, err);
     if (status == SD_OK && against) status = sd_check_counterpart(&others, executor.target, err);
@@ -178,4 +179,5 @@ const sd_command sd_replay_command = {
      {"--repeat", "N", "run it N more times, and say how many failed and how long each took"},
      {"--after", "CASE_ID", "make this call first, in the same process"},
      {"--against", "TARGET", "takes the CPU reference's place"},
+     {"--trace", "WHICH", "off, to leave stray reads unwatched"},
      SD_LIMIT_FLAGS}};

@@ -194,6 +194,7 @@ const sd_command sd_run_command = {
      {"--time", "TIME", "keep generating until it is spent, such as 30s or 2h"},
      {"--jobs", "N", "worker processes"},
      SD_LIMIT_FLAGS,
+     {"--trace", "WHICH", "cases to watch for stray reads: auto (a share), all or off"},
      {"--against", "TARGET", "takes the CPU reference's place"},
      {"--shard", "I/N", "one of N shares, from 1; auto asks mpirun or Slurm"},
      SD_STRICT_FLAG,

@@ -1,5 +1,6 @@
 /* Shrinks a failing case, then removes what is left of it one feature at a time. */
 #include "harness/diagnose/experiment.h"
+#include "harness/diagnose/likeness.h"
 
 #include <stdlib.h>
 
@@ -170,6 +171,9 @@ void sd_diagnose(sd_executor *executor, const sd_case *failing, const sd_verdict
                                 keeps_apart};
     fault->against = executor->against;
     find_cause(&experiment);
+    if (fault->verdict.strayed && fault->operand == SD_NO_OPERAND && sd_is_dense_fault(fault))
+        fault->operand = fault->verdict.operand;
+    if (!fault->verdict.strayed) fault->smallest.watch = SD_UNWATCHED;
     if (fault->verdict.number_overflowed) {
         fault->cause = SD_CAUSE_OVERFLOW;
         if (fault->verdict.operand != SD_NO_OPERAND) fault->operand = fault->verdict.operand;

@@ -16,10 +16,16 @@ static void add_cause(sd_text *text, const sd_fault *fault, const char *who) {
         verb = "changes an input (name it in \"overwrites\" if that is meant)";
     if (symptom == SD_WAS_DECLINED)
         verb = fault->against ? "is declined by just one of the two targets" : "declines the call";
+    char *stray = NULL;
+    if (symptom == SD_STRAY_READ && fault->verdict.operand != SD_NO_OPERAND)
+        verb = stray = sd_format("reads %s of %s",
+                                 fault->verdict.strayed < 0 ? "before the start" : "past the end",
+                                 sd_subject_name(fault->smallest.op, fault->verdict.operand));
     if (cause->word)
         cause->word(text, fault, verb, who);
     else
         sd_text_add(text, cause->message, verb, who);
+    free(stray);
 }
 
 /* A rule counts only if it is about what the experiments blamed: tiny cases match many. */
@@ -137,6 +143,11 @@ cJSON *sd_finding_json(const sd_faults *faults, const sd_fault *fault, const sd_
     sd_json_take_text(json, "message", message(fault, operand));
     if (fault->verdict.note[0]) sd_json_set_text(json, "error", fault->verdict.note);
     if (fault->said[0]) sd_json_set_text(json, "output", fault->said);
+    if (fault->verdict.strayed) {
+        cJSON *access = cJSON_AddObjectToObject(json, "access");
+        sd_json_set_text(access, "operand", sd_subject_name(op, fault->verdict.operand));
+        sd_json_set_int(access, "distance", fault->verdict.strayed);
+    }
     if (fault->threshold.what[0]) {
         cJSON *threshold = cJSON_AddObjectToObject(json, "threshold");
         sd_json_set_text(threshold, "of", fault->threshold.what);

@@ -26,6 +26,7 @@ bool sd_fails_alike(const sd_fault *fault, const sd_case *c, const sd_verdict *v
     if (does_damage(known) && is_bad_access(verdict))
         return sd_case_shapes(c, &call) && sd_call_largest(&call) > FAR_REACHING;
     if (known->symptom != verdict->symptom) return false;
+    if (known->symptom == SD_STRAY_READ) return known->operand == verdict->operand;
     if (known->symptom == SD_CRASH) return is_bad_access(known) == is_bad_access(verdict);
     const int length = opening_length(known->note);
     return known->symptom != SD_ERROR || (length == opening_length(verdict->note) &&

@@ -12,6 +12,7 @@ typedef enum sd_symptom {
     SD_UNWRITTEN,
     SD_INPUT_CHANGED,
     SD_STRAY_WRITE,
+    SD_STRAY_READ,
     SD_WAS_DECLINED,
     SD_ERROR,
     SD_CRASH,
@@ -20,7 +21,7 @@ typedef enum sd_symptom {
 } sd_symptom;
 
 static const char *const sd_symptom_names[SD_SYMPTOM_COUNT] = {
-    "wrong_value", "unwritten", "input_changed", "stray_write",
+    "wrong_value", "unwritten", "input_changed", "stray_write", "stray_read",
     "declined",    "error",     "crash",         "hang"};
 
 /* Bits of a verdict's damage, after one for each output that is wrong. */
@@ -35,11 +36,14 @@ typedef struct sd_verdict {
     bool number_overflowed; /* an argument did not fit its type */
     bool is_no_case;        /* a skip that is not counted: the reference refused the call */
     bool allowed_tf32;      /* it passed only as TF32 products would */
-    float seconds;          /* that the target ran, with the rest of its batch */
-    float worst_ratio;      /* of error to bound, among the elements that passed */
-    float relative_error;   /* the worst among wrong elements, to the output's size */
-    float excess;           /* likewise, of error to bound */
-    int64_t checked;        /* output elements held to their own bound */
+    bool was_watched;       /* for stray reads */
+    int64_t
+        strayed; /* if a guard page was touched: bytes past the operand, or before it if below 0 */
+    float seconds;                      /* that the target ran, with the rest of its batch */
+    float worst_ratio;                  /* of error to bound, among the elements that passed */
+    float relative_error;               /* the worst among wrong elements, to the output's size */
+    float excess;                       /* likewise, of error to bound */
+    int64_t checked;                    /* output elements held to their own bound */
     float sensitivity[SD_MAX_OPERANDS]; /* of each output, as in sd_reach */
     char note[216];                     /* why it was skipped, or the error */
 } sd_verdict;

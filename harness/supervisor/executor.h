@@ -11,7 +11,8 @@ enum { SD_BATCH_MARGIN = 256, SD_ALONE_MARGIN = 32 << 10, SD_WIDEST_MARGIN = 2 <
 typedef struct sd_limits {
     double timeout;     /* for a small case */
     int64_t max_memory; /* 0 leaves it to the device */
-    int threads;        /* of each worker */
+    sd_trace trace;
+    int threads; /* of each worker */
 } sd_limits;
 
 typedef struct sd_executor {
@@ -30,6 +31,7 @@ typedef struct sd_executor {
     /* Once this is not SD_OK nothing more runs, and every verdict is a skip. */
     sd_status status;
     sd_error error;
+    int deaths_while_watching;
     bool has_been_timed;
     double warm_up; /* seconds that a slow first call has added to every limit */
 } sd_executor;

@@ -1,7 +1,7 @@
 /* Puts a request into a worker's mailbox. */
 #include "harness/supervisor/execution.h"
 
-enum { MOST_ORIGINS = 24 /* for one worker */ };
+enum { MOST_ORIGINS = 24 /* for one worker */, MOST_DEATHS_WHILE_WATCHING = 3 };
 
 bool sd_executor_is_alive(const sd_executor *executor) {
     return executor->status == SD_OK && !sd_stop_signal;
@@ -29,6 +29,10 @@ static sd_mailbox *address(sd_executor *executor, int64_t margin, bool wants_det
     mailbox->against_ordinal = executor->against ? executor->against->ordinal : 0;
     mailbox->threads = executor->limits.threads;
     mailbox->max_memory = executor->limits.max_memory;
+    mailbox->trace = executor->deaths_while_watching < MOST_DEATHS_WHILE_WATCHING
+                         ? executor->limits.trace
+                         : SD_TRACE_OFF;
+    mailbox->is_watching = false;
     mailbox->margin = SD_MAX(margin, executor->margin);
     mailbox->wants_detail = wants_detail;
     return mailbox;

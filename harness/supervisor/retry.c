@@ -11,7 +11,7 @@ void sd_run_to_verdict(sd_executor *executor, const sd_case *c, double timeout, 
         const sd_reply reply = sd_await_reply(executor, timeout, verdict);
         if (reply == SD_STOPPED || executor->status != SD_OK) return;
         const sd_mailbox *mailbox = executor->worker->mailbox;
-        if (reply == SD_ANSWERED) {
+        if (reply == SD_ANSWERED || mailbox->is_watching) {
             *verdict = mailbox->verdicts[0];
             if (detail) *detail = sd_detail_copy(&mailbox->detail);
             return;

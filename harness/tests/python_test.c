@@ -204,3 +204,20 @@ Test(python, a_value_parameter_has_the_type_of_each_case) {
                            ""),
                   0);
 }
+
+Test(python, findings_are_announced_and_do_not_depend_on_how_many_workers_share_the_cases) {
+    write_file("t.py",
+               IMPORTS "@strideck.target(op='neg', framework='numpy')\ndef f(x):\n"
+                       "    open(f'worker.{os.getpid()}', 'a').close()\n    time.sleep(0.002)\n"
+                       "    return x if x.size %% 7 == 3 else -x\n");
+    const char *run = "run t.py --scale small --dtype f32 --cases 600 --jobs";
+    const outcome three =
+        strideck("%s 3; status=$?; ls worker.* | wc -l > workers; exit $status", run);
+    expect_status(shell("[ $(cat workers) -gt 1 ]"), 0);
+    const outcome one = strideck("%s 1", run);
+    expect_status(three, 1);
+    expect_output(three, "found: ");
+    cr_expect(sd_json_equal(json_at(one.report, "findings.0.case"),
+                            json_at(three.report, "findings.0.case")));
+    cr_expect(sd_json_equal(json_at(one.report, "coverage"), json_at(three.report, "coverage")));
+}

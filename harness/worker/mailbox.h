@@ -21,6 +21,8 @@ typedef enum sd_request {
     SD_RELEASE_MEMORY
 } sd_request;
 
+typedef enum sd_trace { SD_TRACE_AUTO, SD_TRACE_ALL, SD_TRACE_OFF } sd_trace;
+
 typedef struct sd_mailbox {
     /* From the supervisor. */
     sd_request request;
@@ -28,15 +30,17 @@ typedef struct sd_mailbox {
     char origin[PATH_MAX], against_origin[PATH_MAX]; /* the second may be empty */
     int ordinal, against_ordinal, threads;
     int64_t max_memory;
+    sd_trace trace;
     int64_t margin;             /* guarded bytes on each side of every buffer */
     bool wants_detail;          /* of the first case */
     char spare_cache[PATH_MAX]; /* for a new worker; see backends/compile/driver_cache.h */
 
     /* From the worker. */
     sd_phase_clock clock;
-    int origins_open;        /* whose programs last as long as it does */
-    _Atomic int done;        /* cases with a verdict, or devices listed */
-    _Atomic int cache_steps; /* unfinished ones, during this request */
+    int origins_open;         /* whose programs last as long as it does */
+    _Atomic int done;         /* cases with a verdict, or devices listed */
+    _Atomic int cache_steps;  /* unfinished ones, during this request */
+    _Atomic bool is_watching; /* a case that already has its verdict */
     sd_status status;
     sd_error error;
     /* From a fork server: see harness/worker/fork_server.h. */

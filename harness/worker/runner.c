@@ -114,7 +114,7 @@ static sd_status run_leg(relay *r, sd_error *err) {
     const float seconds = (float)(sd_now() - runner->mailbox->clock.start);
     for (int i = 0; i < r->now.count; i++) sd_batch_verdict(&r->now, i)->seconds = seconds;
     sd_phase_enter(&runner->mailbox->clock, SD_PREPARING);
-    return SD_OK;
+    return sd_batch_watch(&r->last, err);
 }
 
 /* Runs `r->now`, and the ordinary batches after it. If that fails, `r->now` is the one that did. */
@@ -150,6 +150,7 @@ sd_status sd_runner_run(sd_runner *runner, sd_error *err) {
         SD_TRY(sd_batch_take_skip(&r.now, status, err));
         if (status != SD_OK) r.now.down = (sd_span){0, r.now.bytes};
         sd_batch_retire(&r.now);
+        SD_TRY(sd_batch_watch(&r.now, err));
         first = sd_batch_end(&r.now);
     }
     return SD_OK;

@@ -2,6 +2,7 @@
 #ifndef SD_RUNNER_H
 #define SD_RUNNER_H
 
+#include "backends/devices/guard_pages.h"
 #include "harness/reference/giant.h"
 #include "harness/worker/mailbox.h"
 
@@ -16,6 +17,8 @@ typedef struct sd_runner {
     int planned, prepared; /* how many of the request's cases */
     int stages_in_use;
     sd_stage stage[SD_MOST_STAGES]; /* a ring */
+    sd_stage watched;               /* a case that has been moved against guard pages */
+    sd_guarded guarded[SD_REGION_COUNT];
 } sd_runner;
 
 /* Gives each case a verdict, counting them in `done`. */

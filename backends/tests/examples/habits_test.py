@@ -214,3 +214,19 @@ def refuse(x):
 def test_a_bad_example_or_option_is_named(kernel, reference, options, error, words):
     with pytest.raises(error, match=words):
         strideck.compare(kernel, reference, (torch.randn(3),), **options)
+
+
+def test_a_later_sweep_starts_warm_and_still_sees_a_changed_environment(monkeypatch):
+    def kernel(x):
+        return x * float(os.environ["FACTOR"])
+
+    example = (torch.randn(4, 6),)
+    monkeypatch.setenv("FACTOR", "2")
+    strideck.compare(kernel, lambda x: x * 2, example, **FEW)
+    server = strideck._warm._server.process
+    strideck.compare(kernel, lambda x: x * 2, example, **FEW)
+    assert strideck._warm._server.process is server and server.poll() is None
+
+    monkeypatch.setenv("FACTOR", "3")
+    assert failure_of(kernel, lambda x: x * 2, example).report["findings"]
+    assert server.poll() is not None

@@ -21,6 +21,8 @@ static cJSON *describe_plan(const sd_sweep *sweep) {
     sd_json_set_text(plan, "layout", options->layouts);
     sd_json_set_text(plan, "scale", options->scales);
     if (options->sizes) sd_json_set_text(plan, "size", options->sizes);
+    if (options->limits.trace != SD_TRACE_AUTO)
+        sd_json_set_text(plan, "trace", options->limits.trace == SD_TRACE_ALL ? "all" : "off");
     sd_json_set_int(plan, "cases", options->cases);
     cJSON_AddNumberToObject(plan, "time", options->seconds);
     cJSON *devices = cJSON_AddObjectToObject(plan, "devices");

@@ -78,6 +78,7 @@ static void count_case(const pass *p, const batch *b, int i) {
     *(verdict->outcome == SD_PASS ? &tally->passed : &tally->failed) += 1;
     tally->checked += verdict->checked;
     tally->allowed_tf32 += verdict->outcome == SD_PASS && verdict->allowed_tf32;
+    tally->watched += verdict->was_watched;
     for (int o = sd_operand_count(p->job->target->contract.op) - 1; o >= 0; o--)
         tally->sensitivity[o] = sd_keener(tally->sensitivity[o], verdict->sensitivity[o]);
     if (verdict->outcome == SD_PASS)
@@ -94,6 +95,22 @@ static bool is_foreseen(const sd_job *job, const sd_case *c, sd_verdict *verdict
     sd_verdict_skip(verdict, reason);
     free(reason);
     return true;
+}
+
+sd_watch sd_job_watch(const sd_job *job) {
+    const unsigned layouts = job->generator.features;
+    return !(layouts & SD_BIT(SD_OFFSET))    ? SD_WATCH_IN_PLACE
+           : layouts & SD_BIT(SD_MISALIGNED) ? SD_WATCH_ANYWHERE
+                                             : SD_WATCH_ALIGNED;
+}
+
+/* Watching a case takes three or four more calls, and a long sweep has little left to show it. */
+static bool is_watched(const sd_job *job, int64_t number) {
+    enum { EARLY = 4096, EARLY_SHARE = 32, HOST_SHARE = 12, LATE_SHARE = 512 };
+    const uint64_t share = number >= EARLY             ? LATE_SHARE
+                           : job->target->is_host_code ? HOST_SHARE
+                                                       : EARLY_SHARE;
+    return job->executor.limits.trace == SD_TRACE_ALL || sd_hash(0, (uint64_t)number) % share == 0;
 }
 
 static void generate(pass *p, batch *b, int most) {
@@ -122,6 +139,7 @@ static void generate(pass *p, batch *b, int most) {
         at->made++;
         p->made++;
         if (!is_own && !at->runs_all) continue;
+        if (is_watched(job, at->next[p->scale])) c.watch = sd_job_watch(job);
         if (sd_faults_avoid(&job->faults, &job->target->contract, &c)) sd_case_call(&c, &call);
         b->features[b->cases.count] = sd_case_features(&c, &call) | (is_own ? 0 : FOREIGN);
         work += p->scale == SD_WIDE ? BATCH_WORK / 64.0 : sd_call_work(&call);
@@ -147,9 +165,12 @@ static void announce(sd_job *job, const sd_fault *fault) {
 sd_fault *sd_job_explain(sd_job *job, const sd_case *before, const sd_case *c,
                          const sd_verdict *verdict, bool counts) {
     const int known = job->faults.count;
+    /* The experiments on another fault must not slip to a stray read. */
+    sd_case failing = *c;
+    if (!verdict->strayed) failing.watch = SD_UNWATCHED;
     sd_fault *fault =
-        before ? sd_faults_explain_after(&job->faults, &job->executor, before, c, verdict)
-               : sd_faults_explain(&job->faults, &job->executor, c, verdict);
+        before ? sd_faults_explain_after(&job->faults, &job->executor, before, &failing, verdict)
+               : sd_faults_explain(&job->faults, &job->executor, &failing, verdict);
     if (fault) fault->uncounted += !counts;
     job->progress->faults += job->faults.count - known;
     if (fault && job->faults.count > known && job->progress->announce) announce(job, fault);

@@ -1,3 +1,4 @@
+#include "backends/devices/guard_pages.h"
 #include "harness/supervisor/sweep/sweep.h"
 #include "ops/base/hash.h"
 #include "ops/catalogue/registry.h"
@@ -209,6 +210,18 @@ static sd_status make_jobs(sd_sweep *sweep, const filters *f, sd_error *err) {
                    sd_why_stranded(&sweep->devices, unplaced));
 }
 
+static sd_status check_traceable(const sd_sweep *sweep, sd_error *err) {
+    for (int i = 0; i < sweep->job_count && sweep->options.limits.trace == SD_TRACE_ALL; i++) {
+        const sd_device_info *device = sweep->job[i].device;
+        if (!sd_device_has_guard_pages(device))
+            return sd_fail(err, SD_UNAVAILABLE,
+                           "--trace all: accesses on %s:%d cannot be watched. That takes the cpu "
+                           "backend, or an OpenCL CPU device with shared virtual memory",
+                           device->backend, device->index);
+    }
+    return SD_OK;
+}
+
 sd_status sd_sweep_plan(sd_sweep *sweep, char *const *origins, int count, sd_error *err) {
     const char *backends = sweep->options.backends;
     sweep->started = sd_now();
@@ -225,6 +238,7 @@ sd_status sd_sweep_plan(sd_sweep *sweep, char *const *origins, int count, sd_err
     sd_status status = read_filters(sweep, &f, err);
     if (status == SD_OK) status = find_devices(sweep, &f, err);
     if (status == SD_OK) status = make_jobs(sweep, &f, err);
+    if (status == SD_OK) status = check_traceable(sweep, err);
     if (status == SD_OK) sd_sweep_divide(sweep);
     free(f.target);
     return status;

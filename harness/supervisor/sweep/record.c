@@ -52,6 +52,7 @@ static void add_job_rows(cJSON *record, const sd_job *job) {
                     sd_json_set_int(layouts, sd_feature_names[f], tally->layouts[f]);
             sd_json_set_int(row, "elements_checked", tally->checked);
             if (tally->allowed_tf32) sd_json_set_int(row, "allowed_tf32", tally->allowed_tf32);
+            if (tally->watched) sd_json_set_int(row, "watched", tally->watched);
             add_sensitivity(row, job->target->contract.op, tally);
             if (tally->worst_ratio > 0)
                 cJSON_AddNumberToObject(row, "worst_ratio",
@@ -217,6 +218,8 @@ static sd_status read_fault(const sd_job *job, const cJSON *finding, const cJSON
     sd_copy_text(fault->threshold.what, sizeof fault->threshold.what,
                  sd_json_text(threshold, "of", ""));
     SD_TRY(sd_job_read_case(job, sd_json_get(finding, "case"), &fault->smallest, err));
+    fault->verdict.strayed = sd_json_int(sd_json_get(finding, "access"), "distance");
+    if (fault->verdict.strayed) fault->smallest.watch = sd_job_watch(job);
     fault->keeps_state = sd_json_get(finding, "after");
     if (fault->keeps_state)
         SD_TRY(sd_job_read_case(job, sd_json_get(finding, "after"), &fault->before, err));

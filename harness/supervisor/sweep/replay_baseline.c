@@ -58,6 +58,7 @@ static cJSON *replay_finding(sd_job *job, const cJSON *finding) {
     if (sd_job_read_case(job, sd_json_get(finding, "case"), &c, &err) != SD_OK ||
         (after && sd_job_read_case(job, after, &before, &err) != SD_OK))
         return sd_finding_unseen(finding, SD_NOT_RUN, err.text);
+    if (sd_json_get(finding, "access")) c.watch = sd_job_watch(job);
     const bool claims = sd_job_claims_memory(job, c.scale);
     if (claims) pthread_mutex_lock(job->memory_lock);
     if (after)
@@ -72,6 +73,8 @@ static cJSON *replay_finding(sd_job *job, const cJSON *finding) {
         sd_executor_release_memory(&job->executor);
         pthread_mutex_unlock(job->memory_lock);
     }
+    if (verdict.outcome == SD_PASS && c.watch && !verdict.was_watched)
+        return sd_finding_unseen(finding, SD_NOT_RUN, "its case was not watched for stray reads");
     if (verdict.outcome == SD_PASS) return sd_finding_unseen(finding, SD_FIXED, NULL);
     if (verdict.outcome == SD_SKIPPED) return sd_finding_unseen(finding, SD_NOT_RUN, verdict.note);
     cJSON *unseen = sd_finding_unseen(finding, SD_NOT_RUN,
