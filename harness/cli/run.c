@@ -154,8 +154,8 @@ const sd_command sd_run_command = {
     "[TARGET...] [options]",
     "Sweep kernels with generated cases, and shrink and explain what fails.\n"
     "A TARGET is a kernel spec (.json), a plugin (.so), a Python file (.py), a folder of those,\n"
-    "or a library: torch, cupy, numpy, flaggems, liger, cublas or clblast. It is code, and runs\n"
-    "with your rights. With none, the built-in kernels run on every device found.\n"
+    "or a library: torch, opinfo, cupy, numpy, flaggems, liger, cublas, clblast or ggml. It is\n"
+    "code, and runs with your rights. With none, the built-in kernels run on every device found.\n"
     "A LIST has commas, and may have globs.",
     "  strideck run --op gather\n"
     "  strideck run my_kernel.json\n"

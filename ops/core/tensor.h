@@ -16,6 +16,7 @@ typedef struct sd_tensor {
     int unique_axis;    /* elements can be made to differ along it; may be SD_ALL_AXES */
     bool holes;         /* a position may be -1 */
     bool absent;        /* the call leaves it out: it has a shape, no elements, and strides of 0 */
+    uint16_t record_bytes; /* if above 0, its last axis is the bytes of one packed struct */
     int64_t shape[SD_MAX_RANK], stride[SD_MAX_RANK];
 } sd_tensor;
 
@@ -29,6 +30,19 @@ void sd_tensor_shape(sd_tensor *tensor, int rank, const int64_t *shape);
     sd_tensor_shape(tensor, SD_COUNT(((int64_t[]){__VA_ARGS__})), (int64_t[]){__VA_ARGS__})
 bool sd_tensor_same_shape(const sd_tensor *a, const sd_tensor *b);
 void sd_tensor_make_dense(sd_tensor *tensor);
+
+/* The same view with a record as its element. A tensor of plain elements stays as it is. */
+static inline sd_tensor sd_tensor_in_records(const sd_tensor *tensor) {
+    sd_tensor view = *tensor;
+    const int bytes = tensor->record_bytes;
+    if (bytes == 0) return view;
+    view.record_bytes = 0;
+    view.rank--;
+    view.numel /= bytes;
+    view.offset /= bytes;
+    for (int d = 0; d < view.rank; d++) view.stride[d] /= bytes;
+    return view;
+}
 
 /* As PyTorch has it: axes of length 1 do not count, and an empty tensor is contiguous. */
 bool sd_tensor_contiguous(const sd_tensor *tensor);

@@ -8,7 +8,11 @@ typedef struct walk {
     const char *cause;
     const sd_expr *expr;
     int at;
+    int items_used; /* of `made_items` */
 } walk;
+
+/* Holds the lists that one evaluation makes. */
+static _Thread_local int64_t made_items[32 * SD_LONGEST_LIST];
 
 typedef sd_expr_value value;
 
@@ -29,6 +33,18 @@ static value list(const int64_t *items, int count) {
 static value stop(walk *w, const char *cause) {
     w->cause = cause;
     return integer(0);
+}
+
+/* A list of `count` items to be filled in; NULL after an error. */
+static int64_t *make_list(walk *w, int count, value *result) {
+    if (w->items_used + count > SD_COUNT(made_items)) {
+        *result = stop(w, "it makes more lists than there is room for");
+        return NULL;
+    }
+    int64_t *items = made_items + w->items_used;
+    w->items_used += count;
+    *result = list(items, count);
+    return items;
 }
 
 static value multiply(walk *w, int64_t a, int64_t b) {
@@ -76,6 +92,19 @@ static value attribute(sd_node_kind kind, const sd_tensor *tensor) {
     }
 }
 
+/* Each record counts as one element. */
+static value attribute_of_records(walk *w, sd_node_kind kind, const sd_tensor *tensor) {
+    if (kind == NODE_ITEMSIZE) return integer(tensor->record_bytes);
+    if (kind == NODE_ALIGN) return attribute(kind, tensor);
+    const sd_tensor records = sd_tensor_in_records(tensor);
+    value result = attribute(kind, &records);
+    if (result.kind != SD_EXPR_LIST) return result;
+    const int64_t *items = result.list;
+    int64_t *kept = make_list(w, records.rank, &result);
+    if (kept) memcpy(kept, items, (size_t)records.rank * sizeof *kept);
+    return result;
+}
+
 static value product(walk *w, const value *args, int count) {
     const value *items = &args[0];
     int64_t from = count > 1 ? args[1].i : 0, to = count > 2 ? args[2].i : items->count;
@@ -94,6 +123,40 @@ static value scaled(walk *w, value items, int64_t factor) {
     return items;
 }
 
+static value reversed(walk *w, const value *items) {
+    value result;
+    int64_t *made = make_list(w, items->count, &result);
+    for (int i = 0; made && i < items->count; i++)
+        made[i] = items->list[items->count - 1 - i] * items->i;
+    return result;
+}
+
+static value padded(walk *w, const value *items, int64_t length, int64_t filler) {
+    if (length < items->count) return stop(w, "the list is longer than this already");
+    if (length > SD_LONGEST_LIST) return stop(w, "longer than the limit of 32 items");
+    value result;
+    int64_t *made = make_list(w, (int)length, &result);
+    for (int i = 0; made && i < length; i++)
+        made[i] = i < items->count ? items->list[i] * items->i : filler;
+    return result;
+}
+
+static value extreme(walk *w, sd_node_kind kind, const value *items) {
+    if (items->count == 0) return stop(w, "the list is empty");
+    int64_t best = items->list[0] * items->i;
+    for (int i = 1; i < items->count; i++) {
+        const int64_t item = items->list[i] * items->i;
+        best = kind == NODE_MIN ? SD_MIN(best, item) : SD_MAX(best, item);
+    }
+    return integer(best);
+}
+
+static bool takes_a_list(sd_node_kind kind, int count) {
+    if (kind == NODE_MIN || kind == NODE_MAX) return count == 1;
+    return kind == NODE_SUBSCRIPT || kind == NODE_LEN || kind == NODE_PROD ||
+           kind == NODE_REVERSE || kind == NODE_PAD;
+}
+
 static bool lists_equal(const value *a, const value *b) {
     bool equal = a->count == b->count;
     for (int i = 0; i < a->count && equal; i++) equal = a->list[i] * a->i == b->list[i] * b->i;
@@ -103,14 +166,16 @@ static bool lists_equal(const value *a, const value *b) {
 static value on_lists(walk *w, sd_node_kind kind, const value *args, int count) {
     if (kind == NODE_MUL && args[0].kind == SD_EXPR_INT) return scaled(w, args[1], args[0].i);
     if (args[0].kind != SD_EXPR_LIST)
-        return stop(w, kind == NODE_SUBSCRIPT || kind == NODE_LEN || kind == NODE_PROD
-                           ? "expected a list, such as x.shape"
+        return stop(w, takes_a_list(kind, count) ? "expected a list, such as x.shape"
                            : "expected a number, not a list");
     if ((kind == NODE_EQ || kind == NODE_NE) && args[1].kind == SD_EXPR_LIST)
         return integer(lists_equal(&args[0], &args[1]) == (kind == NODE_EQ));
     for (int i = 1; i < count; i++)
         if (args[i].kind != SD_EXPR_INT) return stop(w, "a list goes with an integer here");
+    if ((kind == NODE_MIN || kind == NODE_MAX) && count == 1) return extreme(w, kind, &args[0]);
     switch (kind) {
+    case NODE_REVERSE: return reversed(w, &args[0]);
+    case NODE_PAD: return padded(w, &args[0], args[1].i, args[2].i);
     case NODE_LEN: return integer(args[0].count);
     case NODE_PROD: return product(w, args, count);
     case NODE_MUL: return scaled(w, args[0], args[1].i);
@@ -147,6 +212,7 @@ static value on_floats(walk *w, sd_node_kind kind, double a, double b) {
     case NODE_MIN: return real(fmin(a, b));
     case NODE_MAX: return real(fmax(a, b));
     case NODE_ABS: return real(fabs(a));
+    case NODE_LOG2: return real(log2(a));
     case NODE_NEGATE: return real(-a);
     case NODE_NOT: return integer(a == 0);
     case NODE_ADD: return real(a + b);
@@ -186,6 +252,9 @@ static value on_integers(walk *w, sd_node_kind kind, int64_t a, int64_t b) {
     case NODE_SHR:
         if (b < 0 || b > 62) return stop(w, "the shift overflows 64 bits");
         return kind == NODE_SHR ? integer(a >> b) : multiply(w, a, INT64_C(1) << b);
+    case NODE_LOG2:
+        return a > 0 ? integer(63 - __builtin_clzll((uint64_t)a))
+                     : stop(w, "log2 needs a number above 0");
     case NODE_POW2CEIL:
         if (a > INT64_C(1) << 62) return stop(w, overflow);
         while (result < a) result *= 2;
@@ -211,7 +280,7 @@ static bool are_equal(const value *a, const value *b) {
 }
 
 static value on_numbers(walk *w, const sd_node *node, const value *args) {
-    bool lists = node->kind == NODE_SUBSCRIPT || node->kind == NODE_LEN || node->kind == NODE_PROD;
+    bool lists = takes_a_list(node->kind, node->child_count);
     bool floats = false;
     for (int i = 0; i < node->child_count; i++) {
         lists |= args[i].kind == SD_EXPR_LIST;
@@ -256,7 +325,11 @@ static value visit(walk *w, const sd_expr *expr, int index) {
     case NODE_AND: return integer(holds(w, expr, child[0]) && holds(w, expr, child[1]));
     default: break;
     }
-    if (node->kind <= NODE_STRIDE) return attribute(node->kind, &w->call->tensor[node->which]);
+    if (node->kind <= NODE_STRIDE) {
+        const sd_tensor *tensor = &w->call->tensor[node->which];
+        return tensor->record_bytes ? attribute_of_records(w, node->kind, tensor)
+                                    : attribute(node->kind, tensor);
+    }
 
     value args[3];
     args[0] = visit(w, expr, child[0]);

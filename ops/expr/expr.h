@@ -5,7 +5,7 @@
 #include "ops/base/json.h"
 #include "ops/core/op.h"
 
-enum { SD_MAX_LETS = 64, SD_MAX_EXPR_LENGTH = 4096 };
+enum { SD_MAX_LETS = 64, SD_MAX_EXPR_LENGTH = 4096, SD_LONGEST_LIST = 32 };
 
 typedef struct sd_expr sd_expr;
 
@@ -31,7 +31,8 @@ typedef struct sd_expr_value {
     sd_expr_kind kind;
     int count; /* of a list */
     union {
-        const int64_t *list; /* borrowed from the call; each item is to be multiplied by `i` */
+        /* It lasts until this thread's next evaluation. Each item is to be multiplied by `i`. */
+        const int64_t *list;
         const char *string;
     };
     int64_t i;

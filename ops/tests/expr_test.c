@@ -52,6 +52,13 @@ Test(expr, evaluates_as_c_does) {
         {"x.contiguous", 0},
         {"out.contiguous", 1},
         {"index.shape == out.shape", 1},
+        {"reverse(x.stride * 4)[0]", 8},
+        {"prod(pad(reverse(x.shape), 4, 3), 1, 4)", 18},
+        {"reverse(reverse(x.shape)) == pad(x.shape, 2, 0)", 1},
+        {"10 * min(x.shape) + max(x.shape)", 25},
+        {"min(x.stride * -1)", -10},
+        {"log2(1) + log2(1023) + log2(1 << 40)", 49},
+        {"log2(0.25)", -2},
     };
     for (int i = 0; i < SD_COUNT(examples); i++) {
         sd_expr_value value;
@@ -71,6 +78,13 @@ Test(expr, an_error_gives_its_column_and_cause) {
         {"cdiv(1)", "column 1: cdiv takes 2 arguments"},
         {"(1 + 2", "column 7: expected \")\""},
         {"x.shape + 1", "column 9: expected a number, not a list"},
+        {"pad(x.shape, 1, 1)", "column 1: the list is longer than this already"},
+        {"pad(x.shape, 33, 1)", "column 1: longer than the limit of 32 items"},
+        {"pad(x.shape, 4)", "column 1: pad takes 3 arguments"},
+        {"reverse(3)", "column 1: expected a list"},
+        {"min(3)", "column 1: expected a list"},
+        {"max(x.shape, 2)", "column 1: expected a number, not a list"},
+        {"log2(dim - 1)", "column 1: log2 needs a number above 0"},
         {"1 2", "column 3: expected an operator"},
     };
     for (int i = 0; i < SD_COUNT(examples); i++) {
