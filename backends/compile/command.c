@@ -10,6 +10,8 @@
 #include <sys/wait.h>
 #include <unistd.h>
 
+enum { LONGEST_LOG = 1 << 20 };
+
 /* A compiler that was killed, or had no room for its files, says nothing of the source. */
 static sd_status blame(int result, const char *log) {
     const bool had_no_room =
@@ -17,31 +19,53 @@ static sd_status blame(int result, const char *log) {
     return WIFSIGNALED(result) || had_no_room ? SD_UNAVAILABLE : SD_BAD_INPUT;
 }
 
-sd_status sd_command_run(const char *const *words, sd_error *err) {
+/* Of two variables of one name, the first counts. The caller frees the list alone. */
+static char **environment_with(const char *variable) {
+    size_t count = 0;
+    while (environ[count]) count++;
+    char **all = sd_alloc(count + 2, sizeof *all);
+    all[0] = (char *)variable;
+    memcpy(all + (variable != NULL), environ, count * sizeof *all);
+    return all;
+}
+
+sd_status sd_command_capture(const char *const *words, const char *variable, const char *output,
+                             sd_text *log, sd_error *err) {
     int ends[2], result = 0;
     if (pipe2(ends, O_CLOEXEC) != 0)
         return sd_fail(err, SD_UNAVAILABLE, "pipe: %s", strerror(errno));
     posix_spawn_file_actions_t actions;
     posix_spawn_file_actions_init(&actions);
-    posix_spawn_file_actions_adddup2(&actions, ends[1], STDOUT_FILENO);
+    if (output)
+        posix_spawn_file_actions_addopen(&actions, STDOUT_FILENO, output,
+                                         O_WRONLY | O_CREAT | O_TRUNC, 0600);
+    else
+        posix_spawn_file_actions_adddup2(&actions, ends[1], STDOUT_FILENO);
     posix_spawn_file_actions_adddup2(&actions, ends[1], STDERR_FILENO);
     pid_t child;
+    char **variables = environment_with(variable);
     const int refused =
-        posix_spawnp(&child, words[0], &actions, NULL, (char *const *)words, environ);
+        posix_spawnp(&child, words[0], &actions, NULL, (char *const *)words, variables);
+    free(variables);
     posix_spawn_file_actions_destroy(&actions);
     close(ends[1]);
 
-    sd_text log = {0};
     char chunk[4096];
     for (ssize_t got; (got = read(ends[0], chunk, sizeof chunk)) > 0;)
-        if (log.length < sizeof err->text) sd_text_add_bytes(&log, chunk, (size_t)got);
+        if (log->length < LONGEST_LOG) sd_text_add_bytes(log, chunk, (size_t)got);
     close(ends[0]);
     sd_status status = SD_OK;
     if (refused)
         status = sd_fail(err, SD_UNAVAILABLE, "cannot run %s: %s", words[0], strerror(refused));
     else if (waitpid(child, &result, 0) < 0 || result != 0)
         status =
-            sd_fail(err, blame(result, log.chars), "%s", log.chars ? log.chars : "(no message)");
+            sd_fail(err, blame(result, log->chars), "%s", log->chars ? log->chars : "(no message)");
+    return status;
+}
+
+sd_status sd_command_run(const char *const *words, sd_error *err) {
+    sd_text log = {0};
+    const sd_status status = sd_command_capture(words, NULL, NULL, &log, err);
     free(log.chars);
     return status;
 }

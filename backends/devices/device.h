@@ -4,7 +4,7 @@
 
 #include "backends/devices/answer.h"
 
-enum { SD_MAX_DEVICES = 32, SD_MAX_ARGUMENTS = 256, SD_MAX_ENTRIES = 16, SD_MAX_OPTIONS = 64 };
+enum { SD_MAX_DEVICES = 32, SD_MAX_ARGUMENTS = 256, SD_MAX_ENTRIES = 16, SD_MAX_OPTIONS = 256 };
 
 /* Plain data, so that a worker can hand it to the supervisor. */
 typedef struct sd_device_info {
@@ -15,6 +15,9 @@ typedef struct sd_device_info {
     int64_t memory, largest_buffer;
     int pointer_align; /* a kernel's pointer argument must be a multiple of this, in bytes */
     bool is_sparse;    /* it is expected to have virtual memory */
+    int architecture;  /* of a CUDA device: 90 for sm_90 */
+    bool lacks_f16, lacks_subgroups; /* in OpenCL C */
+    int uneven_groups_standard;      /* the OpenCL C, 20 or 30, in which groups need not divide the grid; or 0 */
 } sd_device_info;
 
 typedef struct sd_buffer {
@@ -34,13 +37,16 @@ typedef enum sd_slot_kind {
     SD_SLOT_FLOAT,
     SD_SLOT_STRUCT,
     SD_SLOT_POINTER,
-    SD_SLOT_LOCAL
+    SD_SLOT_LOCAL,
+    SD_SLOT_STREAM,
+    SD_SLOT_OBJECT /* of a C++ class that is more than its bytes */
 } sd_slot_kind;
 
 typedef struct sd_slot {
     sd_slot_kind kind, pointee;
     int size; /* of the value, or of what it points to */
     char text[64];
+    const char *float_dtype; /* the name of what it points to, if that is known to be a float */
 } sd_slot;
 
 typedef struct sd_kernel {
@@ -106,6 +112,9 @@ struct sd_backend {
     sd_status (*back)(sd_device *device, sd_buffer *buffer, int64_t at, int64_t bytes,
                       sd_error *err);
     void (*release)(sd_device *device, sd_buffer *buffer);
+    /* Optional: host memory that kernels can read too, for as long as the process. NULL if there is
+     * no more. */
+    void *(*allocate_on_host)(sd_device *device, int64_t bytes);
     /* Optional: makes transfers of this host memory faster, until it is unpinned (bytes = 0). */
     void (*pin)(sd_device *device, void *host, int64_t bytes);
 

@@ -28,7 +28,7 @@ static sd_status compile(const sd_target *target, int n, sd_error *err) {
             (sd_dtype)__builtin_ctz(sd_contract_operand_dtypes(&target->contract, o, call.dtype));
     sd_source source;
     sd_text result = {0};
-    sd_spec_source(spec, &call, true, &source);
+    sd_spec_source(spec, &call, SD_CUDA_DIALECT, &source);
     sd_status status = sd_cuda_compile(&source, 90, &result, err);
     sd_spec_source_free(&source);
     for (int i = 0; i < spec->launch_count && status == SD_OK; i++) {

@@ -1,5 +1,6 @@
 #include "backends/compile/cache.h"
 #include "backends/compile/command.h"
+#include "backends/compile/toolchain.h"
 #include "backends/devices/cuda/compile.h"
 #include "backends/targets/python/python.h"
 #include "harness/cli/cli.h"
@@ -12,6 +13,17 @@
 static void say(const sd_screen *screen, bool found, const char *what, const char *text) {
     sd_say(screen, found ? SD_GOOD : SD_WARN, "%-8s", found ? "found" : "missing");
     sd_say(screen, SD_NORMAL, "%-9s %s\n", what, text);
+}
+
+static void report_language(const sd_screen *screen, const sd_device_info *device,
+                            const char *name) {
+    if (device->lacks_f16)
+        say(screen, false, name, "fp16 (cl_khr_fp16): kernels may store half, but not compute in it");
+    if (device->lacks_subgroups)
+        say(screen, false, name, "subgroups (cl_khr_subgroups): kernels that use them do not compile");
+    if (strcmp(device->backend, "opencl") == 0 && !device->uneven_groups_standard)
+        say(screen, false, name,
+            "non-uniform work-groups: cases whose `local` does not divide `global` are skipped");
 }
 
 /* Returns how many can run kernels. */
@@ -27,6 +39,7 @@ static int report_devices(const sd_screen *screen, const sd_devices *devices) {
                           ? "; no shared virtual memory, so `ptr` arguments skip unaligned views"
                           : "");
         say(screen, true, name, text);
+        report_language(screen, device, name);
         free(text);
         free(name);
         usable += strcmp(device->backend, "cpu") != 0;
@@ -51,6 +64,16 @@ static void report_tool(const sd_screen *screen, const char *tool, const char *p
         purpose);
 }
 
+static void report_compiler(const sd_screen *screen, sd_language language, const char *name,
+                            const char *purpose) {
+    sd_words command = {0};
+    sd_error err;
+    sd_compiler_add(&command, language);
+    SD_WORDS_ADD(&command, "--version");
+    say(screen, sd_compiler_run(&command, NULL, &err) == SD_OK, name, purpose);
+    sd_words_free(&command);
+}
+
 static int doctor(const sd_arguments *arguments, sd_error *err) {
     (void)arguments;
     const sd_screen screen = sd_screen_of(stdout);
@@ -64,9 +87,10 @@ static int doctor(const sd_arguments *arguments, sd_error *err) {
     sd_word version;
     const bool has_nvrtc = sd_nvrtc_version(&version, err) == SD_OK;
     say(&screen, has_nvrtc, "nvrtc", has_nvrtc ? version.text : err->text);
-    report_tool(&screen, "nvcc",
-                "for specs with \"compiler\": \"nvcc\"; it comes with the CUDA Toolkit");
-    report_tool(&screen, "cc", "for the C reference of an own op; any C compiler will do");
+    report_compiler(&screen, SD_CUDA, "nvcc",
+                    "for a `call` in a .cu file, and \"compiler\": \"nvcc\"; it comes with the CUDA Toolkit");
+    report_tool(&screen, "cc", "for `init`, a `call` in a .c file, and the C reference of an own op");
+    report_compiler(&screen, SD_CXX, "c++", "for a `call` in a .cpp file");
     report_tool(&screen, sd_python_command(), "for Python targets; STRIDECK_PYTHON names another");
     char *cache = sd_cache_folder();
     const bool can_cache = cache && sd_make_folders(cache);

@@ -1,4 +1,7 @@
+#include "backends/compile/command.h"
 #include "harness/cli/cli.h"
+#include "harness/cli/dry_run.h"
+#include "harness/cli/precompile.h"
 #include "harness/supervisor/sweep/sweep.h"
 #include "reports/assurance.h"
 #include "reports/terminal.h"
@@ -30,6 +33,7 @@ static sd_status read_options(const sd_arguments *arguments, sd_sweep_options *o
     options->cases = (int64_t)cases;
     options->jobs = (int)jobs;
     options->strict = sd_flag_text(arguments, "--strict");
+    options->dry_run = sd_flag_text(arguments, "--dry-run");
     options->command = arguments->line;
     SD_TRY(sd_read_shard(arguments, &options->shard, &options->shards, err));
     return sd_read_limits(arguments, &options->limits, err);
@@ -126,7 +130,20 @@ static sd_status read_outputs(const sd_arguments *arguments, const sd_sweep_opti
     return status;
 }
 
+static int dry_run(const sd_arguments *arguments, sd_error *err) {
+    sd_sweep *sweep = sd_alloc(1, sizeof *sweep);
+    sd_catch_stop_signals();
+    sd_status status = read_options(arguments, &sweep->options, err);
+    if (status == SD_OK) status = sd_sweep_plan(sweep, arguments->word, arguments->word_count, err);
+    if (status == SD_OK) status = sd_dry_run(sweep, err);
+    sd_sweep_free(sweep);
+    free(sweep);
+    return sd_stop_signal > 0 ? 128 + sd_stop_signal : sd_exit_status(status);
+}
+
 static int run(const sd_arguments *arguments, sd_error *err) {
+    if (sd_flag_text(arguments, "--dry-run")) return dry_run(arguments, err);
+    char *scratch_cache = NULL;
     sd_sweep *sweep = sd_alloc(1, sizeof *sweep);
     sd_outputs outputs = {0};
     sd_catch_stop_signals();
@@ -139,11 +156,13 @@ static int run(const sd_arguments *arguments, sd_error *err) {
     if (status == SD_OK) status = sd_outputs_spare(&outputs, &sweep->targets, err);
     if (status == SD_OK) status = sd_outputs_spare(&outputs, &sweep->against, err);
     if (status == SD_OK && sd_flag_text(arguments, "--resume")) status = resume(sweep, err);
+    if (status == SD_OK) status = sd_precompile(sweep, &scratch_cache, err);
     if (status == SD_OK) err->text[0] = '\0';
     const int exit_status =
         status == SD_OK ? sweep_and_report(sweep, &outputs, err) : sd_exit_status(status);
     sd_sweep_free(sweep);
     sd_outputs_free(&outputs);
+    sd_scratch_folder_remove(scratch_cache);
     free(journal);
     free(sweep);
     return exit_status;
@@ -181,6 +200,7 @@ const sd_command sd_run_command = {
      {"--against", "TARGET", "takes the CPU reference's place"},
      {"--shard", "I/N", "one of N shares, from 1; auto asks mpirun or Slurm"},
      SD_STRICT_FLAG,
+     {"--dry-run", NULL, "compile, check the arguments and show some calls; it needs no GPU"},
      {"--resume", NULL, "continue from the journal of the same command, if there is one"},
      SD_REPORT_FLAGS,
      {"--json", "FILE", "the report; - is stdout; default strideck-report.json"}}};

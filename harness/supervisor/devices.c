@@ -110,6 +110,13 @@ sd_status sd_devices_choose(const char *list, sd_devices *devices, sd_error *err
     return status == SD_OK ? SD_OK : sd_fail_at(err, status, "--backend");
 }
 
+sd_status sd_devices_imagine_cuda(const char *list, sd_devices *devices, sd_status status) {
+    if (!devices->missing[backend_number("cuda")][0] || (status != SD_OK && !list)) return status;
+    devices->item[devices->count++] = (sd_device_info){
+        "cuda", "no GPU is here, so sm_90 stands in", .has_f64 = true, .pointer_align = 1, .architecture = 90};
+    return status == SD_UNAVAILABLE ? SD_OK : status;
+}
+
 const char *sd_why_stranded(const sd_devices *devices, const sd_target *target) {
     const char *reason =
         devices->missing[backend_number(target->backend ? target->backend : "opencl")];

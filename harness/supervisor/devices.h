@@ -17,6 +17,9 @@ typedef struct sd_devices {
 sd_status sd_devices_find(unsigned wanted, sd_devices *devices, sd_error *err);
 /* Keeps those that `list` names, such as "cuda,opencl:1". SD_UNAVAILABLE if one is missing. */
 sd_status sd_devices_choose(const char *list, sd_devices *devices, sd_error *err);
+/* For a dry run: adds a CUDA device if one was sought and none found. `status` is what the search
+ * gave, and comes back unless that lack is all that it tells of. */
+sd_status sd_devices_imagine_cuda(const char *list, sd_devices *devices, sd_status status);
 /* The first that can run the target, among those that `list` names if it is not NULL. */
 sd_status sd_device_for(const char *list, const sd_target *target, sd_device_info *device,
                         sd_error *err);

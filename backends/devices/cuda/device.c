@@ -32,6 +32,7 @@ static int describe(int index, sd_device_info *info) {
     *info = (sd_device_info){
         "cuda",          .index = index,  false, true,
         (int64_t)memory, (int64_t)memory, 1,     attribute(id, SD_CU_DEVICE_HAS_VIRTUAL_MEMORY)};
+    info->architecture = 10 * attribute(id, SD_CU_DEVICE_MAJOR) + attribute(id, SD_CU_DEVICE_MINOR);
     sd_cu.device_name(info->name, sizeof info->name, id);
     snprintf(info->driver, sizeof info->driver, "CUDA %d.%d", version / 1000, version % 1000 / 10);
     snprintf(info->pool, sizeof info->pool, "pci:%d", attribute(id, SD_CU_DEVICE_PCI_BUS));
@@ -121,6 +122,12 @@ static void release(sd_device *device, sd_buffer *buffer) {
         sd_cu.deallocate(buffer->address);
 }
 
+static void *allocate_on_host(sd_device *device, int64_t bytes) {
+    (void)device;
+    void *memory = NULL;
+    return sd_cu.allocate_on_host(&memory, (size_t)bytes) ? NULL : memory;
+}
+
 static void pin(sd_device *device, void *host, int64_t bytes) {
     (void)device;
     if (bytes)
@@ -200,13 +207,11 @@ static void ask_signature(sd_kernel *kernel) {
 
 static sd_status build(sd_device *device, const sd_source *source, sd_kernel *kernels,
                        sd_error *err) {
-    const int architecture = 10 * attribute(id_of(device), SD_CU_DEVICE_MAJOR) +
-                             attribute(id_of(device), SD_CU_DEVICE_MINOR);
     const bool compiled = sd_source_is_compiled(source->path);
     const char *names[SD_MAX_ENTRIES], *image = source->text;
     sd_text result = {0};
     if (!compiled) {
-        SD_TRY(sd_cuda_compile(source, architecture, &result, err));
+        SD_TRY(sd_cuda_compile(source, device->info.architecture, &result, err));
         image = result.chars;
     }
     for (int i = 0; i < source->entry_count; i++) {
@@ -254,6 +259,7 @@ const sd_backend sd_cuda_backend = {
     .reserve = reserve,
     .back = back,
     .release = release,
+    .allocate_on_host = allocate_on_host,
     .pin = pin,
     .write = write_bytes,
     .read = read_bytes,

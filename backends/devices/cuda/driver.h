@@ -46,6 +46,7 @@ typedef struct sd_cu_access { /* CUmemAccessDesc */
     X(synchronize, "cuCtxSynchronize", void)                                                       \
     X(memory_info, "cuMemGetInfo_v2", size_t *, size_t *)                                          \
     X(allocate, "cuMemAlloc_v2", char **, size_t)                                                  \
+    X(allocate_on_host, "cuMemAllocHost_v2", void **, size_t)                                      \
     X(deallocate, "cuMemFree_v2", char *)                                                          \
     X(pin, "cuMemHostRegister_v2", void *, size_t, unsigned)                                       \
     X(unpin, "cuMemHostUnregister", void *)                                                        \

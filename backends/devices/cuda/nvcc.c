@@ -1,25 +1,14 @@
 /* nvcc has no way to ask for a mangled name, so a variable is set to each kernel's address and
  * the names are read from the PTX. */
 #include "backends/compile/command.h"
+#include "backends/compile/toolchain.h"
 #include "backends/devices/cuda/compile.h"
 #include "ops/base/file.h"
 
 #include <stdlib.h>
 #include <string.h>
-#include <unistd.h>
 
 enum { LARGEST_OUTPUT = 1 << 28 };
-
-static char *find_nvcc(void) {
-    const char *const homes[] = {getenv("CUDA_HOME"), getenv("CUDA_PATH")};
-    for (int i = 0; i < SD_COUNT(homes); i++) {
-        char *path = sd_format("%s/bin/nvcc", homes[i] ? homes[i] : "");
-        if (homes[i] && access(path, X_OK) == 0) return path;
-        free(path);
-    }
-    return sd_strdup(access("/usr/local/cuda/bin/nvcc", X_OK) == 0 ? "/usr/local/cuda/bin/nvcc"
-                                                                   : "nvcc");
-}
 
 static sd_status write_unit(const char *path, const sd_source *source, const char *text,
                             char *const *names, sd_error *err) {
@@ -35,18 +24,16 @@ static sd_status write_unit(const char *path, const sd_source *source, const cha
 
 static sd_status run_nvcc(const sd_source *source, int architecture, const char *phase,
                           const char *from, const char *to, sd_error *err) {
-    char *nvcc = find_nvcc(), *folder = sd_path_folder(source->path);
-    char *target = sd_format("-arch=sm_%d", architecture);
-    const char *words[SD_MAX_OPTIONS + 12] = {nvcc, phase, from, "-o", to, "-I", folder, target};
-    for (int i = 0; i < source->option_count; i++) words[8 + i] = source->option[i];
-    const sd_status status = sd_command_run(words, err);
+    sd_words command = {0};
+    sd_compiler_add(&command, SD_CUDA);
+    SD_WORDS_ADD(&command, phase, from, "-o", to, "-w", "-I");
+    sd_words_take(&command, sd_path_folder(source->path));
+    sd_words_take(&command, sd_format("-arch=sm_%d", architecture));
+    for (int i = 0; i < source->option_count; i++) SD_WORDS_ADD(&command, source->option[i]);
+    const sd_status status = sd_compiler_run(&command, NULL, err);
     if (status == SD_BAD_INPUT)
         sd_error_set(err, "%s does not compile:\n%s", source->path, err->text);
-    if (status == SD_UNAVAILABLE)
-        sd_error_set(err, "%s: install the CUDA Toolkit, or set CUDA_HOME", err->text);
-    free(target);
-    free(folder);
-    free(nvcc);
+    sd_words_free(&command);
     return status;
 }
 

@@ -94,6 +94,20 @@ static sd_status no_such_kernel(cl_program program, const sd_source *source, con
     return sd_fail_at(err, SD_BAD_INPUT, "%s", source->path);
 }
 
+/* What the device lacks, if an error in the log seems to come of that; else NULL. */
+static const char *missing_feature(const sd_device_info *info, const char *log) {
+    const char *missing = NULL;
+    for (const char *at = log; !missing && (at = strcasestr(at, "error")); at++) {
+        char *line = sd_format("%.*s", (int)strcspn(at, "\n"), at);
+        if (info->lacks_f16 && (strstr(line, "fp16") || strstr(line, "half")))
+            missing = "fp16 arithmetic (cl_khr_fp16)";
+        if (info->lacks_subgroups && (strstr(line, "sub_group") || strstr(line, "subgroup")))
+            missing = "subgroups (cl_khr_subgroups)";
+        free(line);
+    }
+    return missing;
+}
+
 static sd_status compile(const sd_cl_device *device, cl_program program, const sd_source *source,
                          sd_error *err) {
     int held[SD_MAX_OPTIONS + 1];
@@ -120,6 +134,10 @@ static sd_status compile(const sd_cl_device *device, cl_program program, const s
         sd_error_set(err, "%s does not compile", source->path);
     else
         sd_cl_fail(err, status, source->path, code);
+    const char *missing = missing_feature(&device->base.info, log);
+    if (missing)
+        sd_error_set(err, "%s: it seems to need %s, which %s lacks", err->text, missing,
+                     device->base.info.name);
     sd_error_set(err, "%s:\n%s", err->text, log);
     free(log);
     return status;

@@ -4,6 +4,7 @@
 #include "backends/devices/pages.h"
 
 #include <stdio.h>
+#include <stdlib.h>
 #include <string.h>
 
 extern const sd_backend sd_opencl_backend;
@@ -20,6 +21,23 @@ static int sub_buffer_align(cl_device_id id) {
     cl_uint bits = 1024;
     QUERY(id, CL_DEVICE_MEM_BASE_ADDR_ALIGN, bits);
     return (int)bits / 8;
+}
+
+static void describe_language(cl_device_id id, sd_device_info *info) {
+    enum { MAX_SUB_GROUPS = 0x105C, HAS_UNEVEN_GROUPS = 0x1065 }; /* from OpenCL 2.1 and 3.0 */
+    size_t size = 0;
+    sd_cl.GetDeviceInfo(id, CL_DEVICE_EXTENSIONS, 0, NULL, &size);
+    char *extensions = sd_alloc(size + 1, 1), version[1024] = "";
+    sd_cl.GetDeviceInfo(id, CL_DEVICE_EXTENSIONS, size, extensions, NULL);
+    cl_uint sub_groups = 0;
+    cl_bool uneven = CL_FALSE;
+    QUERY(id, CL_DEVICE_VERSION, version);
+    QUERY(id, MAX_SUB_GROUPS, sub_groups);
+    QUERY(id, HAS_UNEVEN_GROUPS, uneven);
+    info->lacks_f16 = !strstr(extensions, "cl_khr_fp16");
+    info->lacks_subgroups = !strstr(extensions, "_subgroups") && sub_groups == 0;
+    info->uneven_groups_standard = strncmp(version, "OpenCL 2.", 9) == 0 ? 20 : uneven ? 30 : 0;
+    free(extensions);
 }
 
 static void describe(cl_device_id id, int index, sd_device_info *info) {
@@ -44,6 +62,7 @@ static void describe(cl_device_id id, int index, sd_device_info *info) {
                              (int64_t)largest,
                              has_svm(id) ? 1 : sub_buffer_align(id),
                              is_cpu && has_svm(id)};
+    describe_language(id, info);
     sd_copy_text(info->name, sizeof info->name, name);
     sd_copy_text(info->driver, sizeof info->driver, driver);
 

@@ -43,6 +43,10 @@ static sd_status enqueue(sd_device *device, cl_kernel kernel, const sd_launch *l
     /* The refusal may be the wake of an earlier launch's fault. */
     SD_TRY(sd_cl_finish(device, err));
     sd_cl_fail(err, SD_OK, "the launch was refused", code);
+    for (int axis = 0; axis < launch->axes && code == CL_INVALID_WORK_GROUP_SIZE; axis++)
+        if (local[axis] && global[axis] % local[axis])
+            sd_error_set(err, "%s; local[%d] does not divide global[%d], as the options demand",
+                         err->text, axis, axis);
     sd_answer_set(answer, SD_ERRED, err->text);
     return SD_OK;
 }

@@ -7,6 +7,9 @@ static void repro_build(const char *path, const char *options, const char *cpu_o
     const char *parts[] = {source + (source[0] == '\xef' ? 3 : 0)};
     repro_program = clCreateProgramWithSource(repro_context, 1, parts, NULL, NULL);
     snprintf(text, sizeof text, "%s %s", options, repro_on_cpu ? cpu_options : "");
+    char version[256] = "", *standard = strstr(text, "-cl-std=CL3.0");
+    clGetDeviceInfo(repro_device, CL_DEVICE_VERSION, sizeof version, version, NULL);
+    if (standard && !strncmp(version, "OpenCL 2.", 9)) standard[10] = '2';
     const cl_int code = clBuildProgram(repro_program, 1, &repro_device, text, NULL, NULL);
     clGetProgramBuildInfo(repro_program, repro_device, CL_PROGRAM_BUILD_LOG, sizeof text, text, NULL);
     repro_must(code, 2, text);

@@ -4,8 +4,6 @@
 #include <ctype.h>
 #include <stdlib.h>
 
-enum { LARGEST_STRUCT = 4096 };
-
 static const sd_scalar_type types[] = {
     {"i32", 4, false, INT32_MIN, INT32_MAX},
     {"u32", 4, false, 0, UINT32_MAX},
@@ -24,7 +22,7 @@ static const struct {
     const char *name;
     sd_arg_form form;
 } words[] = {{"ptr", SD_FORM_PTR},   {"buffer", SD_FORM_BUFFER}, {"value", SD_FORM_VALUE},
-             {"real", SD_FORM_REAL}, {"shared", SD_FORM_SHARED}, {"null", SD_FORM_NULL}};
+             {"real", SD_FORM_REAL}, {"shared", SD_FORM_SHARED}, {"null", SD_FORM_NULL}, {"stream", SD_FORM_STREAM}};
 
 static sd_status parse_type(const char *name, sd_arg *arg, sd_error *err) {
     const char *names[SD_COUNT(types) + SD_COUNT(words)];
@@ -71,7 +69,7 @@ static sd_status parse_expressions(const char *text, size_t at, const sd_scope *
         SD_TRY(sd_expr_parse_part(text, &at, scope, &arg->expr[arg->expr_count], err));
         arg->expr_count++;
         if (!text[at]) return SD_OK;
-        if (arg->form != SD_FORM_LIST)
+        if (arg->form != SD_FORM_LIST && !arg->is_spread)
             return sd_fail(err, SD_BAD_INPUT,
                            "column %zu: only a list, such as i64[], takes several expressions",
                            at + 1);
@@ -81,7 +79,7 @@ static sd_status parse_expressions(const char *text, size_t at, const sd_scope *
 static sd_status parse_text(const char *text, bool in_struct, const sd_spec *spec, sd_arg *arg,
                             sd_error *err) {
     const char *at = text + strspn(text, " \t");
-    const size_t length = strcspn(at, " \t[");
+    const size_t length = strcspn(at, " \t[.");
     char *name = sd_format("%.*s", (int)length, at);
     const sd_status status = parse_type(name, arg, err);
     free(name);
@@ -91,7 +89,7 @@ static sd_status parse_text(const char *text, bool in_struct, const sd_spec *spe
         char *end;
         arg->inline_length = strtol(at + 1, &end, 10);
         if (*end != ']' || arg->form != SD_FORM_SCALAR || arg->type->is_float ||
-            arg->inline_length < 0 || arg->inline_length > LARGEST_STRUCT)
+            arg->inline_length < 0 || arg->inline_length > SD_LARGEST_STRUCT)
             return sd_fail(err, SD_BAD_INPUT,
                            "a list is written as an integer type and [], as in \"i64[] x.shape\"");
         if (arg->inline_length && !in_struct)
@@ -102,8 +100,15 @@ static sd_status parse_text(const char *text, bool in_struct, const sd_spec *spe
         at = end + 1;
     }
     at += strspn(at, " \t");
-    if (arg->form == SD_FORM_NULL)
-        return *at ? sd_fail(err, SD_BAD_INPUT, "nothing may follow null") : SD_OK;
+    if ((arg->is_spread = sd_starts_with(at, "..."))) at += strlen("...");
+    if (arg->is_spread && arg->form != SD_FORM_SCALAR)
+        return sd_fail(err, SD_BAD_INPUT, "only a scalar type takes ..., as in \"i32... x.shape\"");
+    if (arg->form == SD_FORM_STREAM && !(spec->is_call && spec->language == SD_CUDA))
+        return sd_fail(err, SD_BAD_INPUT, "only a \"call\" on CUDA takes a stream");
+    if (arg->form == SD_FORM_SHARED && spec->is_call)
+        return sd_fail(err, SD_BAD_INPUT, "a launcher asks for shared memory itself");
+    if (arg->form == SD_FORM_NULL || arg->form == SD_FORM_STREAM)
+        return *at ? sd_fail(err, SD_BAD_INPUT, "nothing may follow %s", arg->form == SD_FORM_NULL ? "null" : "stream") : SD_OK;
     if (arg->form == SD_FORM_SHARED && in_struct)
         return sd_fail(err, SD_BAD_INPUT, "a struct cannot hold shared memory");
     if (arg->form == SD_FORM_PTR || arg->form == SD_FORM_BUFFER)
@@ -138,9 +143,9 @@ static sd_status parse_one(const cJSON *item, bool in_struct, const sd_spec *spe
     SD_TRY(sd_json_check_keys(item, keys, 1, err));
     SD_TRY(parse_fields(sd_json_get(item, "struct"), "struct", true, spec, arg, err));
     if (arg->field_count == 0) return sd_fail(err, SD_BAD_INPUT, "the struct is empty");
-    if (sd_arg_size(arg, SD_F64) <= LARGEST_STRUCT) return SD_OK;
+    if (sd_arg_size(arg, NULL) <= SD_LARGEST_STRUCT) return SD_OK;
     return sd_fail(err, SD_BAD_INPUT, "the struct is larger than the limit of %d bytes",
-                   LARGEST_STRUCT);
+                   SD_LARGEST_STRUCT);
 }
 
 static sd_status parse_fields(const cJSON *list, const char *key, bool in_struct,
@@ -160,9 +165,9 @@ static sd_status parse_fields(const cJSON *list, const char *key, bool in_struct
 
 sd_status sd_args_parse(const cJSON *list, const sd_spec *spec, sd_arg *args, sd_error *err) {
     SD_TRY(parse_fields(list, "args", false, spec, args, err));
-    if (sd_arg_size(args, SD_F64) <= 2 * LARGEST_STRUCT) return SD_OK;
+    if (sd_arg_size(args, NULL) <= 2 * SD_LARGEST_STRUCT) return SD_OK;
     return sd_fail(err, SD_BAD_INPUT, "args: together larger than the limit of %d bytes",
-                   2 * LARGEST_STRUCT);
+                   2 * SD_LARGEST_STRUCT);
 }
 
 void sd_arg_free(sd_arg *arg) {
@@ -173,18 +178,19 @@ void sd_arg_free(sd_arg *arg) {
     free(arg->text);
 }
 
-int sd_arg_align(const sd_arg *arg, sd_dtype dtype) {
+int sd_arg_align(const sd_arg *arg, const sd_call *call) {
     if (arg->form != SD_FORM_STRUCT)
-        return arg->inline_length ? arg->type->size : sd_arg_size(arg, dtype);
+        return arg->inline_length ? arg->type->size : sd_arg_size(arg, call);
     int align = 1;
     for (int i = 0; i < arg->field_count; i++) {
-        const int own = sd_arg_align(&arg->field[i], dtype);
+        const int own = sd_arg_align(&arg->field[i], call);
         align = SD_MAX(align, own);
     }
     return align;
 }
 
-int sd_arg_size(const sd_arg *arg, sd_dtype dtype) {
+int sd_arg_size(const sd_arg *arg, const sd_call *call) {
+    const sd_dtype dtype = call ? call->dtype : SD_F64;
     switch (arg->form) {
     case SD_FORM_SCALAR: return arg->type->size;
     case SD_FORM_VALUE: return sd_itemsize(dtype);
@@ -194,8 +200,34 @@ int sd_arg_size(const sd_arg *arg, sd_dtype dtype) {
     default: return 8;
     }
     int64_t size = 0;
-    for (int i = 0; i < arg->field_count; i++)
-        size = sd_round_up(size, sd_arg_align(&arg->field[i], dtype)) +
-               sd_arg_size(&arg->field[i], dtype);
-    return (int)sd_round_up(size, sd_arg_align(arg, dtype));
+    for (const sd_arg *field = arg->field; field < arg->field + arg->field_count; field++) {
+        const int count = sd_arg_count(field, call);
+        size = sd_round_up(size, sd_arg_align(field, call)) +
+               (int64_t)SD_MAX(count, 0) * sd_arg_size(field, call);
+    }
+    return (int)sd_round_up(size, sd_arg_align(arg, call));
+}
+
+int sd_arg_count(const sd_arg *arg, const sd_call *call) {
+    if (!arg->is_spread || !call) return 1;
+    int count = 0;
+    for (int e = 0; e < arg->expr_count; e++) {
+        sd_expr_value value;
+        if (sd_expr_eval(arg->expr[e], call, &value, NULL) != SD_OK) return -1;
+        count += value.kind == SD_EXPR_LIST ? value.count : 1;
+    }
+    return count;
+}
+
+bool sd_arg_has_spreads(const sd_arg *arg) {
+    bool found = arg->is_spread;
+    for (int i = 0; i < arg->field_count; i++) found |= sd_arg_has_spreads(&arg->field[i]);
+    return found;
+}
+
+void sd_parameters_of(const sd_arg *args, const sd_call *call, sd_parameters *parameters) {
+    parameters->count = 0;
+    for (const sd_arg *arg = args->field; arg < args->field + args->field_count; arg++)
+        for (int left = sd_arg_count(arg, call); left > 0; left--, parameters->count++)
+            if (parameters->count < SD_MAX_ARGUMENTS) parameters->arg[parameters->count] = arg;
 }

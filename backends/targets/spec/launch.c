@@ -44,7 +44,7 @@ static sd_status scalar_bits(planner *p, const sd_arg *arg, int64_t *bits) {
         return sd_fail(p->err, SD_BAD_INPUT, "\"%s\" is a list, where one number is needed",
                        arg->text);
     const sd_dtype as = arg->form == SD_FORM_VALUE     ? dtype
-                        : sd_arg_size(arg, dtype) == 8 ? SD_F64
+                        : sd_arg_size(arg, p->call) == 8 ? SD_F64
                                                        : SD_F32;
     const bool whole = !sd_is_float(as) && value.kind == SD_EXPR_INT;
     if (!sd_is_float(as) && !whole && !(fabs(value.f) < 0x1p63))
@@ -84,8 +84,30 @@ static sd_status plan_list(planner *p, const sd_arg *arg, int offset) {
     return SD_OK;
 }
 
+/* In a struct the items follow each other from `offset` on; elsewhere an offset means nothing. */
+static sd_status plan_spread(planner *p, const sd_arg *arg, int offset) {
+    const int size = arg->type->size;
+    for (int e = 0; e < arg->expr_count; e++) {
+        sd_expr_value value;
+        SD_TRY(sd_expr_eval(arg->expr[e], p->call, &value, p->err));
+        const bool is_list = value.kind == SD_EXPR_LIST;
+        if (value.kind == SD_EXPR_FLOAT && !arg->type->is_float)
+            return sd_fail(p->err, SD_BAD_INPUT, "\"%s\" has a float among its integers", arg->text);
+        for (int i = 0; i < (is_list ? value.count : 1); i++, offset += size) {
+            int64_t bits = is_list ? value.list[i] * value.i : value.i;
+            if (arg->type->is_float)
+                bits = (int64_t)sd_encode(size == 8 ? SD_F64 : SD_F32,
+                                          (sd_value){.f = is_list ? (double)bits : value.f});
+            else
+                check_fits(p, arg, arg->expr[e], bits);
+            add_piece(p, (sd_piece){SD_PIECE_BYTES, 0, offset, size, bits});
+        }
+    }
+    return SD_OK;
+}
+
 static sd_status plan_arg(planner *p, const sd_arg *arg, int offset) {
-    const sd_dtype dtype = p->call->dtype;
+    if (arg->is_spread) return plan_spread(p, arg, offset);
     const bool is_absent = arg->form <= SD_FORM_BUFFER && p->call->tensor[arg->which].absent;
     sd_piece piece = {is_absent ? SD_PIECE_NULL : SD_PIECE_OPERAND, arg->which, offset, 8};
     switch (arg->form) {
@@ -95,6 +117,7 @@ static sd_status plan_arg(planner *p, const sd_arg *arg, int offset) {
         break;
     case SD_FORM_BUFFER: break;
     case SD_FORM_SCRATCH: piece.kind = SD_PIECE_SCRATCH; break;
+    case SD_FORM_STREAM: /* a CUDA device works on the default one */
     case SD_FORM_NULL: piece.kind = SD_PIECE_NULL; break;
     case SD_FORM_LIST: return plan_list(p, arg, offset);
     case SD_FORM_SHARED:
@@ -104,14 +127,14 @@ static sd_status plan_arg(planner *p, const sd_arg *arg, int offset) {
         break;
     case SD_FORM_STRUCT:
         for (int i = 0, at = 0; i < arg->field_count; i++) {
-            at = (int)sd_round_up(at, sd_arg_align(&arg->field[i], dtype));
+            at = (int)sd_round_up(at, sd_arg_align(&arg->field[i], p->call));
             SD_TRY(plan_arg(p, &arg->field[i], offset + at));
-            at += sd_arg_size(&arg->field[i], dtype);
+            at += sd_arg_count(&arg->field[i], p->call) * sd_arg_size(&arg->field[i], p->call);
         }
         return SD_OK;
     default:
         piece.kind = SD_PIECE_BYTES;
-        piece.size = sd_arg_size(arg, dtype);
+        piece.size = sd_arg_size(arg, p->call);
         SD_TRY(scalar_bits(p, arg, &piece.value));
     }
     add_piece(p, piece);
@@ -121,7 +144,7 @@ static sd_status plan_arg(planner *p, const sd_arg *arg, int offset) {
 static sd_status plan_parameter(planner *p, const sd_arg *arg) {
     if (arg->form != SD_FORM_STRUCT) return plan_arg(p, arg, 0);
     const size_t opener = p->plan->steps.length;
-    add_piece(p, (sd_piece){SD_PIECE_STRUCT, .value = sd_arg_size(arg, p->call->dtype)});
+    add_piece(p, (sd_piece){SD_PIECE_STRUCT, .value = sd_arg_size(arg, p->call)});
     SD_TRY(plan_arg(p, arg, 0));
     ((sd_piece *)(p->plan->steps.chars + opener))->which = (int)pieces_since(p, opener) - 1;
     return SD_OK;
@@ -137,7 +160,23 @@ static sd_status launch_size(planner *p, const sd_expr *expr, const char *key, i
     return status == SD_OK ? SD_OK : sd_fail_at(p->err, status, "%s[%d]", key, axis);
 }
 
-static sd_status plan_launch(planner *p, const sd_spec_launch *launch, int number) {
+/* How long a spread is shows only now. */
+static sd_status check_spread_limits(planner *p, const sd_arg *args) {
+    sd_parameters parameters;
+    sd_parameters_of(args, p->call, &parameters);
+    if (parameters.count <= SD_MAX_ARGUMENTS && sd_arg_size(args, p->call) <= 2 * SD_LARGEST_STRUCT)
+        return SD_OK;
+    return sd_fail(p->err, SD_BAD_INPUT, "args: more than the limit of %d, or of %d bytes",
+                   SD_MAX_ARGUMENTS, 2 * SD_LARGEST_STRUCT);
+}
+
+bool sd_launch_is_wanted(const sd_spec_launch *launch, const sd_call *call) {
+    bool wanted = true;
+    return !launch->when || (sd_expr_holds(launch->when, call, &wanted, NULL) == SD_OK && wanted);
+}
+
+static sd_status plan_launch(planner *p, const sd_spec *spec, int number) {
+    const sd_spec_launch *launch = &spec->launch[number];
     bool wanted = true;
     if (launch->when && sd_expr_holds(launch->when, p->call, &wanted, p->err) != SD_OK)
         return sd_fail_at(p->err, SD_BAD_INPUT, "when");
@@ -157,6 +196,7 @@ static sd_status plan_launch(planner *p, const sd_spec_launch *launch, int numbe
             return sd_fail(p->err, SD_BAD_INPUT, "grid[%d]: times the block, it overflows 64 bits",
                            axis);
     }
+    if (spec->has_spreads) SD_TRY(check_spread_limits(p, &launch->args));
     const size_t header = p->plan->steps.length;
     sd_text_add_bytes(&p->plan->steps, &step, sizeof step);
     for (int i = 0; i < launch->args.field_count; i++) {
@@ -193,11 +233,23 @@ sd_status sd_spec_plan(const sd_target *target, const sd_device *device, const s
         if (launch_size(&p, spec->scratch[s], "scratch", s, &plan->scratch[s]) != SD_OK)
             return blame_spec(spec, "", call, err);
     for (int i = 0; i < spec->launch_count; i++) {
-        const sd_status status = plan_launch(&p, &spec->launch[i], i);
-        if (answer->kind != SD_ACCEPTED) break;
+        const sd_status status = plan_launch(&p, spec, i);
+        if (status != SD_OK || answer->kind != SD_ACCEPTED) plan->steps.length = 0;
+        if (answer->kind != SD_ACCEPTED) return SD_OK;
         if (status != SD_OK) return blame_spec(spec, spec->launch[i].place, call, err);
     }
+    if (spec->returns == SD_RETURNS_OUTPUT && call->tensor[spec->returned_operand].numel != 1) {
+        sd_error_set(err, "a result is one element, and %s is not", call->op->operand[spec->returned_operand].name);
+        return blame_spec(spec, "returns: ", call, err);
+    }
     return SD_OK;
+}
+
+bool sd_plan_has_uneven_groups(const sd_plan *plan) {
+    SD_EACH_STEP(step, plan)
+        for (int axis = 0; axis < step->axes; axis++)
+            if (step->local[axis] && step->global[axis] % step->local[axis]) return true;
+    return false;
 }
 
 static sd_argument bind(const sd_piece *piece, const sd_invocation *invocation) {
@@ -225,30 +277,34 @@ static sd_argument pack_struct(const sd_piece *opener, const sd_invocation *invo
     return (sd_argument){SD_ARG_BYTES, bytes, .size = opener->value};
 }
 
+void sd_step_bind(const sd_step *step, const sd_invocation *invocation, sd_struct_room *structs,
+                  sd_launch *launch) {
+    const sd_piece *piece = (const sd_piece *)(step + 1), *end = piece + step->piece_count;
+    char *room = structs->bytes;
+    launch->axes = (int)step->axes;
+    memcpy(launch->global, step->global, sizeof launch->global);
+    memcpy(launch->local, step->local, sizeof launch->local);
+    for (launch->count = 0; piece < end; piece++) {
+        const bool opens = piece->kind == SD_PIECE_STRUCT;
+        launch->argument[launch->count++] =
+            opens ? pack_struct(piece, invocation, room) : bind(piece, invocation);
+        room += opens ? sd_round_up(piece->value, SD_STRUCT_ALIGN) : 0;
+        piece += opens ? piece->which : 0;
+    }
+}
+
 sd_status sd_spec_run(const sd_target *target, sd_device *device, const sd_invocation *invocation,
                       sd_answer *answer, sd_error *err) {
     const sd_spec *spec = (const sd_spec *)target;
     const sd_plan *plan = invocation->plan;
-    for (size_t at = 0; at < plan->steps.length && answer->kind == SD_ACCEPTED;) {
-        const sd_step *step = (const sd_step *)(plan->steps.chars + at);
-        const sd_piece *piece = (const sd_piece *)(step + 1), *end = piece + step->piece_count;
-        char structs[8192], *room = structs;
+    SD_EACH_STEP(step, plan) {
+        sd_struct_room structs;
         sd_launch launch;
         launch.kernel = sd_program_kernel(plan->program, spec->launch[step->launch].entry);
-        launch.axes = (int)step->axes;
-        memcpy(launch.global, step->global, sizeof launch.global);
-        memcpy(launch.local, step->local, sizeof launch.local);
-        for (launch.count = 0; piece < end; piece++) {
-            const bool opens = piece->kind == SD_PIECE_STRUCT;
-            launch.argument[launch.count++] =
-                opens ? pack_struct(piece, invocation, room) : bind(piece, invocation);
-            room += opens ? piece->value : 0;
-            piece += opens ? piece->which : 0;
-        }
+        sd_step_bind(step, invocation, &structs, &launch);
         const sd_status status = device->backend->launch(device, &launch, answer, err);
-        if (status != SD_OK)
-            return status == SD_BAD_INPUT ? sd_fail_at(err, status, "%s", spec->path) : status;
-        at = (size_t)((const char *)end - plan->steps.chars);
+        if (status == SD_BAD_INPUT) return sd_fail_at(err, status, "%s", spec->path);
+        if (status != SD_OK || answer->kind != SD_ACCEPTED) return status;
     }
     return SD_OK;
 }

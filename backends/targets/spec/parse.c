@@ -1,11 +1,13 @@
 /* Reads a spec, and refuses what can be seen to be wrong without a compiler. */
 #include "backends/compile/c_reference.h"
 #include "backends/compile/includes.h"
-#include "backends/targets/spec/spec.h"
+#include "backends/targets/spec/call/call.h"
 #include "ops/base/file.h"
+#include "ops/base/hash.h"
 
 #include <stdlib.h>
 
+#define CALL_KEYS "sources", "libraries", "returns"
 #define LAUNCH_KEYS "entry", "args", "grid", "block", "global", "local", "when"
 
 static sd_status parse_sizes(const cJSON *json, const char *key, const sd_spec *spec,
@@ -21,20 +23,14 @@ static sd_status parse_sizes(const cJSON *json, const char *key, const sd_spec *
     return SD_OK;
 }
 
-/* Fails if a template names something that the op lacks. */
-static sd_status check_template(const sd_spec *spec, const char *text, sd_error *err) {
-    char *expanded = NULL;
-    const sd_status status =
-        sd_spec_expand(text, &(sd_call){spec->target.contract.op}, true, &expanded, err);
-    free(expanded);
-    return status;
-}
-
 static sd_status parse_entry(const cJSON *json, sd_spec *spec, sd_spec_launch *launch,
                              sd_error *err) {
-    const char *entry = sd_json_text(json, "entry", "");
-    if (!*entry) return sd_fail(err, SD_BAD_INPUT, "expected the kernel's name");
-    SD_TRY(check_template(spec, entry, err));
+    const char *entry = sd_json_text(json, spec->is_call ? "call" : "entry", "");
+    if (!*entry || (spec->is_call && strpbrk(entry, "\r\n\\;#")))
+        return sd_fail(err, SD_BAD_INPUT, "expected the %s's name", spec->is_call ? "function" : "kernel");
+    if (spec->is_call && strstr(entry, "TODO"))
+        return sd_fail(err, SD_BAD_INPUT, "a part of it is still TODO: fill it in");
+    SD_TRY(sd_spec_check_template(spec, entry, err));
     launch->entry = sd_name_index(entry, (const char *const *)spec->entry, spec->entry_count);
     if (launch->entry >= 0) return SD_OK;
     if (spec->entry_count == SD_MAX_ENTRIES)
@@ -43,13 +39,16 @@ static sd_status parse_entry(const cJSON *json, sd_spec *spec, sd_spec_launch *l
     return SD_OK;
 }
 
-static sd_status parse_launch(const cJSON *json, sd_spec *spec, sd_spec_launch *launch,
-                              sd_error *err) {
+static sd_status parse_launch(const cJSON *json, const cJSON *shared_args, sd_spec *spec,
+                              sd_spec_launch *launch, sd_error *err) {
+    const cJSON *args = sd_json_get(json, "args") ? sd_json_get(json, "args") : shared_args;
     if (parse_entry(json, spec, launch, err) != SD_OK)
-        return sd_fail_at(err, SD_BAD_INPUT, "entry");
-    if (!sd_json_get(json, "args"))
+        return sd_fail_at(err, SD_BAD_INPUT, spec->is_call ? "call" : "entry");
+    if (!args)
         return sd_fail(err, SD_BAD_INPUT, "\"args\" is missing: it lists the kernel's arguments");
-    SD_TRY(sd_args_parse(sd_json_get(json, "args"), spec, &launch->args, err));
+    SD_TRY(sd_args_parse(args, spec, &launch->args, err));
+    spec->has_spreads |= sd_arg_has_spreads(&launch->args);
+    if (spec->is_call) return SD_OK;
     const cJSON *when = sd_json_get(json, "when");
     if (when && sd_expr_from_json(when, &spec->target.contract.scope, &launch->when, err) != SD_OK)
         return sd_fail_at(err, SD_BAD_INPUT, "when");
@@ -76,7 +75,7 @@ static sd_status parse_launches(const cJSON *json, sd_spec *spec, sd_error *err)
     static const char *const keys[] = {LAUNCH_KEYS};
     const cJSON *launches = sd_json_get(json, "launches");
     for (int i = 0; i < SD_COUNT(keys) && launches; i++)
-        if (sd_json_get(json, keys[i]))
+        if (sd_json_get(json, keys[i]) && strcmp(keys[i], "args") != 0)
             return sd_fail(err, SD_BAD_INPUT,
                            "with \"launches\", \"%s\" belongs inside each of them", keys[i]);
     SD_JSON_EACH(item, launches ? launches : json) {
@@ -87,7 +86,7 @@ static sd_status parse_launches(const cJSON *json, sd_spec *spec, sd_error *err)
         launch->place = launches ? sd_format("launches[%d]: ", spec->launch_count) : sd_strdup("");
         spec->launch_count++;
         if ((launches && sd_json_check_keys(item, keys, SD_COUNT(keys), err) != SD_OK) ||
-            parse_launch(item, spec, launch, err) != SD_OK)
+            parse_launch(item, sd_json_get(json, "args"), spec, launch, err) != SD_OK)
             return sd_fail(err, SD_BAD_INPUT, "%s%s", launch->place, err->text);
     }
     return spec->launch_count ? SD_OK : sd_fail(err, SD_BAD_INPUT, "launches: the list is empty");
@@ -109,67 +108,47 @@ static sd_status parse_scratch(const cJSON *json, sd_spec *spec, sd_error *err) 
     return SD_OK;
 }
 
-/* A flag that loosens the maths says as much as the numerics key would, unless that is given. */
-static void infer_numerics(const cJSON *json, const char *option, sd_numerics *numerics) {
-    const bool relaxed = strstr(option, "-cl-fast-relaxed-math");
-    const bool fast =
-        relaxed || strstr(option, "use_fast_math") || strstr(option, "-cl-unsafe-math");
-    if (fast && !sd_json_get(json, "math")) numerics->math = SD_MATH_FAST;
-    if (!sd_json_get(json, "ftz"))
-        numerics->ftz |=
-            fast || strstr(option, "-ftz=true") || strstr(option, "-cl-denorms-are-zero");
-    if (!sd_json_get(json, "nan"))
-        numerics->finite_only |= relaxed || strstr(option, "-cl-finite-math-only");
+static sd_status check_kind(const cJSON *json, const sd_spec *spec, sd_error *err) {
+    static const char *const of_kernels[] = {"launches", LAUNCH_KEYS}, *const of_calls[] = {CALL_KEYS};
+    for (int i = 0; i < SD_COUNT(of_kernels) && spec->is_call; i++)
+        if (sd_json_get(json, of_kernels[i]) && strcmp(of_kernels[i], "args") != 0)
+            return sd_fail(err, SD_BAD_INPUT, "with \"call\" the function launches by itself: remove \"%s\"", of_kernels[i]);
+    for (int i = 0; i < SD_COUNT(of_calls) && !spec->is_call; i++)
+        if (sd_json_get(json, of_calls[i]))
+            return sd_fail(err, SD_BAD_INPUT, "\"%s\" goes with \"call\"", of_calls[i]);
+    return SD_OK;
 }
 
-static sd_status parse_options(const cJSON *json, sd_spec *spec, sd_error *err) {
-    bool after_include = false;
-    SD_JSON_EACH(item, sd_json_get(json, "options")) {
-        if (!cJSON_IsString(item))
-            return sd_fail(err, SD_BAD_INPUT, "expected flags, such as [\"-DTILE=16\"]");
-        if (spec->option_count == SD_MAX_OPTIONS)
-            return sd_fail(err, SD_BAD_INPUT, "more than the limit of %d", SD_MAX_OPTIONS);
-        const char *option = item->valuestring;
-        SD_TRY(check_template(spec, option, err));
-        infer_numerics(json, option, &spec->target.contract.numerics);
-        const bool is_include = after_include || strncmp(option, "-I", 2) == 0;
-        const char *folder =
-            after_include || !is_include ? option : option + 2 + strspn(option + 2, " ");
-        if ((after_include = is_include && !*folder)) continue;
-        /* Like the source, an include folder is relative to the spec. */
-        char *path = is_include ? sd_path_beside(spec->path, folder) : NULL;
-        spec->option[spec->option_count++] = path ? sd_format("-I%s", path) : sd_strdup(option);
-        free(path);
+static sd_status parse_returns(const cJSON *item, sd_spec *spec, sd_error *err) {
+    const sd_op *op = spec->target.contract.op;
+    spec->returns = cJSON_IsString(item) ? SD_RETURNS_OUTPUT : SD_RETURNS_STATUS;
+    spec->success = cJSON_IsTrue(item) ? 1 : sd_json_as_int(item);
+    spec->returned_operand = cJSON_IsString(item) ? sd_operand_named(op, item->valuestring) : -1;
+    if (cJSON_IsNumber(item) || cJSON_IsBool(item) || spec->returned_operand >= sd_first_output(op))
+        return SD_OK;
+    return sd_fail(err, SD_BAD_INPUT,
+                   "returns: expected the number that means success, or an output's name, such as \"%s\"",
+                   op->operand[sd_first_output(op)].name);
+}
+
+/* Hashes the sources with what they include. `*found` says whether `sought` is among those. */
+static uint64_t scan_sources(const sd_spec *spec, const char *sought, bool *found) {
+    sd_source source;
+    sd_spec_source(spec, &(sd_call){spec->target.contract.op}, SD_CUDA_DIALECT, &source);
+    uint64_t hash = sought ? 0 : sd_source_hash(&source);
+    *found = sought && (sd_is_same_file(sought, source.path) || sd_source_includes(&source, sought));
+    for (int i = 0; i < spec->other_count; i++) {
+        char *text;
+        sd_error ignored;
+        source.path = spec->other[i].path;
+        if (sd_file_read(source.path, SD_LARGEST_SOURCE, &text, &source.length, &ignored)) continue;
+        source.text = text;
+        hash = sd_hash(hash, sd_source_hash(&source));
+        *found |= sought && (sd_is_same_file(sought, source.path) || sd_source_includes(&source, sought));
+        free(text);
     }
-    return SD_OK;
-}
-
-static sd_status read_source(const cJSON *json, sd_spec *spec, sd_error *err) {
-    const char *name = sd_json_text(json, "source", "");
-    const bool is_cuda = sd_path_ends_with(name, ".cu") || sd_path_ends_with(name, ".cuh") ||
-                         sd_source_is_compiled(name);
-    if (!is_cuda && !sd_path_ends_with(name, ".cl"))
-        return sd_fail(err, SD_BAD_INPUT, "expected the kernel's file: .cl, .cu, .ptx or .cubin");
-    spec->target.backend = is_cuda ? "cuda" : "opencl";
-    spec->source_path = sd_path_beside(spec->path, name);
-    if (sd_path_ends_with(name, ".cubin") && !sd_file_is_special(spec->source_path))
-        return sd_file_read(spec->source_path, SD_LARGEST_SOURCE, &spec->source_text,
-                            &spec->source_length, err);
-    SD_TRY(sd_file_read_source(spec->source_path, SD_LARGEST_SOURCE, &spec->source_text, err));
-    spec->source_length = strlen(spec->source_text);
-    return SD_OK;
-}
-
-static sd_status parse_compiler(const cJSON *json, sd_spec *spec, sd_error *err) {
-    static const char *const compilers[] = {"nvrtc", "nvcc"};
-    if (!sd_json_get(json, "compiler")) return SD_OK;
-    const char *name = sd_json_text(json, "compiler", "");
-    const int which = sd_name_index(name, compilers, SD_COUNT(compilers));
-    if (which < 0) return sd_fail_unknown(err, "compiler", name, compilers, SD_COUNT(compilers));
-    spec->use_nvcc = which == 1;
-    return strcmp(spec->target.backend, "cuda") == 0
-               ? SD_OK
-               : sd_fail(err, SD_BAD_INPUT, "only a .cu file has a choice of compiler");
+    sd_spec_source_free(&source);
+    return hash;
 }
 
 /* "fill_flat_offsets/bug", wherever the spec is run from. */
@@ -187,7 +166,7 @@ static char *default_name(const char *path) {
 static sd_status parse_spec(const cJSON *json, sd_spec *spec, sd_error *err) {
     static const char *const keys[] = {"strideck", "$schema",  SD_CONTRACT_KEYS,
                                        "source",   "compiler", "options",
-                                       "scratch",  "launches", LAUNCH_KEYS};
+                                       "scratch",  "launches", LAUNCH_KEYS, "call", "compile_commands", CALL_KEYS};
     const cJSON *version = sd_json_get(json, "strideck"), *scratch = sd_json_get(json, "scratch");
     if (sd_json_get(json, "findings"))
         return sd_fail(err, SD_BAD_INPUT, "this is a report, not a spec");
@@ -204,29 +183,23 @@ static sd_status parse_spec(const cJSON *json, sd_spec *spec, sd_error *err) {
     free(name);
     SD_TRY(status);
     SD_TRY(sd_c_reference_check(spec->target.contract.op, spec->path, err));
-    if (!spec->source_text && read_source(json, spec, err) != SD_OK)
-        return sd_fail_at(err, SD_BAD_INPUT, "source");
-    if (parse_compiler(json, spec, err) != SD_OK) return sd_fail_at(err, SD_BAD_INPUT, "compiler");
-    if (parse_options(json, spec, err) != SD_OK) return sd_fail_at(err, SD_BAD_INPUT, "options");
+    SD_TRY(check_kind(json, spec, err));
+    SD_TRY(sd_spec_parse_sources(json, spec, err));
     if (scratch && parse_scratch(scratch, spec, err) != SD_OK)
         return sd_fail_at(err, SD_BAD_INPUT, "scratch");
     SD_TRY(parse_launches(json, spec, err));
-
-    sd_source source;
-    sd_spec_source(spec, &(sd_call){spec->target.contract.op}, true, &source);
-    spec->target.source_hash = sd_source_hash(&source);
-    sd_spec_source_free(&source);
+    if (sd_json_get(json, "returns")) SD_TRY(parse_returns(sd_json_get(json, "returns"), spec, err));
+    spec->target.source_hash = scan_sources(spec, NULL, &(bool){false});
     return SD_OK;
 }
 
 static bool compiles(const sd_target *target, const char *path) {
     const sd_spec *spec = (const sd_spec *)target;
-    sd_source source;
-    sd_spec_source(spec, &(sd_call){target->contract.op}, true, &source);
-    const bool found =
-        sd_is_same_file(path, spec->source_path) || sd_source_includes(&source, path);
-    sd_spec_source_free(&source);
-    return found;
+    bool found;
+    scan_sources(spec, path, &found);
+    for (int i = 0; i < spec->libraries.count; i++)
+        found |= spec->libraries.item[i][0] == '/' && sd_is_same_file(path, spec->libraries.item[i]);
+    return found || sd_is_same_file(path, spec->compile_commands);
 }
 
 static void destroy(sd_target *target) {
@@ -247,6 +220,12 @@ static void destroy(sd_target *target) {
     }
     for (int i = 0; i < spec->option_count; i++) free(spec->option[i]);
     for (int i = 0; i < spec->entry_count; i++) free(spec->entry[i]);
+    for (int i = 0; i < spec->other_count; i++) {
+        sd_words_free(&spec->other[i].flags);
+        free(spec->other[i].path);
+    }
+    sd_words_free(&spec->libraries);
+    free(spec->compile_commands);
     sd_programs_free(spec->programs);
     free(spec->source_text);
     free(spec->source_path);
@@ -255,12 +234,20 @@ static void destroy(sd_target *target) {
 
 static const sd_target_kind spec_kind = {sd_spec_prepare, sd_spec_plan, sd_spec_run,
                                          sd_spec_repro,   destroy,      .compiles = compiles};
+static const sd_target_kind call_kind = {sd_spec_prepare, sd_spec_plan, sd_call_run,
+                                         sd_spec_repro,   destroy,      .compiles = compiles};
+
+const sd_spec *sd_spec_of(const sd_target *target) {
+    return target->kind == &spec_kind || target->kind == &call_kind ? (const sd_spec *)target : NULL;
+}
 
 sd_status sd_spec_parse(const cJSON *json, const char *path, char *source_text, sd_target **target,
                         sd_error *err) {
     sd_spec *spec = sd_alloc(1, sizeof *spec);
-    spec->target.kind = &spec_kind;
-    spec->target.is_kernel = true;
+    spec->is_call = spec->target.is_host_code = sd_json_get(json, "call") != NULL;
+    spec->target.kind = spec->is_call ? &call_kind : &spec_kind;
+    spec->target.is_kernel = !spec->is_call;
+    if (spec->is_call) fegetmode(spec->target.fpu_mode = sd_alloc(1, sizeof(femode_t)));
     spec->path = sd_strdup(path);
     if (source_text) {
         spec->target.is_builtin = true;

@@ -1,7 +1,7 @@
 /* Writes a spec's launches for one case as a C or CUDA program. */
 #include "backends/repro/c_program.h"
 
-#include "backends/targets/spec/spec.h"
+#include "backends/targets/spec/call/repro.h"
 #include "ops/base/file.h"
 
 #include <inttypes.h>
@@ -12,7 +12,7 @@ enum { FIRST_FOLDER_FD = 100 };
 typedef struct writer {
     const sd_spec *spec;
     const sd_repro *repro;
-    bool for_cuda;
+    bool for_cuda, for_opencl;
     sd_source source;
     sd_c_program program;
     int open_count; /* of include folders whose names have spaces */
@@ -27,7 +27,7 @@ static void add_address(writer *w, const sd_piece *piece, int item_size) {
     if (piece->kind == SD_PIECE_NULL) {
         sd_text_add(&w->program.calls, "NULL");
     } else if (piece->kind == SD_PIECE_TABLE) {
-        sd_text_add(&w->program.calls, "REPRO_LIST(int%d_t, %d", 8 * item_size,
+        sd_text_add(&w->program.calls, "REPRO_%sLIST(int%d_t, %d", w->spec->is_call && w->for_cuda ? "HOST_" : "", 8 * item_size,
                     piece->which / item_size);
         for (int at = 0; at < SD_MAX(piece->which, 1); at += item_size) {
             const uint64_t bits =
@@ -73,7 +73,7 @@ static const sd_piece *add_parameter(writer *w, int number, const sd_piece *piec
     const bool opens = piece->kind == SD_PIECE_STRUCT;
     sd_text_add(&w->program.calls, "        ");
     if (opens)
-        sd_text_add(&w->program.calls, "char %s[%" PRId64 "] = {0};", name, piece->value);
+        sd_text_add(&w->program.calls, "char %s[%" PRId64 "]%s = {0};", name, piece->value, w->spec->is_call ? " __attribute__((aligned(16)))" : "");
     else if (piece->kind == SD_PIECE_LOCAL)
         sd_text_add(&w->program.calls, "size_t %s = %" PRId64 ";", name, piece->value);
     else
@@ -87,25 +87,25 @@ static const sd_piece *add_parameter(writer *w, int number, const sd_piece *piec
         sd_text_add(&w->program.calls, " memcpy(%s + %d, &field, sizeof field); }\n", name,
                     field->offset);
     }
-    if (!w->for_cuda && (opens || piece->kind == SD_PIECE_BYTES))
+    if (w->for_opencl && (opens || piece->kind == SD_PIECE_BYTES))
         sd_text_add(&w->program.calls, "        clSetKernelArg(kernel, %d, sizeof %s, &%s);\n",
                     number, name, name);
-    else if (!w->for_cuda && piece->kind == SD_PIECE_LOCAL)
+    else if (w->for_opencl && piece->kind == SD_PIECE_LOCAL)
         sd_text_add(&w->program.calls, "        clSetKernelArg(kernel, %d, %s ? %s : 1, NULL);\n",
                     number, name, name);
-    else if (!w->for_cuda)
+    else if (w->for_opencl)
         sd_text_add(&w->program.calls, "        clSetKernelArgSVMPointer(kernel, %d, %s);\n",
                     number, name);
     free(name);
     return piece + 1 + (opens ? piece->which : 0);
 }
 
-static void add_cuda_launch(writer *w, const sd_step *step, const sd_spec_launch *launch) {
+static void add_cuda_launch(writer *w, const sd_step *step, const sd_spec_launch *launch, const sd_parameters *parameters) {
     sd_text shared = {0};
     sd_text_add(&shared, "0");
     sd_text_add(&w->program.calls, "        void *args[] = {");
-    for (int i = 0; i < launch->args.field_count; i++) {
-        if (launch->args.field[i].form == SD_FORM_SHARED)
+    for (int i = 0; i < parameters->count; i++) {
+        if (parameters->arg[i]->form == SD_FORM_SHARED)
             sd_text_add(&shared, " + a%d", i);
         else
             sd_text_add(&w->program.calls, "&a%d, ", i);
@@ -123,14 +123,27 @@ static void add_cuda_launch(writer *w, const sd_step *step, const sd_spec_launch
     free(shared.chars);
 }
 
+static void add_host_call(writer *w, const sd_parameters *parameters) {
+    sd_text_add(&w->program.calls, "        void *args[] = {");
+    for (int i = 0; i < parameters->count; i++) sd_text_add(&w->program.calls, "&a%d, ", i);
+    sd_text_add(&w->program.calls, "NULL};\n        repro_call(args, ");
+    sd_piece store = {SD_PIECE_NULL};
+    if (w->spec->returns == SD_RETURNS_OUTPUT) {
+        const sd_tensor *tensor = &w->repro->call->tensor[w->spec->returned_operand];
+        store = (sd_piece){SD_PIECE_OPERAND, w->spec->returned_operand,
+                           .value = tensor->offset * sd_itemsize(tensor->dtype)};
+    }
+    add_address(w, &store, 1);
+    sd_text_add(&w->program.calls, ");\n");
+    if (w->for_cuda) sd_text_add(&w->program.calls, "        repro_must(cudaDeviceSynchronize(), 1);\n");
+}
+
 static void add_launches(writer *w) {
-    const sd_text *steps = &w->repro->plan->steps;
-    for (size_t at = 0; at < steps->length;) {
-        const sd_step *step = (const sd_step *)(steps->chars + at);
+    SD_EACH_STEP(step, w->repro->plan) {
         const sd_spec_launch *launch = &w->spec->launch[step->launch];
         const sd_piece *piece = (const sd_piece *)(step + 1);
         sd_text_add(&w->program.calls, "    {\n");
-        if (!w->for_cuda || sd_source_is_compiled(w->source.path)) {
+        if (w->for_opencl || sd_source_is_compiled(w->source.path)) {
             sd_text_add(&w->program.calls,
                         w->for_cuda ? "        cudaKernel_t kernel;\n        "
                                       "repro_must(cudaLibraryGetKernel(&kernel, library, "
@@ -138,10 +151,14 @@ static void add_launches(writer *w) {
             sd_c_add_string(&w->program.calls, w->source.entry[launch->entry]);
             sd_text_add(&w->program.calls, w->for_cuda ? "), 2);\n" : ", NULL);\n");
         }
-        for (int i = 0; i < launch->args.field_count; i++)
-            piece = add_parameter(w, i, piece, &launch->args.field[i]);
-        if (w->for_cuda)
-            add_cuda_launch(w, step, launch);
+        sd_parameters parameters;
+        sd_parameters_of(&launch->args, w->repro->call, &parameters);
+        for (int i = 0; i < parameters.count; i++)
+            piece = add_parameter(w, i, piece, parameters.arg[i]);
+        if (w->spec->is_call)
+            add_host_call(w, &parameters);
+        else if (w->for_cuda)
+            add_cuda_launch(w, step, launch, &parameters);
         else
             sd_text_add(&w->program.calls,
                         "        repro_launch(kernel, %d, (size_t[]){%" PRId64 ", %" PRId64
@@ -149,7 +166,6 @@ static void add_launches(writer *w) {
                         (int)step->axes, step->global[0], step->global[1], step->global[2],
                         step->local[0], step->local[1], step->local[2]);
         sd_text_add(&w->program.calls, "    }\n");
-        at = (size_t)((const char *)piece - steps->chars);
     }
 }
 
@@ -189,6 +205,8 @@ static char *options_text(writer *w, const char *kernel_path) {
         }
         free(option);
     }
+    const char *standard = sd_spec_standard_for(w->spec, w->repro->plan, 0);
+    if (standard) sd_text_add(&text, " %s", standard);
     char *folder = sd_path_folder(kernel_path);
     if (!w->for_cuda && strstr(w->spec->source_text, "include"))
         add_opencl_include(w, folder, &text);
@@ -220,12 +238,18 @@ static void add_setup(writer *w, const char *kernel_path) {
 }
 
 sd_status sd_spec_repro(const sd_target *target, const sd_repro *repro, sd_error *err) {
-    writer w = {(const sd_spec *)target, repro, sd_repro_is_for(repro, "cuda")};
+    writer w = {(const sd_spec *)target, repro, sd_repro_is_for(repro, "cuda"), sd_repro_is_for(repro, "opencl")};
+    if (w.spec->is_call) {
+        SD_TRY(sd_call_repro_begin(w.spec, repro, &w.program, err));
+        w.source.path = w.spec->source_path;
+        add_launches(&w);
+        return sd_c_program_write(repro, &w.program, err);
+    }
     /* The user's own file, so that mending it mends the program. A built-in kernel has none. */
     char *kernel_path =
         target->is_builtin ? sd_strdup("kernel.h") : realpath(w.spec->source_path, NULL);
     if (!kernel_path) return sd_fail(err, SD_BAD_INPUT, "%s is gone", w.spec->source_path);
-    sd_spec_source(w.spec, repro->call, w.for_cuda, &w.source);
+    sd_spec_source(w.spec, repro->call, w.for_cuda ? SD_CUDA_DIALECT : SD_OPENCL_DIALECT, &w.source);
     add_setup(&w, kernel_path);
     add_launches(&w);
     sd_status status = sd_c_program_write(repro, &w.program, err);

@@ -215,7 +215,10 @@ sd_status sd_sweep_plan(sd_sweep *sweep, char *const *origins, int count, sd_err
     if (sweep->options.sizes) SD_TRY(list_sizes(sweep, err));
     filters f = {0};
     sd_status status = read_filters(sweep, &f, err);
-    if (status == SD_OK) status = find_devices(sweep, &f, err);
+    if (status == SD_OK) {
+        status = find_devices(sweep, &f, err);
+        if (sweep->options.dry_run) status = sd_devices_imagine_cuda(backends, &sweep->devices, status);
+    }
     if (status == SD_OK) status = make_jobs(sweep, &f, err);
     if (status == SD_OK) sd_sweep_divide(sweep);
     free(f.target);

@@ -19,6 +19,7 @@ typedef struct sd_sweep_options {
     const char *command, *journal; /* the path may be NULL */
     bool strict;
     const char *sizes; /* "d=64,128", or NULL */
+    bool dry_run;      /* so a CUDA device is imagined if there is none */
 } sd_sweep_options;
 
 /* Starts zeroed. */
