@@ -44,6 +44,11 @@ static unsigned near_axes(const sd_layout *layout, const sd_tensor *tensor) {
 }
 
 void sd_layout_trim(sd_layout *layout, const sd_tensor *tensor) {
+    sd_tensor records;
+    if (tensor->record_bytes) {
+        records = sd_tensor_in_records(tensor);
+        tensor = &records;
+    }
     const unsigned axes = long_axes(tensor), pair = 3U << layout->window >> 1;
     layout->repeated &= axes;
     if (layout->window && (axes & ~layout->repeated & pair) != pair) layout->window = 0;
@@ -71,11 +76,22 @@ void sd_layout_trim(sd_layout *layout, const sd_tensor *tensor) {
     if (!has_unit_axis) layout->free_stride = 0;
 }
 
+/* A layout counts in records, and never parts the bytes of one. */
+static bool apply_to_records(const sd_layout *layout, sd_tensor *tensor) {
+    sd_tensor records = sd_tensor_in_records(tensor);
+    if (!sd_layout_apply(layout, &records)) return false;
+    tensor->offset = records.offset * tensor->record_bytes;
+    for (int d = 0; d < records.rank; d++) tensor->stride[d] = records.stride[d] * tensor->record_bytes;
+    tensor->stride[records.rank] = 1;
+    return true;
+}
+
 bool sd_layout_apply(const sd_layout *layout, sd_tensor *tensor) {
     if (tensor->absent) {
         sd_tensor_make_dense(tensor);
         return true;
     }
+    if (tensor->record_bytes) return apply_to_records(layout, tensor);
     const int window = shared_window(layout);
     int64_t length[SD_MAX_RANK], *stride = tensor->stride, step = 1 + (int64_t)layout->gap;
     memcpy(length, tensor->shape, sizeof length);
@@ -214,7 +230,7 @@ void sd_layout_make_strides_dense(sd_layout *layout) {
 
 void sd_layout_align(sd_layout *layout, const sd_tensor *tensor) {
     const int per_vector = 16 / sd_itemsize(tensor->dtype);
-    sd_tensor laid = *tensor;
+    sd_tensor laid = sd_tensor_in_records(tensor);
     sd_layout_trim(layout, &laid);
     sd_layout_apply(layout, &laid);
     int odd_strides = 0;

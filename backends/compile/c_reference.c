@@ -3,6 +3,7 @@
 #include "backends/compile/c_reference.h"
 
 #include "backends/compile/command.h"
+#include "backends/compile/record_views.h"
 #include "backends/compile/signature.h"
 #include "ops/base/file.h"
 
@@ -11,9 +12,44 @@
 
 typedef void entry_point(void *const *arrays, const int64_t *sizes, const double *params);
 
+typedef struct loaded_reference {
+    entry_point *entry;
+    unsigned views[SD_MAX_OPERANDS]; /* of each operand of records, the set that it takes */
+} loaded_reference;
+
+/* Among the arrays, the views follow the operands. */
+static int place_of_view(int operand, int view) {
+    return SD_MAX_OPERANDS + operand * SD_VIEW_COUNT + view;
+}
+
 bool sd_has_c_reference(const sd_op *op) {
     const char *name = sd_own_op_reference_name(op);
     return name && sd_path_ends_with(name, ".c");
+}
+
+/* "x" is the packed records, unless it is declared as numbers, and "x_d" is the field d of each. */
+static bool add_view(const sd_op *op, const sd_declared *parameter, unsigned *views, sd_text *text) {
+    const int named = sd_operand_named(op, parameter->name);
+    for (int o = 0; o < sd_operand_count(op); o++) {
+        const sd_record *record = op->operand[o].record;
+        if (record && o == named && strcmp(parameter->type, "int64_t") != 0 &&
+            strcmp(parameter->type, "double") != 0) {
+            views[o] |= SD_BIT(SD_PACKED_VIEW);
+            sd_text_add(text, "arrays[%d]", place_of_view(o, SD_PACKED_VIEW));
+            return true;
+        }
+        for (int f = 0; record && named < 0 && f < record->field_count; f++) {
+            char *name = sd_format("%s_%s", op->operand[o].name, record->field[f].name);
+            const bool is_it = strcmp(name, parameter->name) == 0;
+            free(name);
+            if (!is_it) continue;
+            views[o] |= SD_BIT(f);
+            sd_text_add(text, "(%s *)arrays[%d]",
+                        sd_is_float(record->field[f].dtype) ? "double" : "int64_t", place_of_view(o, f));
+            return true;
+        }
+    }
+    return false;
 }
 
 static sd_status add_argument(const sd_op *op, const sd_call *call, const char *name, sd_text *text,
@@ -40,7 +76,7 @@ static sd_status add_argument(const sd_op *op, const sd_call *call, const char *
 }
 
 /* "reference((double *)arrays[0], sizes[1])". `call` may be NULL. */
-static sd_status write_call(const sd_op *op, const sd_call *call, const char *path, sd_text *text,
+static sd_status write_call(const sd_op *op, const sd_call *call, const char *path, unsigned *views, sd_text *text,
                             sd_error *err) {
     char *source;
     int count;
@@ -60,7 +96,7 @@ static sd_status write_call(const sd_op *op, const sd_call *call, const char *pa
                          "whose parameters have the names of the op's operands, sizes and params");
     for (int i = 0; found && i < found->count && status == SD_OK; i++) {
         sd_text_add(text, "%s", i ? ", " : "");
-        status = add_argument(op, call, found->parameter[i].name, text, err);
+        if (!add_view(op, &found->parameter[i], views, text)) status = add_argument(op, call, found->parameter[i].name, text, err);
     }
     sd_text_add(text, ")");
     free(functions);
@@ -74,7 +110,7 @@ sd_status sd_c_reference_check(const sd_op *op, const char *owner, sd_error *err
         return sd_fail(err, SD_BAD_INPUT, "op: reference: expected a .c file");
     char *path = sd_path_beside(owner, sd_own_op_reference_name(op));
     sd_text text = {0};
-    const sd_status status = write_call(op, NULL, path, &text, err);
+    const sd_status status = write_call(op, NULL, path, (unsigned[SD_MAX_OPERANDS]){0}, &text, err);
     free(text.chars);
     free(path);
     return status == SD_OK ? SD_OK : sd_fail_at(err, status, "op: reference");
@@ -82,12 +118,22 @@ sd_status sd_c_reference_check(const sd_op *op, const char *owner, sd_error *err
 
 void sd_c_reference_call(void *loaded, const sd_eval *eval) {
     const sd_call *call = eval->call;
-    void *arrays[SD_MAX_OPERANDS];
-    entry_point *entry;
-    memcpy(&entry, &loaded, sizeof entry);
-    for (int o = 0; o < sd_operand_count(call->op); o++)
+    const loaded_reference *reference = loaded;
+    const int count = sd_operand_count(call->op);
+    void *arrays[SD_MAX_OPERANDS * (1 + SD_VIEW_COUNT)] = {0};
+    for (int o = 0; o < count; o++) {
+        void **views = &arrays[place_of_view(o, 0)];
         arrays[o] = call->tensor[o].absent ? NULL : eval->value[o];
-    entry(arrays, &call->problem.extent[SD_SIZE0], call->problem.param);
+        if (reference->views[o] && !call->tensor[o].absent)
+            sd_record_views_open(call->op->operand[o].record, reference->views[o], eval->value[o],
+                                 call->tensor[o].numel, views);
+    }
+    reference->entry(arrays, &call->problem.extent[SD_SIZE0], call->problem.param);
+    for (int o = 0; o < count; o++)
+        if (reference->views[o] && !call->tensor[o].absent)
+            sd_record_views_close(call->op->operand[o].record, reference->views[o],
+                                  sd_is_output(call->op, o) ? eval->value[o] : NULL,
+                                  call->tensor[o].numel, &arrays[place_of_view(o, 0)]);
 }
 
 static sd_status compile(const char *folder, const char *path, const sd_text *caller, void **entry,
@@ -132,14 +178,17 @@ sd_status sd_c_reference_load(const sd_call *call, const char *owner, void **loa
 
     char *path = sd_path_beside(owner, sd_own_op_reference_name(op)), *folder = sd_scratch_folder();
     sd_text caller = {0};
-
+    loaded_reference reference = {0};
+    void *entry = NULL;
     sd_text_add(&caller, "void strideck_call_reference(void *const *arrays, const int64_t *sizes, "
                          "const double *params) {\n    ");
-    sd_status status = write_call(op, call, path, &caller, err);
+    sd_status status = write_call(op, call, path, reference.views, &caller, err);
     sd_text_add(&caller, ";\n}\n");
     if (status == SD_OK && !folder)
         status = sd_fail(err, SD_UNAVAILABLE, "a C reference needs a temporary folder: set TMPDIR");
-    if (status == SD_OK) status = compile(folder, path, &caller, loaded, err);
+    if (status == SD_OK) status = compile(folder, path, &caller, &entry, err);
+    memcpy(&reference.entry, &entry, sizeof entry);
+    if (status == SD_OK) *loaded = memcpy(sd_alloc(1, sizeof reference), &reference, sizeof reference);
 
     sd_scratch_folder_remove(folder);
     free(caller.chars);

@@ -1,6 +1,7 @@
 #include "cases/data/data.h"
 #include "cases/data/draw.h"
 #include "cases/data/holding.h"
+#include "cases/data/record.h"
 
 #include <stdlib.h>
 
@@ -157,6 +158,10 @@ void sd_data_fill(const sd_case *c, const sd_geometry *geometry, int operand, sd
 
     sd_layout_apply_keys(&c->operand[operand].layout, &from.keyed);
     sd_tensor_places(&from.keyed, &values->i);
+    if (from.operand->record) {
+        sd_draw_records(&from, values);
+        return;
+    }
 
     const bool unique =
         from.operand->always_unique || (content->unique && from.keyed.unique_axis != SD_NO_AXIS);

@@ -3,6 +3,7 @@
  * reference's own rounding, which shows where terms cancel inside it. */
 #include "harness/reference/probe.h"
 
+#include "cases/data/record.h"
 #include "harness/reference/extremes.h"
 #include "ops/base/hash.h"
 #include "ops/custom/bounds.h"
@@ -104,6 +105,30 @@ static void measure(probe *p) {
     }
 }
 
+/* A record is too coarse to be nudged. But with other records of the same magnitude, a result is
+ * about as large as the terms that make it, which is what a nudge would have shown. */
+static void scramble_records(probe *p) {
+    enum { SCRAMBLES = 8 };
+    const sd_op *op = p->eval->call->op;
+    const int first_output = sd_first_output(op), operands = sd_operand_count(op);
+    bool has_records = false;
+    for (int o = 0; o < first_output; o++) has_records |= op->operand[o].record != NULL;
+    for (uint64_t round = 0; round < SCRAMBLES && has_records; round++) {
+        for (int o = 0; o < operands; o++) {
+            const int64_t count = p->eval->call->tensor[o].numel;
+            memcpy(p->nudged.value[o], p->start[o], (size_t)count * sizeof(sd_value));
+            if (o < first_output && op->operand[o].record)
+                sd_scramble_records(op->operand[o].record, sd_hash(round, (uint64_t)o), p->nudged.value[o], count);
+        }
+        p->run(p->reference, &p->nudged);
+        for (int o = first_output; o < operands; o++)
+            for (int64_t i = 0; i < p->eval->call->tensor[o].numel && is_float(p, o); i++) {
+                const double moved = fabs(p->nudged.value[o][i].f - p->eval->value[o][i].f) / 2;
+                if (isfinite(moved)) keep_most(&p->noise[o][i].of_inputs, moved, INFINITY);
+            }
+    }
+}
+
 /* A reference that works in f32, or on integers alone, does not feel a nudge. */
 static bool has_moved(const probe *p, int output) {
     for (int64_t i = 0; i < p->eval->call->tensor[output].numel; i++)
@@ -134,6 +159,7 @@ void sd_probe(const sd_reference *reference, const sd_eval *eval, sd_run_referen
     p.magnitude = 1 + sd_input_magnitude(eval);
     run(reference, eval);
     measure(&p);
+    scramble_records(&p);
     for (int o = first_output; o < operands; o++) {
         if (has_moved(&p, o))
             sd_own_op_bounds(eval, o, p.noise[o]);

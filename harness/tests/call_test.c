@@ -187,5 +187,5 @@ Test(call, fast_math_stays_out_of_the_reference) {
                "void f(float *x, float *out, long n) " NEG_BODY);
     const outcome result = strideck(FEW);
     expect_clean(result);
-    cr_expect_str_eq(text_at(result.report, "targets.0.numerics.math"), "fast");
+    cr_expect_str_eq(text_at(result.report, "run.targets.0.numerics.math"), "fast");
 }

@@ -4,6 +4,7 @@
 
 #include "ops/base/json.h"
 #include "ops/core/holding.h"
+#include "ops/core/record.h"
 #include "ops/core/tensor.h"
 
 enum { SD_MAX_OPERANDS = 24, SD_MAX_PARAMS = 24, SD_MAX_CHOICES = 8, SD_MAX_SIZES = 24 };
@@ -76,6 +77,7 @@ typedef struct sd_operand {
     const sd_holding *holding; /* or NULL */
     unsigned traits;
     int axes_after_sum; /* if the op has no `dim`, and sums this along another axis than the last */
+    const sd_record *record; /* or NULL */
 } sd_operand;
 
 typedef enum sd_param_kind {

@@ -15,6 +15,12 @@ typedef struct allowance {
     double summing;       /* the relative error of a few steps and a sum, in the accumulator */
 } allowance;
 
+/* A row of records may hold two for each byte. */
+static int64_t numbers_along(const sd_tensor *tensor, int axis) {
+    const bool is_row = tensor->record_bytes && axis == tensor->rank - 2;
+    return tensor->shape[axis] * (is_row ? 2 * tensor->record_bytes : 1);
+}
+
 static allowance allowance_of(const sd_eval *eval) {
     const sd_call *call = eval->call;
     const sd_precision storage = sd_precision_in(eval, call->dtype);
@@ -27,7 +33,7 @@ static allowance allowance_of(const sd_eval *eval) {
     for (int o = 0; o < sd_first_output(call->op); o++)
         for (int d = 0; d < call->tensor[o].rank; d++)
             if (d != own->operand[o].independent_axis)
-                terms = SD_MAX(terms, call->tensor[o].shape[d]);
+                terms = SD_MAX(terms, numbers_along(&call->tensor[o], d));
     allowance a = {sd_precision_of(eval), (double)terms,
                    eval->numerics->math == SD_MATH_STRICT ? 0 : 0x1p-8, .tiny = storage.tiny};
     a.coarse = 2 * storage.unit + a.approximate;

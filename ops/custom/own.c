@@ -62,6 +62,9 @@ bool sd_own_op_shape(sd_call *call) {
         tensor->rank = about->rank;
         for (int d = 0; d < about->rank; d++)
             if (sd_expr_int(about->extent[d], call, &tensor->shape[d], NULL) != SD_OK) return false;
+        tensor->record_bytes = (uint16_t)about->record.bytes;
+        if (tensor->record_bytes) tensor->shape[tensor->rank++] = tensor->record_bytes;
+        if (tensor->record_bytes && tensor->dtype != SD_U8) return false;
         if (!set_range(about, call, !about->least && !sd_is_float(tensor->dtype), tensor) ||
             !can_hold(&about->holding, tensor))
             return false;

@@ -11,6 +11,7 @@ typedef struct sd_own_operand {
     sd_expr *least, *most; /* of its "range"; either may be NULL */
     int independent_axis;  /* or SD_NO_AXIS */
     sd_holding holding;
+    sd_record record;
 } sd_own_operand;
 
 /* The independent size, if there is one, is the first. */
@@ -31,5 +32,7 @@ double sd_own_op_work(const sd_call *call);
 /* If `json` has any of those keys, the operand comes to point at `declared`. */
 sd_status sd_holding_parse(const cJSON *json, sd_operand *operand, sd_holding *holding,
                            sd_error *err);
+/* `record` starts zeroed, and borrows its names from `operand`. */
+sd_status sd_record_parse(const cJSON *operand, sd_record *record, sd_error *err);
 
 #endif

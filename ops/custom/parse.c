@@ -74,9 +74,20 @@ static sd_status parse_range(sd_own_op *own, const cJSON *range, sd_own_operand 
     return parse_extent(own, least->next, &about->most, err);
 }
 
+static sd_status take_record(const cJSON *json, sd_operand *operand, sd_own_operand *about,
+                             sd_error *err) {
+    if (about->rank == SD_MAX_RANK)
+        return sd_fail(err, SD_BAD_INPUT, "more than the limit of %d axes of records", SD_MAX_RANK - 1);
+    if (sd_record_parse(json, &about->record, err) != SD_OK) return sd_fail_at(err, SD_BAD_INPUT, "record");
+    operand->typing = SD_FIXED_TYPED;
+    operand->dtype = SD_U8;
+    operand->record = &about->record;
+    return SD_OK;
+}
+
 static sd_status parse_operand(sd_own_op *own, const cJSON *json, sd_role role, sd_error *err) {
     static const char *const keys[] = {"shape",    "dtype",     "range",        "updated",
-                                       "optional", "tolerance", SD_HOLDING_KEYS};
+                                       "optional", "tolerance", "record", SD_HOLDING_KEYS};
     static const char *const switches[] = {"updated", "optional"};
     const int o = sd_operand_count(&own->op);
     if (o == SD_MAX_OPERANDS)
@@ -112,6 +123,7 @@ static sd_status parse_operand(sd_own_op *own, const cJSON *json, sd_role role, 
             return sd_fail_at(err, SD_BAD_INPUT, "axis %d", about->rank);
         about->rank++;
     }
+    if (sd_json_get(json, "record")) return take_record(json, operand, about, err);
     if (sd_json_get(json, "dtype")) {
         operand->typing = SD_FIXED_TYPED;
         SD_TRY(sd_dtype_parse(sd_json_text(json, "dtype", ""), &operand->dtype, err));
