@@ -90,7 +90,7 @@ static bool plant_special(sd_draft *draft) {
     return fits;
 }
 
-static void draw_data(sd_draft *draft) {
+void sd_draft_data_by_example(sd_draft *draft) {
     sd_draft_data(draft);
     SD_EACH_OPERAND(operand, draft->c) operand->content.special = SD_NO_SPECIAL;
     for (int tries = 3 * sd_below(&draft->rng, 2); tries > 0 && !plant_special(draft);) tries--;
@@ -106,9 +106,27 @@ static bool drawn(sd_draft *draft) {
         if (roll == 1) *size_of(draft, s) = SD_MAX(sd_listed_extent(sd_below(rng, 840)), 1);
     }
     if (!fit_within(draft, (double)SD_PICK(rng, budgets), NULL)) return false;
-    draw_data(draft);
+    sd_draft_data_by_example(draft);
     if (sd_below(rng, 2)) sd_draft_mixed_layouts(draft);
     return sd_draft_fit(draft, NULL, NULL);
+}
+
+bool sd_draft_other_layouts(sd_draft *draft) {
+    enum { TRIES = 6 };
+    sd_case *c = draft->c;
+    const sd_case before = *c;
+    for (int tries = 0; tries < TRIES; tries++) {
+        sd_case_make_dense(c);
+        sd_draft_mixed_layouts(draft);
+        for (int o = 0; o < sd_operand_count(c->op); o++) {
+            c->operand[o].layout.repeated = before.operand[o].layout.repeated;
+            c->operand[o].layout.window = before.operand[o].layout.window;
+        }
+        if (!sd_draft_fit(draft, NULL, NULL)) return false;
+        if (!sd_case_equal(c, &before) && sd_case_features(c, draft->call) != SD_BIT(SD_DENSE))
+            return true;
+    }
+    return false;
 }
 
 bool sd_draft_small_by_example(sd_draft *draft) {
@@ -116,8 +134,13 @@ bool sd_draft_small_by_example(sd_draft *draft) {
     const int64_t dtypes = __builtin_popcount(draft->generator->dtypes), n = draft->number - dtypes;
     sd_draft_dtype(draft, n < 0 ? draft->number : sd_below(&draft->rng, 840));
     if (n < 0 && draft->attempt < 3) return the_example(draft);
-    if (n >= 0 && n % KINDS == 0 && draft->attempt < 2) return one_layout(draft, n / KINDS);
-    if (n >= 0 && n % KINDS == 1 && draft->attempt < 2) return scan(draft, n / KINDS);
+    /* Later ones come in groups with many layouts, whose first numbers are all of one remainder. */
+    const int64_t kind =
+        draft->number < SD_QUICK_BY_EXAMPLE ? n % KINDS : 1 + sd_below(&draft->rng, KINDS);
+    if (kind == 0 && draft->attempt < 2) return one_layout(draft, n / KINDS);
+    if (kind == 1 && draft->attempt < 2)
+        return scan(draft, draft->number < SD_QUICK_BY_EXAMPLE ? n / KINDS
+                                                               : sd_below(&draft->rng, 1 << 20));
     return drawn(draft);
 }
 
@@ -136,7 +159,7 @@ bool sd_draft_long_by_example(sd_draft *draft) {
             if (sd_contract_progress(contract, draft->c, draft->call) != contract->clause_count ||
                 sd_call_work(draft->call) > LONG_WORK * (length < 4098 ? 4 : 1))
                 continue;
-            if (sd_below(&draft->rng, 2)) draw_data(draft);
+            if (sd_below(&draft->rng, 2)) sd_draft_data_by_example(draft);
             if (sd_below(&draft->rng, 3) == 0) sd_draft_mixed_layouts(draft);
             return sd_draft_fit(draft, NULL, NULL) && draft->c->scale == SD_LONG;
         }
