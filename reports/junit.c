@@ -96,13 +96,13 @@ char *sd_report_junit(const cJSON *report) {
     if (!cJSON_IsTrue(sd_json_get(sd_json_get(report, "run"), "complete")))
         add_test(&s, "strideck", sd_strdup("the run is complete"), ERROR,
                  sd_strdup("it was stopped, a device failed, or a shard is missing"), NULL);
-    char *counts = sd_format(
-        "name=\"strideck\" tests=\"%d\" failures=\"%d\" errors=\"%d\" skipped=\"%d\" time=\"%.3f\"",
-        s.count[PASSED] + s.count[FAILURE] + s.count[ERROR] + s.count[SKIPPED], s.count[FAILURE],
-        s.count[ERROR], s.count[SKIPPED], seconds ? seconds->valuedouble : 0);
+    char *counts =
+        sd_format("name=\"strideck\" tests=\"%d\" failures=\"%d\" errors=\"%d\" time=\"%.3f\"",
+                  s.count[PASSED] + s.count[FAILURE] + s.count[ERROR] + s.count[SKIPPED],
+                  s.count[FAILURE], s.count[ERROR], seconds ? seconds->valuedouble : 0);
     char *xml = sd_format("<?xml version=\"1.0\" encoding=\"UTF-8\"?>\n<testsuites %s>\n"
-                          "  <testsuite %s>\n%s  </testsuite>\n</testsuites>\n",
-                          counts, counts, s.body.chars ? s.body.chars : "");
+                          "  <testsuite %s skipped=\"%d\">\n%s  </testsuite>\n</testsuites>\n",
+                          counts, counts, s.count[SKIPPED], s.body.chars ? s.body.chars : "");
     free(counts);
     free(s.body.chars);
     return xml;

@@ -14,9 +14,9 @@ static const struct {
     const char *ending;
     sd_language language;
     bool is_header;
-} endings[] = {{".c", SD_C},          {".cpp", SD_CXX},       {".cc", SD_CXX},
-               {".cxx", SD_CXX},      {".h", SD_CXX, true},   {".hpp", SD_CXX, true},
-               {".hh", SD_CXX, true}, {".cu", SD_CUDA},       {".cuh", SD_CUDA, true},
+} endings[] = {{".c", SD_C},          {".cpp", SD_CXX},     {".cc", SD_CXX},
+               {".cxx", SD_CXX},      {".h", SD_CXX, true}, {".hpp", SD_CXX, true},
+               {".hh", SD_CXX, true}, {".cu", SD_CUDA},     {".cuh", SD_CUDA, true},
                {".cl", SD_OPENCL}};
 
 static _Thread_local struct {
@@ -80,8 +80,9 @@ uint64_t sd_compiler_stamp(const sd_words *command) {
 }
 
 static bool reports_an_error(const char *line, size_t length) {
-    static const char *const signs[] = {"error:", "error #",    "fatal",
-                                        "undefined ", "cannot find", "multiple definition"};
+    static const char *const signs[] = {
+        "error:",      "error   :",          "error #", "fatal", "undefined ",
+        "cannot find", "multiple definition"};
     for (int i = 0; i < SD_COUNT(signs); i++)
         if (memmem(line, length, signs[i], strlen(signs[i]))) return true;
     return false;

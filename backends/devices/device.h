@@ -13,11 +13,16 @@ typedef struct sd_device_info {
     int index;     /* among its backend's */
     bool is_cpu, has_f64;
     int64_t memory, largest_buffer;
-    int pointer_align; /* a kernel's pointer argument must be a multiple of this, in bytes */
-    bool is_sparse;    /* it is expected to have virtual memory */
-    int architecture;  /* of a CUDA device: 90 for sm_90 */
+    int pointer_align;  /* a kernel's pointer argument must be a multiple of this, in bytes */
+    bool is_sparse;     /* it is expected to have virtual memory */
+    bool is_exclusive;  /* to one process at a time */
+    bool is_integrated; /* a GPU whose memory is the host's */
+    bool flushes_f32;   /* it has no subnormals */
+    bool lacks_64_bit_atomics;
+    int architecture;                /* of a CUDA device: 90 for sm_90 */
     bool lacks_f16, lacks_subgroups; /* in OpenCL C */
-    int uneven_groups_standard;      /* the OpenCL C, 20 or 30, in which groups need not divide the grid; or 0 */
+    int uneven_groups_standard; /* the OpenCL C, 20 or 30, in which groups need not divide the grid;
+                                   or 0 */
 } sd_device_info;
 
 typedef struct sd_buffer {
@@ -126,7 +131,7 @@ struct sd_backend {
     /* If the driver refuses the launch, that is the answer. */
     sd_status (*launch)(sd_device *device, const sd_launch *launch, sd_answer *answer,
                         sd_error *err);
-    /* SD_DEVICE_LOST  if a kernel faulted. */
+    /* SD_DEVICE_LOST if a kernel faulted, and SD_WATCHDOG if the driver ended it. */
     sd_status (*finish)(sd_device *device, sd_error *err);
 
     /* One kernel for each entry. SD_BAD_INPUT carries the compiler's log. */

@@ -24,7 +24,8 @@ sd_status sd_loader_open(const sd_loader *loader, const char *source, const char
 /* For a host's `describe`: writes what its `load` gave. */
 void sd_loader_answer(int answer, sd_status status, const cJSON *description, const sd_error *err);
 
-/* Makes this process a worker. `clock` starts the time limit of a call anew, or suspends it. */
+/* Makes this process a worker. `clock(false)` suspends the time limit of a call, and `clock(true)`
+ * resumes it; or, if it is running, starts it anew. */
 void sd_loader_enter_worker(void (*clock)(bool running));
 void sd_loader_clock(bool running);
 

@@ -105,7 +105,8 @@ void sd_draft_data(sd_draft *draft) {
         (!sd_is_float(c->operand[operand].dtype) ||
          draft->call->tensor[operand].least < draft->call->tensor[operand].most))
         return;
-    if (special == SD_SUBNORMAL ? numerics->ftz : special != SD_ZERO && numerics->finite_only)
+    if (special == SD_SUBNORMAL ? numerics->ftz || draft->generator->avoids_subnormals
+                                : special != SD_ZERO && numerics->finite_only)
         return;
     c->operand[operand].content.special = (uint8_t)special;
 }

@@ -13,6 +13,7 @@ typedef struct sd_generator {
     sd_dtype_set dtypes; /* not empty, and among the contract's */
     unsigned features;   /* the layouts that may appear */
     uint64_t seed;
+    bool avoids_subnormals; /* for a device that has none */
 } sd_generator;
 
 /* False if `requires`, the op or the chosen layouts leave no such case. */

@@ -18,9 +18,11 @@ static void say(const sd_screen *screen, bool found, const char *what, const cha
 static void report_language(const sd_screen *screen, const sd_device_info *device,
                             const char *name) {
     if (device->lacks_f16)
-        say(screen, false, name, "fp16 (cl_khr_fp16): kernels may store half, but not compute in it");
+        say(screen, false, name,
+            "fp16 (cl_khr_fp16): kernels may store half, but not compute in it");
     if (device->lacks_subgroups)
-        say(screen, false, name, "subgroups (cl_khr_subgroups): kernels that use them do not compile");
+        say(screen, false, name,
+            "subgroups (cl_khr_subgroups): kernels that use them do not compile");
     if (strcmp(device->backend, "opencl") == 0 && !device->uneven_groups_standard)
         say(screen, false, name,
             "non-uniform work-groups: cases whose `local` does not divide `global` are skipped");
@@ -74,6 +76,27 @@ static void report_compiler(const sd_screen *screen, sd_language language, const
     sd_words_free(&command);
 }
 
+/* It may load, and yet lack its built-ins or its headers, or not know the GPU. */
+static void report_nvrtc(const sd_screen *screen, const sd_devices *devices) {
+    static const char text[] = "#include <cuda_fp16.h>\n__global__ void k(__half *x) { *x = 1.f; }";
+    const sd_source source = {"probe.cu", text, sizeof text - 1};
+    int architecture = 80;
+    for (int i = devices->count - 1; i >= 0; i--)
+        if (devices->item[i].architecture) architecture = devices->item[i].architecture;
+    char *target = sd_format("sm_%d", architecture);
+    sd_word version;
+    sd_text image = {0};
+    sd_error err;
+    const bool works =
+        sd_nvrtc_version(&version, &err) == SD_OK &&
+        sd_nvrtc_check_architecture(architecture, &err) == SD_OK &&
+        sd_nvrtc_compile(&source, text, (char *[]){NULL}, target, &image, &err) == SD_OK;
+    if (works) sd_error_set(&err, "%s, %s", version.text, sd_nvrtc_path());
+    say(screen, works, "nvrtc", err.text);
+    free(image.chars);
+    free(target);
+}
+
 static int doctor(const sd_arguments *arguments, sd_error *err) {
     (void)arguments;
     const sd_screen screen = sd_screen_of(stdout);
@@ -81,15 +104,15 @@ static int doctor(const sd_arguments *arguments, sd_error *err) {
     const sd_status status = sd_devices_find(~0U, devices, err);
     sd_say(&screen, SD_BOLD, "strideck " SD_VERSION "\n");
     const int usable = report_devices(&screen, devices);
+    if (status == SD_OK) report_nvrtc(&screen, devices);
     free(devices);
     if (status != SD_OK) return sd_exit_status(status);
 
-    sd_word version;
-    const bool has_nvrtc = sd_nvrtc_version(&version, err) == SD_OK;
-    say(&screen, has_nvrtc, "nvrtc", has_nvrtc ? version.text : err->text);
-    report_compiler(&screen, SD_CUDA, "nvcc",
-                    "for a `call` in a .cu file, and \"compiler\": \"nvcc\"; it comes with the CUDA Toolkit");
-    report_tool(&screen, "cc", "for `init`, a `call` in a .c file, and the C reference of an own op");
+    report_compiler(
+        &screen, SD_CUDA, "nvcc",
+        "for a `call` in a .cu file, and \"compiler\": \"nvcc\"; it comes with the CUDA Toolkit");
+    report_tool(&screen, "cc",
+                "for `init`, a `call` in a .c file, and the C reference of an own op");
     report_compiler(&screen, SD_CXX, "c++", "for a `call` in a .cpp file");
     report_tool(&screen, sd_python_command(), "for Python targets; STRIDECK_PYTHON names another");
     char *cache = sd_cache_folder();

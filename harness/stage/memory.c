@@ -46,7 +46,8 @@ sd_status sd_memory_check_host(const sd_memory *memory, const sd_stage *stage, s
         on_device += sd_tensor_end(tensor) * sd_itemsize(tensor->dtype);
     }
     SD_TRY(check_limit(memory, on_device, err));
-    bytes += on_device * (memory->device->info.is_cpu + 2 * !sd_case_is_periodic(&stage->c));
+    bytes += on_device * ((memory->device->info.is_cpu || memory->device->info.is_integrated) +
+                          2 * !sd_case_is_periodic(&stage->c));
     if (bytes <= sd_pages_free_memory(NULL) + 2 * memory->image_bytes - LEFT_FOR_OTHERS)
         return SD_OK;
     return sd_fail(err, SD_SKIP, "needs %s of the host's memory, more than is free",

@@ -16,6 +16,11 @@ void sd_run_to_verdict(sd_executor *executor, const sd_case *c, double timeout, 
             if (detail) *detail = sd_detail_copy(&mailbox->detail);
             return;
         }
+        if (mailbox->status == SD_WATCHDOG && c->scale != SD_SMALL) {
+            sd_verdict_skip(verdict,
+                            "it takes longer than the watchdog of this GPU's display allows");
+            return;
+        }
         /* Outside the target, it may have died of what an earlier case did to its memory. */
         if (reply == SD_KILLED || (!fresh && mailbox->clock.phase != SD_IN_TARGET)) continue;
         sd_blame_death(executor, verdict);

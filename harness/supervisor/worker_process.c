@@ -192,6 +192,7 @@ void sd_worker_process_end(sd_worker_process *worker) {
 sd_status sd_worker_process_post(sd_worker_process *worker, sd_request request, sd_error *err) {
     if (!worker->pid) SD_TRY(start_worker(worker, err));
     worker->mailbox->request = request;
+    worker->mailbox->status = SD_OK;
     worker->mailbox->done = worker->mailbox->cache_steps = 0;
     worker->mailbox->clock.target_ran = false;
     worker->mailbox->detail.is_given = false;
@@ -249,9 +250,10 @@ static sd_reply wait_for_reply(sd_worker_process *worker, double timeout, sd_err
     keep_output(worker);
     if (worker->mailbox->status != SD_OK)
         sd_copy_text(err->text, sizeof err->text, worker->mailbox->error.text);
-    if (worker->mailbox->status != SD_DEVICE_LOST) return SD_ANSWERED;
+    const sd_status status = worker->mailbox->status;
+    if (status != SD_DEVICE_LOST && status != SD_WATCHDOG) return SD_ANSWERED;
     sd_worker_process_retire(worker);
-    return SD_DIED;
+    return status == SD_WATCHDOG ? SD_TIMED_OUT : SD_DIED;
 }
 
 static bool may_be_the_cache(const sd_worker_process *worker, sd_reply reply) {

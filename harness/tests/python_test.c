@@ -221,3 +221,11 @@ Test(python, findings_are_announced_and_do_not_depend_on_how_many_workers_share_
                             json_at(three.report, "findings.0.case")));
     cr_expect(sd_json_equal(json_at(one.report, "coverage"), json_at(three.report, "coverage")));
 }
+
+Test(python, a_call_that_keeps_pausing_the_clock_still_times_out) {
+    const outcome result = run_file("@strideck.target(op='neg', framework='numpy')\ndef f(x):\n"
+                                    "    while x.size == 0:\n        time.sleep(0.01)\n"
+                                    "        with strideck.untimed(): pass\n    return -x\n",
+                                    "--scale small --timeout 0.3s");
+    cr_expect_str_eq(text_at(expect_one_finding(result, "empty", ""), "symptom"), "hang");
+}

@@ -13,6 +13,9 @@ static char *folder;
 static cJSON *kept; /* owns what the tests borrow */
 
 void enter_test_folder(void) {
+    /* Each further driver would add to the start of every worker. */
+    if (access("/etc/OpenCL/vendors/pocl.icd", R_OK) == 0)
+        setenv("OCL_ICD_VENDORS", "pocl.icd", false);
     char *root = getcwd(NULL, 0);
     cr_assert(getenv("STRIDECK") && getenv("STRIDECK_KEPT_REPORTS"),
               "run the tests with `make test`");

@@ -61,3 +61,12 @@ Test(torch, the_bundled_library_is_clean_on_a_few_ops) {
     cr_expect_eq(int_at(result.report, "summary.skipped"), 0, "%s", result.output);
     cr_expect_geq(int_at(result.report, "summary.passed"), 3 * 400, "%s", result.output);
 }
+
+Test(torch, a_build_for_rocm_is_run_on_the_cpu) {
+    write_file("t.py",
+               IMPORTS "torch.cuda.is_available = lambda: True\ntorch.version.hip = '6.4'\n"
+                       "@strideck.target(op='neg', framework='torch')\ndef f(x):\n    return -x\n");
+    const outcome result = strideck("run t.py --scale small --cases 20");
+    expect_status(result, 0);
+    cr_expect_str_eq(text_at(result.report, "coverage.0.backend"), "cpu");
+}

@@ -16,6 +16,15 @@ sd_status sd_batch_take_skip(const sd_batch *b, sd_status status, const sd_error
     return SD_OK;
 }
 
+/* The other floats keep their subnormals, which f32 holds as normal numbers or does not touch. */
+static bool is_flushed(const sd_device_info *device, const sd_case *c) {
+    bool has_f32_range = false;
+    if (!device->flushes_f32) return false;
+    SD_EACH_OPERAND(operand, c)
+        has_f32_range |= operand->dtype == SD_F32 || operand->dtype == SD_BF16;
+    return has_f32_range;
+}
+
 void sd_batch_plan(const sd_batch *b, int64_t item) {
     const sd_contract *contract = &b->runner->target->contract;
     sd_case c;
@@ -23,7 +32,9 @@ void sd_batch_plan(const sd_batch *b, int64_t item) {
 
     sd_case_list_get(&b->runner->mailbox->cases, b->first + (int)item, &c);
     c.op = contract->op;
-    sd_stage_begin(stage, &c, &contract->numerics);
+    sd_stage_begin(stage, &c,
+                   is_flushed(&b->runner->memory.device->info, &c) ? &b->runner->flushing
+                                                                   : &contract->numerics);
     const sd_reference_kind *kind = b->runner->reference->kind;
     stage->eval.is_hasty =
         kind->may_be_hasty && !sd_case_is_huge(&c) && (kind->widen || !sd_case_is_surveyed(&c));

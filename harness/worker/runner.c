@@ -138,6 +138,8 @@ sd_status sd_runner_run(sd_runner *runner, sd_error *err) {
     runner->stages_in_use =
         runner->memory.device->info.is_cpu ? SD_MOST_STAGES / 2 : SD_MOST_STAGES;
     runner->planned = runner->prepared = 0;
+    runner->flushing = runner->target->contract.numerics;
+    runner->flushing.ftz = true;
     for (int first = 0; first < runner->mailbox->cases.count;) {
         relay r = {{runner}};
         SD_TRY(gather(runner, first, &r.now, err));

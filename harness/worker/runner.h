@@ -13,6 +13,7 @@ typedef struct sd_runner {
     sd_memory memory;
     sd_target *target;
     sd_reference *reference;
+    sd_numerics flushing;  /* the target's, as on a device that has no f32 subnormals */
     sd_giant giant;        /* of a huge case; a pilot leaves it for the case that follows */
     int planned, prepared; /* how many of the request's cases */
     int stages_in_use;

@@ -108,10 +108,18 @@ static sd_status serve(sd_mailbox *mailbox, sd_error *err) {
 
 static void set_clock(bool running) {
     static bool suspended;
+    static double spent;
+    sd_phase_clock *clock = &runner.mailbox->clock;
     /* Imports and compiles also happen while a target loads, when no clock runs anyway. */
-    if (runner.mailbox->clock.phase != SD_IN_TARGET && !(suspended && running)) return;
+    if (clock->phase != SD_IN_TARGET && !(suspended && running)) return;
+    if (!running) {
+        spent = sd_now() - clock->start;
+        sd_phase_enter(clock, SD_PREPARING);
+    } else {
+        clock->start = sd_now() - (suspended ? spent : 0);
+        clock->phase = SD_IN_TARGET;
+    }
     suspended = !running;
-    sd_phase_enter(&runner.mailbox->clock, running ? SD_IN_TARGET : SD_PREPARING);
 }
 
 static bool attach(void) {

@@ -10,6 +10,7 @@ typedef enum sd_status {
     SD_UNAVAILABLE, /* the machine cannot do it: exit 3 */
     SD_SKIP,        /* this one case cannot run here */
     SD_DEVICE_LOST, /* something faulted on it, and it is of no more use to this process */
+    SD_WATCHDOG,    /* likewise, since the driver ended a kernel for taking too long */
 } sd_status;
 
 typedef struct sd_error {

@@ -185,6 +185,7 @@ static void any_write_may_win(const sd_eval *eval, const sd_value *got) {
 #define PER_SLICE .size_name = {"picks"}, SD_RANKS(1), slice_shape
 #define DOES(per_element, action) .reference = move, .detail = &(const indexing){per_element, action}
 #define KERNEL(defines, ...) .builtin = {"indexing.cl", defines, .step = {__VA_ARGS__}}
+#define WRITER(defines, ...) .builtin = {"indexing.cl", "#define WRITES\n" defines, .step = {__VA_ARGS__}, true}
 
 const sd_op sd_indexing_ops[] = {
     {"gather", "out[c] = x[c, with index[c] along dim]; x may be larger than index on any axis",
@@ -193,23 +194,23 @@ const sd_op sd_indexing_ops[] = {
     {"scatter", "out[c, with index[c] along dim] = src[c]", SD_ALL_DTYPES, MOVES | SD_COLLIDES,
      {{"src"}, SD_INDEX("index"), SD_UPDATED_OUT}, {SD_DIM}, PER_ELEMENT, element_growth, DOES(true, WRITE),
      .settle = any_write_may_win,
-     KERNEL("#define PER_ELEMENT\n#define WRITES\n#define SOURCE src", {"put", "src.numel"})},
+     WRITER("#define PER_ELEMENT\n#define SOURCE src", {"put", "src.numel"})},
     {"scatter_add", "out[c, with index[c] along dim] += src[c]", SD_NUMBERS, ADDS,
      {{"src"}, SD_INDEX("index"), SD_UPDATED_OUT}, {SD_DIM}, PER_ELEMENT, element_growth, DOES(true, ADD),
-     KERNEL("#define PER_ELEMENT\n#define WRITES\n#define SOURCE src\n#define ADDS", {"put", "src.numel"})},
+     WRITER("#define PER_ELEMENT\n#define SOURCE src\n#define ADDS", {"put", "src.numel"})},
     {"index_select", "the slices of x along dim that index [picks] names", SD_ALL_DTYPES, MOVES,
      {{"x"}, SD_INDEX("index"), SD_OUT}, {SD_DIM}, PER_SLICE, select_growth, DOES(false, READ),
      KERNEL("#define SOURCE x", {"take", "out.numel"})},
     {"index_add", "adds each slice of src to the slice of out that index [picks] names",
      SD_NUMBERS, ADDS, {{"src"}, SD_INDEX("index"), SD_UPDATED_OUT}, {SD_DIM}, PER_SLICE, index_add_growth,
-     DOES(false, ADD), KERNEL("#define WRITES\n#define SOURCE src\n#define ADDS", {"put", "src.numel"})},
+     DOES(false, ADD), WRITER("#define SOURCE src\n#define ADDS", {"put", "src.numel"})},
     {"take", "index_select; if flat, from the flattened x", SD_ALL_DTYPES, MOVES,
      {{"x"}, SD_INDEX("index"), SD_OUT}, {SD_DIM, SD_FLAG("flat")}, PER_SLICE, select_growth,
      DOES(false, READ), KERNEL("#define SOURCE x\n#define MAY_BE_FLAT", {"take", "out.numel"})},
     {"take_backward", "zeroes out, then adds grad to the places that take would read",
      SD_NUMBERS, ADDS, {{"grad"}, SD_INDEX("index"), SD_OUT}, {SD_DIM, SD_FLAG("flat")}, PER_SLICE,
      backward_growth, DOES(false, ADD),
-     KERNEL("#define WRITES\n#define SOURCE grad\n#define MAY_BE_FLAT\n#define ADDS", {"clear", "out.numel"},
+     WRITER("#define SOURCE grad\n#define MAY_BE_FLAT\n#define ADDS", {"clear", "out.numel"},
             {"put", "grad.numel"})},
     {"embedding", "out[c] = weight[index[c]]; weight is [rows, width]", SD_ALL_DTYPES, MOVES,
      {{"weight"}, SD_INDEX("index"), SD_OUT}, .size_name = {"rows", "width"}, .max_rank = 3,

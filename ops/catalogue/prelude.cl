@@ -73,30 +73,3 @@ DEVICE REAL team_reduce(LOCAL REAL *shared, int lanes, REAL value, int largest) 
     BARRIER();
     return result;
 }
-
-/* Stores `bits`, or adds their value, by compare-and-swap on the word that holds the element. */
-DEVICE void put_atomically(GLOBAL STORED(DTYPE) * buffer, i64 place, STORED(DTYPE) bits, int adds) {
-#if CAT(DTYPE, _is_8_bytes)
-#define SWAP SWAP_64
-    typedef u64 word;
-#else
-#define SWAP SWAP_32
-    typedef u32 word;
-#endif
-    enum { PER_WORD = sizeof(word) / sizeof(STORED(DTYPE)) };
-    union {
-        word whole;
-        STORED(DTYPE) part[PER_WORD];
-    } cell;
-    GLOBAL word *at = (GLOBAL word *)buffer + place / PER_WORD;
-    word seen = 0, expected; /* a wrong guess costs one more round */
-#ifdef PLAIN_ACCESS_MAY_RACE
-    seen = *at;
-#endif
-    do {
-        cell.whole = expected = seen;
-        cell.part[place % PER_WORD] =
-            adds ? STORE(DTYPE, VALUE(cell.part[place % PER_WORD]) + VALUE(bits)) : bits;
-        seen = SWAP(at, expected, cell.whole);
-    } while (seen != expected);
-}

@@ -136,6 +136,7 @@ typedef struct sd_builtin {
     const char *scratch;   /* optional expression, in bytes */
     const char *arguments; /* optional: a JSON list of a spec's arguments */
     sd_kernel_step step[4];
+    bool uses_atomics;
 } sd_builtin;
 
 /* What a size stands for in a neural network, and so which values the scale `model` gives it. */

@@ -13,12 +13,15 @@ void sd_cuda_read_signature(const char *mangled, sd_kernel *kernel);
 
 /* Loads NVRTC, and gives "13.0". */
 sd_status sd_nvrtc_version(sd_word *version, sd_error *err);
+/* These two follow that. */
+const char *sd_nvrtc_path(void);
+sd_status sd_nvrtc_check_architecture(int architecture, sd_error *err);
 
 /* For sd_cuda_compile. `text` is the source with the probe appended, and `names` lists each entry
  * and its signature as C++ expressions. */
 sd_status sd_nvrtc_compile(const sd_source *source, const char *text, char *const *names,
-                           int architecture, sd_text *result, sd_error *err);
+                           const char *architecture, sd_text *result, sd_error *err);
 sd_status sd_nvcc_compile(const sd_source *source, const char *text, char *const *names,
-                          int architecture, sd_text *result, sd_error *err);
+                          const char *architecture, sd_text *result, sd_error *err);
 
 #endif

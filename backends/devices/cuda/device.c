@@ -1,10 +1,12 @@
 /* CUDA devices, in the primary context and on the default stream, which frameworks share. */
 #include "backends/devices/cuda/compile.h"
 #include "backends/devices/cuda/driver.h"
+#include "backends/devices/pages.h"
 
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
+#include <unistd.h>
 
 extern const sd_backend sd_cuda_backend;
 
@@ -36,6 +38,9 @@ static int describe(int index, sd_device_info *info) {
     sd_cu.device_name(info->name, sizeof info->name, id);
     snprintf(info->driver, sizeof info->driver, "CUDA %d.%d", version / 1000, version % 1000 / 10);
     snprintf(info->pool, sizeof info->pool, "pci:%d", attribute(id, SD_CU_DEVICE_PCI_BUS));
+    info->is_exclusive = attribute(id, SD_CU_DEVICE_COMPUTE_MODE) == SD_CU_MODE_EXCLUSIVE_PROCESS;
+    info->is_integrated = attribute(id, SD_CU_DEVICE_INTEGRATED);
+    if (info->is_integrated) snprintf(info->pool, sizeof info->pool, "host");
     return id;
 }
 
@@ -53,6 +58,17 @@ static sd_status open_device(int index, sd_device **opened, sd_error *err) {
     SD_TRY(sd_cu_load(err));
     device.id = describe(index, &device.base.info);
     int code = sd_cu.retain_context(&device.base.context, device.id);
+    /* The driver takes a moment to free the context of a worker that was killed. */
+    for (int tries = 0; code == SD_CU_DEVICE_UNAVAILABLE && tries < 20; tries++) {
+        usleep(100000);
+        code = sd_cu.retain_context(&device.base.context, device.id);
+    }
+    if (code == SD_CU_DEVICE_UNAVAILABLE && device.base.info.is_exclusive)
+        return sd_fail(
+            err, SD_UNAVAILABLE,
+            "%s admits one process at a time, and another has it. Leave out --jobs; and "
+            "if a Python that has used the GPU calls strideck, use `strideck run` instead",
+            device.base.info.name);
     if (code == 0) code = sd_cu.set_context(device.base.context);
     if (code) return sd_cu_fail(err, SD_UNAVAILABLE, device.base.info.name, code);
     *opened = &device.base;
@@ -60,7 +76,8 @@ static sd_status open_device(int index, sd_device **opened, sd_error *err) {
 }
 
 static int64_t free_memory(sd_device *device) {
-    (void)device;
+    /* There the driver leaves out the page cache, which the system would give up. */
+    if (device->info.is_integrated) return sd_pages_free_memory(device);
     size_t spare = 0, total = 0;
     sd_cu.memory_info(&spare, &total);
     return (int64_t)spare;
@@ -69,6 +86,10 @@ static int64_t free_memory(sd_device *device) {
 /* Once a kernel has faulted, every call fails. */
 static sd_status outcome(int code, sd_error *err) {
     if (code == SD_CU_OUT_OF_MEMORY) return sd_fail(err, SD_SKIP, "the device ran out of memory");
+    if (code == SD_CU_ECC_UNCORRECTABLE || code == SD_CU_NVLINK_UNCORRECTABLE)
+        return sd_cu_fail(err, SD_UNAVAILABLE, "the GPU's hardware failed, not the kernel", code);
+    if (code == SD_CU_LAUNCH_TIMEOUT)
+        return sd_cu_fail(err, SD_WATCHDOG, "the display's watchdog ended the kernel", code);
     return code ? sd_cu_fail(err, SD_DEVICE_LOST, "the kernel faulted", code) : SD_OK;
 }
 

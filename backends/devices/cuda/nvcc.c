@@ -22,13 +22,13 @@ static sd_status write_unit(const char *path, const sd_source *source, const cha
     return status;
 }
 
-static sd_status run_nvcc(const sd_source *source, int architecture, const char *phase,
+static sd_status run_nvcc(const sd_source *source, const char *architecture, const char *phase,
                           const char *from, const char *to, sd_error *err) {
     sd_words command = {0};
     sd_compiler_add(&command, SD_CUDA);
     SD_WORDS_ADD(&command, phase, from, "-o", to, "-w", "-I");
     sd_words_take(&command, sd_path_folder(source->path));
-    sd_words_take(&command, sd_format("-arch=sm_%d", architecture));
+    sd_words_take(&command, sd_format("-arch=%s", architecture));
     for (int i = 0; i < source->option_count; i++) SD_WORDS_ADD(&command, source->option[i]);
     const sd_status status = sd_compiler_run(&command, NULL, err);
     if (status == SD_BAD_INPUT)
@@ -51,7 +51,7 @@ static sd_status add_names(const char *ptx, char *const *names, sd_text *result,
 }
 
 sd_status sd_nvcc_compile(const sd_source *source, const char *text, char *const *names,
-                          int architecture, sd_text *result, sd_error *err) {
+                          const char *architecture, sd_text *result, sd_error *err) {
     char *folder = sd_scratch_folder();
     if (!folder) return sd_fail(err, SD_UNAVAILABLE, "nvcc needs a temporary folder: set TMPDIR");
     char *unit = sd_format("%s/unit.cu", folder), *ptx_path = sd_format("%s/unit.ptx", folder);

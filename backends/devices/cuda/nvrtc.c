@@ -1,16 +1,18 @@
 #include "backends/devices/cuda/compile.h"
 #include "backends/devices/cuda/driver.h"
+#include "backends/devices/cuda/nvrtc_search.h"
 #include "ops/base/file.h"
 
 #include <dlfcn.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
-#include <unistd.h>
 
 /* clang-format off */
 #define FUNCTIONS(X)                                                                               \
     X(version, "nvrtcVersion", int *, int *)                                                       \
+    X(architecture_count, "nvrtcGetNumSupportedArchs", int *)                                      \
+    X(architectures, "nvrtcGetSupportedArchs", int *)                                              \
     X(create, "nvrtcCreateProgram", void **, const char *, const char *, int,                      \
       const char *const *, const char *const *)                                                    \
     X(destroy, "nvrtcDestroyProgram", void **)                                                     \
@@ -25,36 +27,15 @@
 
 static struct { FUNCTIONS(SD_API_FIELD) } nvrtc;
 
-static const char *const toolkits[] = {"CUDA_HOME", "CUDA_PATH", NULL};
-
-static const char *toolkit_folder(int i) {
-    const char *folder = toolkits[i] ? getenv(toolkits[i]) : "/usr/local/cuda";
-    return folder ? folder : "";
-}
-
-static void *open_library(void) {
-    static const char *const names[] = {"libnvrtc.so", "libnvrtc.so.13", "libnvrtc.so.12",
-                                        "libnvrtc.so.11.2"};
-    void *library = NULL;
-    for (int i = -1; i < SD_COUNT(toolkits) && !library; i++) {
-        for (int n = 0; n < SD_COUNT(names) && !library; n++) {
-            char *path =
-                i < 0 ? sd_strdup(names[n]) : sd_format("%s/lib64/%s", toolkit_folder(i), names[n]);
-            library = dlopen(path, RTLD_NOW);
-            free(path);
-        }
-    }
-    return library;
-}
-
 sd_status sd_nvrtc_version(sd_word *version, sd_error *err) {
     static const char *const symbols[] = {FUNCTIONS(SD_API_SYMBOL)};
     if (!nvrtc.cubin) {
-        void *library = open_library();
+        void *library = sd_nvrtc_open();
         if (!library || sd_load_symbols(library, symbols, SD_COUNT(symbols), &nvrtc))
             return sd_fail(err, SD_UNAVAILABLE,
                            "NVRTC (libnvrtc.so, 11.2 or later) is missing: install the CUDA "
-                           "Toolkit, or set CUDA_HOME");
+                           "Toolkit and name it in CUDA_HOME, or run `pip install "
+                           "nvidia-cuda-nvrtc nvidia-cuda-runtime`");
     }
     int major = 0, minor = 0;
     nvrtc.version(&major, &minor);
@@ -62,29 +43,33 @@ sd_status sd_nvrtc_version(sd_word *version, sd_error *err) {
     return SD_OK;
 }
 
-/* Where cuda_fp16.h is: beside NVRTC's own folder, or in a Toolkit. The caller frees it. */
-static char *include_folder(void) {
+const char *sd_nvrtc_path(void) {
     Dl_info loaded = {0};
     void *symbol;
     memcpy(&symbol, &nvrtc.version, sizeof symbol);
-    char *library = dladdr(symbol, &loaded) ? realpath(loaded.dli_fname, NULL) : NULL;
-    char *folder = library ? sd_path_beside(library, "../include") : sd_strdup("");
-    free(library);
-    for (int i = 0; i < SD_COUNT(toolkits); i++) {
-        char *header = sd_format("%s/cuda_fp16.h", folder);
-        const bool found = access(header, R_OK) == 0;
-        free(header);
-        if (found) break;
-        free(folder);
-        folder = sd_format("%s/include", toolkit_folder(i));
-    }
-    return folder;
+    return dladdr(symbol, &loaded) ? loaded.dli_fname : "";
 }
 
-static int compile_with_options(void *program, const sd_source *source, int architecture) {
-    char *toolkit = include_folder(), *folder = sd_path_folder(source->path);
+sd_status sd_nvrtc_check_architecture(int architecture, sd_error *err) {
+    int count = 0, known[256];
+    if (nvrtc.architecture_count(&count) || count < 1 || count > SD_COUNT(known) ||
+        nvrtc.architectures(known))
+        return SD_OK;
+    for (int i = 0; i < count; i++)
+        if (known[i] == architecture) return SD_OK;
+    return sd_fail(
+        err, SD_UNAVAILABLE,
+        "this GPU is sm_%d, and %s compiles for sm_%d to sm_%d: install %s CUDA Toolkit, "
+        "and name it in CUDA_HOME",
+        architecture, sd_nvrtc_path(), known[0], known[count - 1],
+        architecture < known[0] ? "an older" : "a newer");
+}
+
+static int compile_with_options(void *program, const sd_source *source, const char *architecture) {
+    char *toolkit = sd_nvrtc_include_folder(sd_nvrtc_path()),
+         *folder = sd_path_folder(source->path);
     char *own[] = {sd_format("-I%s", folder), sd_format("-I%s", toolkit),
-                   sd_format("-I%s/cccl", toolkit), sd_format("-arch=sm_%d", architecture)};
+                   sd_format("-I%s/cccl", toolkit), sd_format("-arch=%s", architecture)};
     const char *options[1 + SD_MAX_OPTIONS + SD_COUNT(own)];
     int count = 0;
     options[count++] = "-w"; /* the log is shown only for an error, which warnings would bury */
@@ -112,14 +97,15 @@ static sd_status fail_with_log(void *program, const sd_source *source, sd_error 
         strstr(log, "open source file")
             ? "NVRTC has no host headers: if this is one, add \"compiler\": \"nvcc\" to the spec.\n"
             : "";
-    const bool old_toolkit = strstr(log, "invalid value for --gpu-architecture");
+    const bool is_the_toolkit =
+        strstr(log, "invalid value for --gpu-architecture") || strstr(log, "nvrtc-builtins");
     sd_error_set(err, "%s does not compile:\n%s%s", source->path, hint, log);
     free(log);
-    return old_toolkit ? SD_UNAVAILABLE : SD_BAD_INPUT;
+    return is_the_toolkit ? SD_UNAVAILABLE : SD_BAD_INPUT;
 }
 
 sd_status sd_nvrtc_compile(const sd_source *source, const char *text, char *const *names,
-                           int architecture, sd_text *result, sd_error *err) {
+                           const char *architecture, sd_text *result, sd_error *err) {
     /* The one host header that nearly every kernel includes. */
     static const char integers[] =
         "#pragma once\ntypedef signed char int8_t; typedef unsigned char uint8_t;\n"

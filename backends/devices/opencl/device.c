@@ -35,6 +35,7 @@ static void describe_language(cl_device_id id, sd_device_info *info) {
     QUERY(id, MAX_SUB_GROUPS, sub_groups);
     QUERY(id, HAS_UNEVEN_GROUPS, uneven);
     info->lacks_f16 = !strstr(extensions, "cl_khr_fp16");
+    info->lacks_64_bit_atomics = !strstr(extensions, "cl_khr_int64_base_atomics");
     info->lacks_subgroups = !strstr(extensions, "_subgroups") && sub_groups == 0;
     info->uneven_groups_standard = strncmp(version, "OpenCL 2.", 9) == 0 ? 20 : uneven ? 30 : 0;
     free(extensions);
@@ -43,13 +44,16 @@ static void describe_language(cl_device_id id, sd_device_info *info) {
 static void describe(cl_device_id id, int index, sd_device_info *info) {
     cl_device_type type = 0;
     cl_ulong memory = 0, largest = 0;
-    cl_device_fp_config f64 = 0;
+    cl_device_fp_config f64 = 0, f32 = 0;
+    cl_bool is_unified = CL_FALSE;
 
     char name[1024] = "", driver[1024] = "";
     QUERY(id, CL_DEVICE_TYPE, type);
     QUERY(id, CL_DEVICE_GLOBAL_MEM_SIZE, memory);
     QUERY(id, CL_DEVICE_MAX_MEM_ALLOC_SIZE, largest);
     QUERY(id, CL_DEVICE_DOUBLE_FP_CONFIG, f64);
+    QUERY(id, CL_DEVICE_SINGLE_FP_CONFIG, f32);
+    QUERY(id, CL_DEVICE_HOST_UNIFIED_MEMORY, is_unified);
 
     QUERY(id, CL_DEVICE_NAME, name);
     QUERY(id, CL_DRIVER_VERSION, driver);
@@ -62,6 +66,8 @@ static void describe(cl_device_id id, int index, sd_device_info *info) {
                              (int64_t)largest,
                              has_svm(id) ? 1 : sub_buffer_align(id),
                              is_cpu && has_svm(id)};
+    info->flushes_f32 = !(f32 & CL_FP_DENORM);
+    info->is_integrated = is_unified && !is_cpu;
     describe_language(id, info);
     sd_copy_text(info->name, sizeof info->name, name);
     sd_copy_text(info->driver, sizeof info->driver, driver);
@@ -69,7 +75,7 @@ static void describe(cl_device_id id, int index, sd_device_info *info) {
     /* CUDA names its pools by PCI bus too, so both know when they share a GPU. */
     enum { PCI_BUS_ID_NV = 0x4008 };
     cl_uint bus = 0;
-    if (is_cpu)
+    if (is_cpu || is_unified)
         snprintf(info->pool, sizeof info->pool, "host");
     else if (QUERY(id, PCI_BUS_ID_NV, bus) == CL_SUCCESS)
         snprintf(info->pool, sizeof info->pool, "pci:%u", bus);
@@ -124,7 +130,9 @@ static sd_status open_device(int index, sd_device **opened, sd_error *err) {
 }
 
 static int64_t free_memory(sd_device *device) {
-    return device->info.is_cpu ? sd_pages_free_memory(device) : device->info.memory;
+    if (!device->info.is_cpu && !device->info.is_integrated) return device->info.memory;
+    const int64_t spare = sd_pages_free_memory(device);
+    return SD_MIN(spare, device->info.memory);
 }
 
 /* A CPU device may accept any host address as an SVM pointer, though OpenCL does not promise it. */

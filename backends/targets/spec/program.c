@@ -6,11 +6,13 @@
 #include <stdlib.h>
 
 /* Clears `*is_known` if a spread cannot be evaluated, which planning the call will report. */
-static uint64_t hash_spreads(uint64_t hash, const sd_arg *arg, const sd_call *call, bool *is_known) {
+static uint64_t hash_spreads(uint64_t hash, const sd_arg *arg, const sd_call *call,
+                             bool *is_known) {
     const int count = sd_arg_count(arg, call);
     *is_known &= count >= 0;
     if (arg->is_spread) hash = sd_hash(hash, (uint64_t)count);
-    for (int i = 0; i < arg->field_count; i++) hash = hash_spreads(hash, &arg->field[i], call, is_known);
+    for (int i = 0; i < arg->field_count; i++)
+        hash = hash_spreads(hash, &arg->field[i], call, is_known);
     return hash;
 }
 
@@ -21,14 +23,15 @@ uint64_t sd_spec_variant(const sd_spec *spec, const sd_call *call) {
         variant = sd_hash(variant, call->tensor[o].dtype);
     for (int i = 0; i < spec->launch_count && spec->has_spreads; i++) {
         if (!sd_launch_is_wanted(&spec->launch[i], call)) continue;
-        variant = hash_spreads(sd_hash(variant, (uint64_t)i), &spec->launch[i].args, call, &is_known);
+        variant =
+            hash_spreads(sd_hash(variant, (uint64_t)i), &spec->launch[i].args, call, &is_known);
         is_known &= sd_arg_size(&spec->launch[i].args, call) <= 2 * SD_LARGEST_STRUCT;
     }
     return is_known ? variant | 1 : 0;
 }
 
-static sd_status check_signatures(const sd_spec *spec, const sd_call *call, const sd_kernel *kernels,
-                                  bool for_cuda, sd_error *err) {
+static sd_status check_signatures(const sd_spec *spec, const sd_call *call,
+                                  const sd_kernel *kernels, bool for_cuda, sd_error *err) {
     for (int i = 0; i < spec->launch_count; i++)
         SD_TRY(sd_spec_check_signature(spec, &spec->launch[i], call,
                                        &kernels[spec->launch[i].entry], for_cuda, err));
@@ -39,7 +42,8 @@ static sd_status build_call(const sd_spec *spec, const sd_device *device, const 
                             bool wraps, sd_program *program, sd_error *err) {
     program->owns_kernels = true;
     program->kernels = sd_alloc(1, sizeof(sd_kernel));
-    SD_TRY(sd_call_build(spec, call, device->info.architecture, wraps, true, program->kernels, err));
+    SD_TRY(
+        sd_call_build(spec, call, device->info.architecture, wraps, true, program->kernels, err));
     return check_signatures(spec, call, program->kernels, false, err);
 }
 
@@ -81,6 +85,9 @@ static sd_status check_device(const sd_spec *spec, const sd_device_info *device,
     for (int o = sd_operand_count(call->op) - 1; o >= 0; o--)
         if (call->tensor[o].dtype == SD_F64 && !device->has_f64)
             return sd_fail(err, SD_SKIP, "the device has no f64");
+    if (spec->target.is_builtin && call->op->builtin.uses_atomics &&
+        sd_itemsize(call->dtype) == 8 && device->lacks_64_bit_atomics)
+        return sd_fail(err, SD_SKIP, "the device has no 64-bit atomics");
     if (spec->language == SD_OPENCL && !device->uneven_groups_standard &&
         sd_plan_has_uneven_groups(plan))
         return sd_fail(err, SD_SKIP,
@@ -140,7 +147,8 @@ static sd_status compile_cuda_kernels(const sd_spec *spec, int architecture, con
 sd_status sd_spec_compile_part(const sd_spec *spec, const sd_device_info *device,
                                const sd_call *call, bool unoptimised, int part, sd_error *err) {
     sd_linkable *linkable = sd_alloc(1, sizeof *linkable);
-    sd_status status = sd_call_linkable(spec, call, device->architecture, unoptimised, linkable, err);
+    sd_status status =
+        sd_call_linkable(spec, call, device->architecture, unoptimised, linkable, err);
     if (status == SD_OK) status = sd_unit_compile(&linkable->unit[part], err);
     sd_linkable_free(linkable);
     free(linkable);

@@ -1,6 +1,7 @@
 """`compare` takes functions as people have them, and answers in their terms."""
 
 import importlib.util
+import operator
 import os
 import re
 import subprocess
@@ -230,3 +231,9 @@ def test_a_later_sweep_starts_warm_and_still_sees_a_changed_environment(monkeypa
     monkeypatch.setenv("FACTOR", "3")
     assert failure_of(kernel, lambda x: x * 2, example).report["findings"]
     assert server.poll() is not None
+
+
+def test_the_compilers_that_are_kept_off_the_clock_still_have_their_names():
+    for module, path in strideck._clock._COMPILERS + strideck._clock._TRIALS:
+        if importlib.util.find_spec(module.partition(".")[0]):
+            assert callable(operator.attrgetter(path)(importlib.import_module(module)))

@@ -147,7 +147,7 @@ static void add_job(sd_sweep *sweep, const sd_target *target, const sd_device_in
     *job = (sd_job){target,
                     device,
                     {&target->contract, target->contract.dtypes & f->dtypes,
-                     features_for(target, f), seed_for(sweep, device)},
+                     features_for(target, f), seed_for(sweep, device), device->flushes_f32},
                     .memory_lock = lock_for(sweep, device),
                     &sweep->progress,
                     .baseline = sweep->options.baseline,
@@ -238,7 +238,8 @@ sd_status sd_sweep_plan(sd_sweep *sweep, char *const *origins, int count, sd_err
     sd_status status = read_filters(sweep, &f, err);
     if (status == SD_OK) {
         status = find_devices(sweep, &f, err);
-        if (sweep->options.dry_run) status = sd_devices_imagine_cuda(backends, &sweep->devices, status);
+        if (sweep->options.dry_run)
+            status = sd_devices_imagine_cuda(backends, &sweep->devices, status);
     }
     if (status == SD_OK) status = make_jobs(sweep, &f, err);
     if (status == SD_OK) status = check_traceable(sweep, err);

@@ -151,6 +151,8 @@ static sd_status first_failure(sd_sweep *sweep, sd_error *err) {
 /* No GPU stays idle for want of a core. */
 static int default_workers(const sd_sweep *sweep, int cores) {
     int gpus = 0;
+    for (int i = 0; i < sweep->job_count; i++)
+        if (sweep->job[i].device->is_exclusive) return 1;
     for (int d = 0; d < sweep->devices.count; d++) gpus += !sweep->devices.item[d].is_cpu;
     return SD_MAX(SD_MIN(cores, SD_MAX(MOST_DEFAULT_WORKERS, 2 * gpus)), gpus);
 }

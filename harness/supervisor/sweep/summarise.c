@@ -16,6 +16,7 @@ cJSON *sd_device_json(const sd_device_info *device) {
     sd_json_set_text(json, "driver", device->driver);
     sd_json_set_text(json, "kind", device->is_cpu ? "cpu" : "gpu");
     sd_json_set_int(json, "memory", device->memory);
+    if (device->flushes_f32) cJSON_AddTrueToObject(json, "ftz");
     return json;
 }
 

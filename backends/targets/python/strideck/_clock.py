@@ -7,16 +7,21 @@ import sys
 import threading
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
+from importlib.abc import Loader, MetaPathFinder
+from importlib.machinery import ModuleSpec
+from types import ModuleType
 from typing import Any
 
-# Where each framework compiles: a module, and the path of an attribute in it.
+# Where each framework compiles: a module, and the path of an attribute in it. A version that lacks
+# one still works, with that step timed. The private ones have no public hook that also ends on an error.
 _COMPILERS = [
     ("triton.runtime.jit", "JITFunction._do_compile"),
     ("triton.compiler.compiler", "compile"),
-    ("triton.compiler.compiler", "CompiledKernel._init_handles"),
+    ("triton.runtime.build", "compile_module_from_src"),
     ("cupy.cuda.compiler", "_compile_module_with_cache"),
     ("torch._dynamo.convert_frame", "_compile"),
-    ("torch.utils.cpp_extension", "_jit_compile"),
+    ("torch.utils.cpp_extension", "load"),
+    ("torch.utils.cpp_extension", "load_inline"),
     ("numba.core.compiler", "compile_extra"),
     ("subprocess", "Popen.wait"),
     ("subprocess", "Popen.communicate"),
@@ -41,12 +46,14 @@ def untimed() -> Iterator[None]:
         yield
         return
     _depth += 1
-    _set_running(False)
+    if _depth == 1:
+        _set_running(False)
     try:
         yield
     finally:
         _depth -= 1
-        restart()
+        if _depth == 0:
+            _set_running(True)
 
 
 def _restarting(function: Callable[..., Any]) -> Callable[..., Any]:
@@ -60,11 +67,46 @@ def _restarting(function: Callable[..., Any]) -> Callable[..., Any]:
 
 def _wrap_in(module: str) -> None:
     for places, wrap in ((_COMPILERS, untimed()), (_TRIALS, _restarting)):
-        for path in (path for name, path in places if name == module):
+        for path in (path for name, path in places if name == module and name in sys.modules):
             holder, _, name = path.rpartition(".")
             owner = getattr(sys.modules[module], holder, None) if holder else sys.modules[module]
             if hasattr(owner, name):
                 setattr(owner, name, wrap(getattr(owner, name)))
+
+
+class _UntimedLoader(Loader):
+    """Stands in for a module's loader until the module's code starts."""
+
+    def __init__(self, loader: Any) -> None:
+        self._loader = loader
+
+    def __getattr__(self, name: str) -> Any:
+        return getattr(self._loader, name)
+
+    def create_module(self, spec: ModuleSpec) -> Any:
+        with untimed():
+            return self._loader.create_module(spec)
+
+    def exec_module(self, module: ModuleType) -> None:
+        module.__loader__ = self._loader
+        if module.__spec__:
+            module.__spec__.loader = self._loader
+        name = module.__name__
+        with untimed():
+            self._loader.exec_module(module)
+            _wrap_in(name)
+
+
+class _UntimedFinder(MetaPathFinder):
+    def find_spec(self, name: str, path: Any, target: Any = None) -> ModuleSpec | None:
+        with untimed():
+            for finder in sys.meta_path[sys.meta_path.index(self) + 1 :]:
+                spec = hasattr(finder, "find_spec") and finder.find_spec(name, path, target)
+                if spec:
+                    if hasattr(spec.loader, "exec_module"):
+                        spec.loader = _UntimedLoader(spec.loader)
+                    return spec
+        return None
 
 
 def install(set_running: Callable[[bool], object]) -> None:
@@ -72,17 +114,4 @@ def install(set_running: Callable[[bool], object]) -> None:
     _set_running = set_running
     for module in {name for name, _ in _COMPILERS + _TRIALS} & set(sys.modules):
         _wrap_in(module)
-
-    # Every first import passes through here, whether by a statement, importlib or C.
-    machinery: Any = sys.modules["_frozen_importlib"]
-    find_and_load = machinery._find_and_load
-
-    def find_and_load_untimed(name: str, importer: Any) -> Any:
-        if name in sys.modules:
-            return find_and_load(name, importer)
-        with untimed():
-            module = find_and_load(name, importer)
-            _wrap_in(name)
-        return module
-
-    machinery._find_and_load = find_and_load_untimed
+    sys.meta_path.insert(0, _UntimedFinder())

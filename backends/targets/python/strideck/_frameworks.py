@@ -49,8 +49,14 @@ def require(module: str, package: str | None = None) -> Any:
         ) from error
 
 
+def torch_has_cuda() -> bool:
+    """A build for ROCm calls AMD's GPUs "cuda" too."""
+    torch = require("torch")
+    return bool(torch.cuda.is_available()) and not torch.version.hip
+
+
 def require_gpu() -> None:
-    if not require("torch").cuda.is_available():
+    if not torch_has_cuda():
         raise Unavailable("its Triton kernels need an NVIDIA GPU, and torch sees none")
 
 
@@ -151,14 +157,14 @@ class Torch(Framework):
         self._prototype_of = functools.cache(self._prototype)
 
     def default_backend(self) -> str:
-        return "cuda" if self.module.cuda.is_available() else "cpu"
+        return "cuda" if torch_has_cuda() else "cpu"
 
     def _prototype(self, dtype: str, device: int) -> Any:
         torch = self.module
         if not hasattr(torch, DTYPES[dtype]):
             raise Skip(f"this version of torch has no {dtype}")
         if device != HOST:
-            if not torch.cuda.is_available():
+            if not torch_has_cuda():
                 raise Skip("this build of torch cannot use the GPU")
             torch.cuda.set_device(device)
         place = torch.device("cpu") if device == HOST else torch.device("cuda", device)

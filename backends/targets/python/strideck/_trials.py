@@ -21,6 +21,7 @@ _fatal: list[int] = []
 _is_child = False
 _count = 0
 _deaths = 0
+_seconds_left = 0.0  # of a timer that is suspended
 
 
 class Fatal(Exception):
@@ -41,7 +42,10 @@ def outlive_the_kernel() -> None:
 
 
 def _set_timer(is_running: bool) -> None:
-    signal.setitimer(signal.ITIMER_REAL, _SECONDS * (is_running and _running.value != 0))
+    global _seconds_left
+    seconds = (_seconds_left or _SECONDS) if is_running and _running.value else 0
+    left, _ = signal.setitimer(signal.ITIMER_REAL, seconds)
+    _seconds_left = 0 if is_running else left
 
 
 def begin_target() -> None:

@@ -9,7 +9,7 @@ from typing import Any, ClassVar
 import numpy as np
 from numpy.typing import NDArray
 
-from .._frameworks import DTYPES, numpy_dtype, require
+from .._frameworks import DTYPES, Unavailable, numpy_dtype, require, torch_has_cuda
 
 Array = NDArray[Any]
 
@@ -128,6 +128,11 @@ class Torch(Library):
         return super().dtype(tensor)
 
     def is_on_gpu(self, tensor: Any) -> bool:
+        if tensor.device.type != "cpu" and not (tensor.is_cuda and torch_has_cuda()):
+            raise Unavailable(
+                f"the example is on {tensor.device}, which is no NVIDIA GPU. Give it on the CPU, "
+                "with a function that moves its arguments to that device and its results back"
+            )
         return bool(tensor.is_cuda)
 
     def values(self, tensor: Any) -> Array:

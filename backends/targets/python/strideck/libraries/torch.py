@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from typing import Any
 
-from .._frameworks import require
+from .._frameworks import require, torch_has_cuda
 from .._target import Target
 from ._adapter import FLOATS, SIGNED, Adapter, Convention, rounds_partial_results
 
@@ -208,7 +208,7 @@ def add_ops(a: Adapter) -> None:
 def targets() -> list[Target]:
     torch = require("torch")
     a = Adapter("torch", "torch", PREAMBLE, torch.__version__)
-    backend = "cuda" if torch.cuda.is_available() else "cpu"
+    backend = "cuda" if torch_has_cuda() else "cpu"
     # Where the backends differ, those dtypes run only on the one that torch uses by default.
     for op in {op for conventions in _CONVENTIONS.values() for op in conventions}:
         on_cuda, on_cpu = (_CONVENTIONS[each].get(op, {}) for each in ("cuda", "cpu"))
