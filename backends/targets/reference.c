@@ -24,7 +24,9 @@ static sd_status run_reference(const sd_target *target, sd_device *device,
     for (int o = 0; o < count; o++) {
         const sd_tensor *tensor = &call->tensor[o];
         const int size = sd_itemsize(tensor->dtype);
-        start[o] = invocation->operand[o].buffer->address + invocation->operand[o].at;
+        start[o] = tensor->absent
+                       ? NULL
+                       : invocation->operand[o].buffer->address + invocation->operand[o].at;
         eval.value[o] = sd_alloc((size_t)tensor->numel, sizeof(sd_value));
         eval.bound[o] = sd_alloc((size_t)tensor->numel, sizeof(double));
         sd_tensor_places(tensor, places[o] = sd_alloc((size_t)tensor->numel, sizeof(int64_t)));

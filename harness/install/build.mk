@@ -4,7 +4,7 @@ VERSION := $(shell sed -n 's/.*define SD_VERSION "\(.*\)"/\1/p' reports/report.h
 INSTALLER = BUILD="$(BUILD)" VERSION=$(VERSION) PREFIX="$(PREFIX)" DESTDIR="$(DESTDIR)" \
             harness/install/install.sh
 
-.PHONY: install install-header uninstall dist test-install
+.PHONY: install install-header uninstall dist wheel test-install
 install: all
 	@$(INSTALLER) all
 
@@ -17,6 +17,9 @@ uninstall:
 dist:
 	@mkdir -p $(BUILD)
 	@harness/install/dist.sh $(VERSION) $(BUILD)/strideck-$(VERSION).tar.gz
+
+wheel:
+	@harness/install/wheel.sh $(BUILD)/wheels
 
 test-install:
 	harness/install/test.sh

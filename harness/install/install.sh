@@ -65,8 +65,7 @@ install_program() {
 
 install_documents() {
     install -D -m 644 -t "$schemas" backends/targets/spec/spec.schema.json reports/report.schema.json
-    for file in README.md ops/README.md cases/README.md backends/README.md backends/targets/*/README.md \
-        reports/README.md reports/screenshot.png harness/*.md harness/bench/README.md; do
+    for file in README.md reports/screenshot.png $(find ops cases backends reports harness -name '*.md'); do
         install -D -m 644 "$file" "$manual/$file"
     done
     generate "$pkgconfig" print_pkgconfig

@@ -19,7 +19,7 @@ step "make dist, and make install from that without git"
 mkdir -p "$work"/{source,no-git,elsewhere}
 quietly make dist BUILD="$work"
 tar -xf "$work"/strideck-*.tar.gz -C "$work/source" --strip-components 1
-cp backends/targets/plugin/examples/host.c "$work/elsewhere"
+cp backends/targets/plugin/examples/host.c cases/corpus/cuda/gather_dense_source/fix.* "$work/elsewhere"
 cd "$work/source"
 ln -s /bin/false "$work/no-git/git"
 PATH=$work/no-git:$PATH quietly make install PREFIX="$prefix"
@@ -34,10 +34,18 @@ quietly make uninstall PREFIX=/usr DESTDIR="$work/stage"
 quietly make install-header PREFIX=/usr DESTDIR="$work/stage"
 cmp backends/targets/plugin/strideck_plugin.h "$work/stage/usr/include/strideck_plugin.h"
 
-step "pip install of a wheel"
-quietly "$python" -m venv --system-site-packages "$work/wheel"
-quietly "$work/wheel/bin/pip" wheel . --wheel-dir "$work"
-quietly "$work/wheel/bin/pip" install "$work"/strideck-*.whl
+step "make wheel, and pip install of that into a clean environment"
+quietly make wheel
+quietly "$python" -m venv "$work/wheel"
+quietly "$work/wheel/bin/pip" install --only-binary :all: build/wheels/strideck-*manylinux*.whl
+for binary in "$work"/wheel/lib/*/site-packages/strideck/bin/*; do
+    says strideck.libs/libcjson ldd "$binary"
+done
+
+step "pip install -e"
+quietly "$python" -m venv --system-site-packages --without-pip "$work/editable"
+quietly "$work/wheel/bin/pip" --python "$work/editable/bin/python" install --editable .
+(cd "$work/elsewhere" && says numpy.out "$work/editable/bin/strideck" list targets numpy)
 
 step "pip install of a git URL"
 quietly git init .
@@ -73,6 +81,17 @@ for place in "$prefix" "$work/wheel" "$work/git"; do
     quietly python3 -m json.tool "$place/share/strideck/report.schema.json"
     quietly python3 -m json.tool "$place/share/strideck/spec.schema.json"
 done
+
+step "compare and a CUDA dry run from the wheel, with no compiler"
+says "passed 20" env PATH="$work/wheel/bin" python3 -c "
+import numpy, strideck
+report = strideck.compare(lambda x: x + x, lambda x: 2 * x, (numpy.ones((3, 4), 'f'),), scale='small', cases=20)
+print('passed', report['summary']['passed'])"
+if says "found   nvrtc" strideck doctor || [ -n "${CI:-}" ]; then
+    says "the arguments fit" env PATH="$work/wheel/bin" STRIDECK_CACHE="$work/cache" strideck run fix.json --dry-run
+else
+    echo "  Skipped the dry run: NVRTC is missing"
+fi
 
 step "a plugin, built with pkg-config"
 PKG_CONFIG_PATH=$prefix/lib/pkgconfig pkg-config --cflags strideck |

@@ -68,10 +68,10 @@ Test(unseen, a_parameter_equals_the_number_that_it_was_written_as) {
 }
 
 Test(unseen, a_shape_past_the_limit_is_refused_for_that) {
-    write_file("t.py", OWN("[9000000]", "name='vast'"));
+    write_file("t.py", OWN("[2000000000]", "name='vast'"));
     const outcome result = strideck("run t.py" FEW);
     expect_status(result, 2);
-    expect_output(result, "more than the limit of 8,388,608 elements");
+    expect_output(result, "more than the limit of 1,073,741,824 elements");
 }
 
 Test(unseen, check_refuses_a_patched_setting_but_not_one_that_the_file_makes) {

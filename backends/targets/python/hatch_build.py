@@ -34,6 +34,8 @@ class MakeHook(BuildHookInterface[Any]):
         if version == "editable":  # the package then finds the checkout's build/
             return
         build_data["force_include"][f"{prefix}/include"] = "strideck/include"
+        if license_file := os.environ.get("STRIDECK_CJSON_LICENSE"):  # of a wheel that bundles it
+            build_data["extra_metadata"][license_file] = "cJSON-LICENSE"
         for name in ("strideck", "libstrideck.so"):
             build_data["force_include"][f"{prefix}/lib/strideck/{name}"] = f"strideck/bin/{name}"
 

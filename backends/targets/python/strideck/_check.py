@@ -100,7 +100,10 @@ def sweep(origins: list[str], options: dict[str, Any]) -> dict[str, Any]:
             raise RuntimeError(said)
         found = dict(json.loads(report.read_text()))
     if run.returncode == _FOUND_FAULTS:
-        failure = AssertionError(said)
+        new = [f for f in found["findings"] if f["status"] in ("new", "worse")]
+        headline = "; ".join(f"{f['target']}: {f['message']}" for f in new[:1])
+        more = f" (and {len(new) - 1} more)" if len(new) > 1 else ""
+        failure = AssertionError(f"{headline}{more}\n\n{said}")
         vars(failure)["report"] = found
         raise failure
     return found
