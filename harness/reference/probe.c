@@ -5,6 +5,7 @@
 
 #include "cases/data/record.h"
 #include "harness/reference/extremes.h"
+#include "harness/reference/quantiser.h"
 #include "ops/base/hash.h"
 #include "ops/custom/bounds.h"
 
@@ -142,7 +143,8 @@ void sd_probe(const sd_reference *reference, const sd_eval *eval, sd_run_referen
     probe p = {reference, eval, run, *eval};
     bool has_floats = false;
     for (int o = first_output; o < operands; o++) has_floats |= is_float(&p, o);
-    if (eval->is_hasty || !(has_floats || sd_own_op_has_extreme_data(eval))) {
+    const bool quantises = sd_has_record_output(op);
+    if (eval->is_hasty || !(has_floats || quantises || sd_own_op_has_extreme_data(eval))) {
         run(reference, eval);
         for (int o = first_output; o < operands; o++) sd_own_op_bounds(eval, o, NULL);
         return;
@@ -158,8 +160,10 @@ void sd_probe(const sd_reference *reference, const sd_eval *eval, sd_run_referen
     }
     p.magnitude = 1 + sd_input_magnitude(eval);
     run(reference, eval);
-    measure(&p);
-    scramble_records(&p);
+    if (has_floats) {
+        measure(&p);
+        scramble_records(&p);
+    }
     for (int o = first_output; o < operands; o++) {
         if (has_moved(&p, o))
             sd_own_op_bounds(eval, o, p.noise[o]);
@@ -167,6 +171,7 @@ void sd_probe(const sd_reference *reference, const sd_eval *eval, sd_run_referen
             sd_own_op_slice_bounds(eval, o);
     }
     if (sd_own_op_has_extreme_data(eval)) sd_excuse_extremes(reference, eval, run, p.start);
+    if (quantises) sd_excuse_close_calls(reference, eval, run, p.start);
     for (int o = 0; o < operands; o++) {
         free(p.start[o]);
         free(p.nudged.value[o]);

@@ -47,6 +47,50 @@ Test(spec, a_kernel_that_does_not_compile_shows_the_log) {
     expect_output(result, "no_such_name");
 }
 
+Test(spec, a_failed_build_says_what_the_device_lacks) {
+    static const char *const examples[][3] = {
+        {"fp16 (", "half h = 1;", "it seems to need fp16 arithmetic"},
+        {"subgroups (", "sub_group_reduce_add(1.0f);", "it seems to need subgroups"}};
+    const char *doctor = strideck("doctor").output;
+    int lacking = 0;
+    for (int i = 0; i < SD_COUNT(examples); i++) {
+        char *line = sd_format("missing opencl:0  %s", examples[i][0]),
+             *source = sd_format("kernel void k(void) { %s }", examples[i][1]);
+        write_kernel(DENSE_NEG LAUNCH "\"args\": []", source);
+        if (strstr(doctor, line) && ++lacking)
+            expect_output(strideck(FEW " --backend opencl:0"), examples[i][2]);
+        free(source);
+        free(line);
+    }
+    if (!lacking) cr_skip_test("the device has fp16 and subgroups");
+}
+
+Test(spec, groups_that_do_not_divide_the_grid_run_or_are_skipped_with_the_reason) {
+    write_kernel(DENSE_NEG "\"entry\": \"k\", \"global\": \"out.numel\", \"local\": 4, \"args\": "
+                           "[\"ptr x\", \"ptr out\", \"i32 0\"]",
+                 NEG);
+    const outcome result = strideck(FEW " --backend opencl:0");
+    expect_status(result, 0);
+    if (strstr(strideck("doctor").output, "missing opencl:0  non-uniform"))
+        expect_output(result, "skipped: \"local\" does not divide \"global\"");
+    else
+        cr_expect_eq(int_at(result.report, "summary.passed"), 300);
+}
+
+Test(spec, launches_share_args_that_spread_lists) {
+    write_kernel("\"op\": \"neg\", \"requires\": [\"x.rank <= 2\", \"out.contiguous\"], \"args\": "
+                 "[\"ptr x\", \"ptr out\", \"i64... pad(reverse(x.shape), 2, 1)[0], "
+                 "pad(reverse(x.stride), 2, 0)\"], \"launches\": [{\"entry\": \"copy\", "
+                 "\"global\": \"x.numel\"}, {\"entry\": \"flip\", \"global\": \"x.numel\", "
+                 "\"args\": \"ptr out\"}]",
+                 "kernel void copy(global float *x, global float *out, long n, long s0, long s1) {\n"
+                 "    const long i = get_global_id(0);\n    out[i] = x[i % n * s0 + i / n * s1];\n}\n"
+                 "kernel void flip(global float *out) { out[get_global_id(0)] *= -1; }");
+    const outcome result = strideck(FEW);
+    expect_status(result, 0);
+    cr_expect_eq(int_at(result.report, "summary.passed"), 300);
+}
+
 Test(spec, structs_templates_lets_and_conditional_launches_work_together) {
     write_kernel(
         "\"op\": \"gather\", \"dtypes\": [\"f64\", \"i16\"], \"index_dtypes\": [\"i32\", \"i64\"],"
