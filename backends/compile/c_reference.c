@@ -99,7 +99,7 @@ static sd_status write_call(const sd_op *op, const sd_call *call, const char *pa
         if (!add_view(op, &found->parameter[i], views, text)) status = add_argument(op, call, found->parameter[i].name, text, err);
     }
     sd_text_add(text, ")");
-    free(functions);
+    sd_signatures_free(functions, count);
     free(source);
     return status == SD_OK ? SD_OK : sd_fail_at(err, status, "%s", path);
 }

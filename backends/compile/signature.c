@@ -157,7 +157,7 @@ typedef struct reader {
     /* Returns whether to go on. */
     bool (*visit)(void *context, const sd_signature *function, bool is_defined);
     void *context;
-    sd_signature function;
+    sd_declared parameters[SD_MAX_ARGUMENTS];
 } reader;
 
 /* `# 12 "file" 1` enters a file, and a 2 in that place returns from one. */
@@ -183,8 +183,7 @@ static bool read_function(reader *r, const char *start, const char *close, const
     while (name_end > start && isspace((unsigned char)name_end[-1])) name_end--;
     for (name = name_end; name > start && (sd_is_name_character(name[-1]) || name[-1] == ':');) name--;
     if (name == name_end || open == close) return true;
-    sd_signature *function = &r->function;
-    memset(function, 0, offsetof(sd_signature, parameter));
+    sd_signature *function = &(sd_signature){.parameter = r->parameters};
     char *whole = sd_format("%.*s%.*s", (int)r->scope.length, r->scope.chars ? r->scope.chars : "",
                             (int)(name_end - name), name);
     sd_copy_text(function->name, sizeof function->name, whole);
@@ -236,6 +235,17 @@ static void visit_functions(const char *text, bool (*visit)(void *, const sd_sig
     free(clean);
 }
 
+static void keep(sd_signature *kept, const sd_signature *function) {
+    *kept = *function;
+    kept->parameter = memcpy(sd_alloc((size_t)function->count + 1, sizeof(sd_declared)), function->parameter,
+                             (size_t)function->count * sizeof(sd_declared));
+}
+
+void sd_signatures_free(sd_signature *functions, int count) {
+    for (int i = 0; i < count; i++) free(functions[i].parameter);
+    free(functions);
+}
+
 typedef struct collection {
     sd_signature *item;
     int count, room;
@@ -247,9 +257,7 @@ static bool collect(void *context, const sd_signature *function, bool is_defined
         return true;
     if (all->count == all->room)
         all->item = sd_resize(all->item, (size_t)(all->room = 2 * all->room + 1), sizeof *function);
-    /* Most of a signature is unused room. */
-    memcpy(&all->item[all->count++], function,
-           offsetof(sd_signature, parameter) + (size_t)function->count * sizeof(sd_declared));
+    keep(&all->item[all->count++], function);
     return all->count <= SD_MAX_FUNCTIONS;
 }
 
@@ -279,14 +287,15 @@ static bool compare_name(void *context, const sd_signature *function, bool is_de
             SD_WORDS_ADD(&s->others, function->name);
         return true;
     }
-    *s->found = *function;
+    free(s->found->parameter);
+    keep(s->found, function);
     s->has_found = true;
     return !is_defined;
 }
 
-sd_status sd_signature_find(const char *text, const char *name, sd_signature *function,
+sd_status sd_signature_find(const char *text, const char *name, sd_signature **function,
                             sd_error *err) {
-    search s = {name, function};
+    search s = {name, *function = sd_alloc(1, sizeof **function)};
     visit_functions(text, compare_name, &s);
     if (!s.has_found)
         sd_fail_unknown(err, "function", name, (const char *const *)s.others.item, s.others.count);

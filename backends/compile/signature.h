@@ -19,16 +19,18 @@ typedef struct sd_signature {
     bool is_included; /* from another file */
     bool launches;    /* its body launches a CUDA kernel */
     int count;
-    sd_declared parameter[SD_MAX_ARGUMENTS];
+    sd_declared *parameter;
 } sd_signature;
 
 enum { SD_MAX_FUNCTIONS = 4096 };
 
 /* The functions that the text defines, in order; of included files, only the kernels and their
- * launchers. The caller frees them, even after an error. */
+ * launchers. They are for sd_signatures_free, even after an error. */
 sd_status sd_signatures_read(const char *text, sd_signature **functions, int *count, sd_error *err);
-/* The function of this name, even if the text only declares it. */
-sd_status sd_signature_find(const char *text, const char *name, sd_signature *function,
+void sd_signatures_free(sd_signature *functions, int count);
+/* The function of this name, even if the text only declares it. `*function` is a list of one for
+ * sd_signatures_free, even after an error. */
+sd_status sd_signature_find(const char *text, const char *name, sd_signature **function,
                             sd_error *err);
 /* Reads one parameter or field, which ends at `end`. */
 void sd_declared_read(const char *start, const char *end, sd_declared *declared);

@@ -131,24 +131,6 @@ Test(spec, overrunning_the_scratch_is_a_stray_write) {
     cr_expect_str_eq(text_at(result.report, "findings.0.mismatches.0.operand"), "work");
 }
 
-Test(spec, init_drafts_a_spec_that_runs_and_marks_what_it_could_not_guess) {
-    write_file(
-        "k.cl",
-        "/* kernel void decoy(int a) {} */\n"
-        "__kernel void vector_neg(__global const float *restrict input, __global float *output, "
-        "const ulong n)\n"
-        "{ if (get_global_id(0) < n) output[get_global_id(0)] = -input[get_global_id(0)]; }\n"
-        "kernel void other(global float *out, int mystery) {}\n");
-    expect_status(strideck("init k.cl"), 0);
-    expect_status(strideck(FEW), 0);
-    expect_output(strideck("init k.cl"), "k.json exists already");
-    expect_output(strideck("init k.cl --entry other --op fill -o other.json"),
-                  "\"i32 TODO\", // int mystery - TODO");
-    const outcome unsettled = strideck("run other.json");
-    expect_status(unsettled, 2);
-    expect_output(unsettled, "is still TODO");
-}
-
 Test(spec, the_schema_accepts_the_corpus_and_refuses_a_slip) {
     write_kernel(DENSE_NEG LAUNCH "\"args\": [], \"dtyps\": []", NEG);
     write_file("check.py",

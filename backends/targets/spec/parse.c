@@ -28,7 +28,7 @@ static sd_status parse_entry(const cJSON *json, sd_spec *spec, sd_spec_launch *l
     const char *entry = sd_json_text(json, spec->is_call ? "call" : "entry", "");
     if (!*entry || (spec->is_call && strpbrk(entry, "\r\n\\;#")))
         return sd_fail(err, SD_BAD_INPUT, "expected the %s's name", spec->is_call ? "function" : "kernel");
-    if (spec->is_call && strstr(entry, "TODO"))
+    if (strstr(entry, "<TODO") || strstr(entry, " TODO"))
         return sd_fail(err, SD_BAD_INPUT, "a part of it is still TODO: fill it in");
     SD_TRY(sd_spec_check_template(spec, entry, err));
     launch->entry = sd_name_index(entry, (const char *const *)spec->entry, spec->entry_count);

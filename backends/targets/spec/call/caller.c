@@ -108,10 +108,10 @@ static void add_c(const caller *c, const sd_signature *function) {
 static sd_status add_c_from_source(const caller *c, const sd_words *flags, sd_error *err) {
     char *source;
     SD_TRY(sd_preprocess(c->spec->source_path, SD_C, flags, &source, err));
-    sd_signature *function = sd_alloc(1, sizeof *function);
-    const sd_status status = sd_signature_find(source, c->function, function, err);
+    sd_signature *function;
+    const sd_status status = sd_signature_find(source, c->function, &function, err);
     if (status == SD_OK) add_c(c, function);
-    free(function);
+    sd_signatures_free(function, 1);
     free(source);
     return status == SD_OK ? SD_OK : sd_fail_at(err, status, "call: %s", c->spec->source_path);
 }
