@@ -152,7 +152,11 @@ static sd_target *make(const char *source, int ordinal, const cJSON *entry) {
 
 static sd_status finish(sd_target *target, const cJSON *entry, sd_error *err) {
     (void)entry;
-    return sd_c_reference_check(target->contract.op, target->origin, err);
+    char *source = sd_origin_source(target->origin);
+    const sd_library *library = sd_library_named(source);
+    free(source);
+    if (library && sd_op_is_own(target->contract.op)) target->reference = library->reference;
+    return library ? SD_OK : sd_c_reference_check(target->contract.op, target->origin, err);
 }
 
 const sd_loader sd_plugin_loader = {describe, load, make, finish};

@@ -89,6 +89,7 @@ sd_status sd_plugin_repro(const sd_target *target, const sd_repro *repro, sd_err
     char *source = sd_origin_source(target->origin);
     const sd_library *library = sd_library_named(source);
     sd_status status = SD_OK;
+    abi.call.user = target->contract.name;
     if (library)
         library->write_call(&abi.call, &program);
     else
