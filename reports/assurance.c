@@ -139,6 +139,10 @@ static sd_status check_nothing_lacked(const cJSON *report, sd_error *err) {
 }
 
 sd_status sd_report_check_tested(const cJSON *report, bool strict, sd_error *err) {
+    SD_JSON_EACH(target, sd_json_get(sd_json_get(report, "run"), "targets"))
+        if (cJSON_IsTrue(sd_json_get(target, "at_fault")))
+            return sd_fail(err, SD_UNAVAILABLE, "%s was not run: %s",
+                           sd_json_text(target, "name", ""), sd_json_text(target, "not_run", ""));
     cJSON *unchecked = sd_report_unchecked(report);
     sd_status status = SD_OK;
     SD_JSON_EACH(entry, unchecked)

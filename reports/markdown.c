@@ -1,6 +1,7 @@
 /* A job summary. GitHub takes 1 MiB of it at most, so every list and text has a limit. */
 #include "reports/digest.h"
 #include "reports/formats.h"
+#include "reports/scope.h"
 #include "reports/terminal.h"
 
 #include <ctype.h>
@@ -44,16 +45,19 @@ static void add_link(sd_text *out, const char *link) {
 
 static void add_row(sd_text *out, const cJSON *finding) {
     char *cause = sd_cause_text(finding);
+    const char *message = sd_json_text(finding, "message", "?");
     const char *const cells[] = {
         sd_json_text(finding, "status", "new"), sd_json_text(finding, "id", ""),
         sd_json_text(finding, "target", ""),    sd_json_text(finding, "op", ""),
         sd_json_text(finding, "backend", ""),   cause,
-        sd_json_text(finding, "symptom", ""),   sd_json_text(finding, "message", ""),
+        sd_json_text(finding, "symptom", ""),   message,
         sd_json_text(finding, "note", "")};
     for (int i = 0; i < SD_COUNT(cells); i++) {
         sd_text_add(out, "| ");
         add_plain(out, cells[i]);
         sd_text_add(out, " ");
+        if (cells[i] == message && sd_scope_text(finding))
+            sd_text_add(out, "(%s) ", sd_scope_text(finding));
     }
     add_link(out, sd_json_text(finding, "link", ""));
     sd_text_add(out, "|\n");

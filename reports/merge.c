@@ -32,7 +32,7 @@ typedef struct merger {
     const char *first_path;
     const char **source; /* for each shard, the file that held it */
     double seconds;      /* of the slowest */
-    bool finished;
+    bool finished, is_union;
 } merger;
 
 static sd_status claim_shards(merger *m, const cJSON *part, const char *path, sd_error *err) {
@@ -68,7 +68,7 @@ static sd_status add_part(merger *m, const cJSON *part, const char *path, sd_err
     if (!m->report) {
         m->report = cJSON_Duplicate(part, true);
         m->source = sd_alloc((size_t)sd_report_shard_count(part) + 1, sizeof *m->source);
-    } else if (sd_report_check_same_run(m->report, part, err) == SD_OK) {
+    } else if (m->is_union || sd_report_check_same_run(m->report, part, err) == SD_OK) {
         sd_report_append(m->report, part);
     } else {
         return sd_fail_at(err, SD_BAD_INPUT, "%s and %s are from different runs", m->first_path,
@@ -77,10 +77,16 @@ static sd_status add_part(merger *m, const cJSON *part, const char *path, sd_err
     append_run_list(sd_json_get(m->report, "run"), run, "devices");
     append_run_list(sd_json_get(m->report, "run"), run, "targets");
     add_descriptions(sd_json_get(m->report, "run"), sd_json_get(run, "descriptions"));
-    if (seconds) m->seconds = SD_MAX(m->seconds, seconds->valuedouble);
+    if (seconds)
+        m->seconds = m->is_union ? m->seconds + seconds->valuedouble
+                                 : SD_MAX(m->seconds, seconds->valuedouble);
     m->finished &= cJSON_IsTrue(sd_json_get(run, "complete")) ||
                    cJSON_IsTrue(sd_json_get(sd_report_shards(part), "finished"));
-    return claim_shards(m, part, path, err);
+    if (!m->is_union) return claim_shards(m, part, path, err);
+    m->source[1] = path;
+    if (!sd_report_shards(part) || (sd_report_shard_count(part) == 1 && sd_report_is_whole(part)))
+        return SD_OK;
+    return sd_fail(err, SD_BAD_INPUT, "%s: --union joins runs that had no shards", path);
 }
 
 static void finish(const merger *m) {
@@ -94,12 +100,14 @@ static void finish(const merger *m) {
     sd_json_set(run, "shards", shards);
     sd_json_set(run, "complete", cJSON_CreateBool(m->finished && sd_report_is_whole(m->report)));
     cJSON_DeleteItemFromObjectCaseSensitive(m->report, "jobs"); /* a journal's */
+    if (m->is_union) cJSON_DeleteItemFromObjectCaseSensitive(run, "shards");
     sd_report_fold(m->report);
     sd_report_total(m->report, m->seconds);
 }
 
-sd_status sd_reports_merge(char *const *paths, int count, cJSON **merged, sd_error *err) {
-    merger m = {.first_path = paths[0], .finished = true};
+sd_status sd_reports_merge(char *const *paths, int count, bool is_union, cJSON **merged,
+                           sd_error *err) {
+    merger m = {.first_path = paths[0], .finished = true, .is_union = is_union};
     sd_status status = SD_OK;
     for (int i = 0; i < count && status == SD_OK; i++) {
         cJSON *part = NULL;

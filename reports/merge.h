@@ -14,6 +14,7 @@ sd_status sd_report_check_same_run(const cJSON *report, const cJSON *other, sd_e
 
 /* Shards may be missing: the result then says so, and can be merged with them later. On SD_OK the
  * caller owns `*merged`. */
-sd_status sd_reports_merge(char *const *paths, int count, cJSON **merged, sd_error *err);
+sd_status sd_reports_merge(char *const *paths, int count, bool is_union, cJSON **merged,
+                           sd_error *err);
 
 #endif

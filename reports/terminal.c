@@ -2,6 +2,7 @@
 
 #include "reports/assurance.h"
 #include "reports/digest.h"
+#include "reports/scope.h"
 
 #include <stdlib.h>
 #include <string.h>
@@ -128,6 +129,8 @@ static void print_facts(const sd_screen *screen, const cJSON *finding) {
     if (count) sd_say(screen, SD_DIM, "%s case%s; ", sd_grouped(count).text, count == 1 ? "" : "s");
     sd_say(screen, SD_DIM, "id: %s\n", sd_json_text(finding, "id", ""));
     free(cause);
+    if (sd_scope_text(finding))
+        sd_say(screen, SD_NORMAL, "  It lies %s.\n", sd_scope_text(finding));
     for (int i = 0; i < SD_COUNT(remarks); i++)
         if (sd_json_text(finding, remarks[i], NULL))
             sd_say(screen, SD_NORMAL, "  %s: %s\n", remarks[i],

@@ -4,6 +4,7 @@
 #include "backends/targets/folder.h"
 #include "backends/targets/libraries/libraries.h"
 #include "backends/targets/loader.h"
+#include "backends/targets/member.h"
 #include "backends/targets/spec/spec.h"
 #include "ops/base/file.h"
 #include "ops/catalogue/registry.h"
@@ -41,7 +42,7 @@ static sd_status open_references(sd_targets *targets) {
 const sd_loader *sd_loader_of(const char *source) {
     const sd_library *library = sd_library_named(source);
     if (library) return library->open ? &sd_plugin_loader : &sd_python_loader;
-    if (sd_path_ends_with(source, ".py")) return &sd_python_loader;
+    if (sd_path_ends_with(source, ".py") || sd_is_member(source)) return &sd_python_loader;
     return sd_path_ends_with(source, ".so") ? &sd_plugin_loader : NULL;
 }
 
@@ -72,6 +73,7 @@ static sd_status open_source(const char *source, const char *name, sd_targets *t
 sd_status sd_targets_open(const char *origin, sd_targets *targets, sd_error *err) {
     if (strcmp(origin, SD_BUILTIN) == 0) return open_builtins(targets, err);
     if (strcmp(origin, SD_REFERENCE) == 0) return open_references(targets);
+    if (sd_is_member(origin)) return sd_loader_open(&sd_python_loader, origin, NULL, targets, err);
     char *source = sd_origin_source(origin);
     const char *rest = origin + strlen(source);
     const sd_status status = open_source(source, *rest ? rest + strlen("::") : NULL, targets, err);
@@ -87,8 +89,8 @@ bool sd_target_is_made_from(const sd_target *target, const char *path) {
     /* Which modules a Python file will import cannot be known. */
     const bool is_module = sd_loader_of(source) == &sd_python_loader &&
                            sd_path_ends_with(path, ".py") && access(path, F_OK) == 0;
-    const bool reads = is_module || sd_is_same_file(path, source) ||
-                       sd_is_same_file(path, beside) ||
+    const bool reads = is_module || sd_pair_has(target->origin, path) ||
+                       sd_is_same_file(path, source) || sd_is_same_file(path, beside) ||
                        (target->kind->compiles && target->kind->compiles(target, path));
     free(beside);
     free(source);

@@ -27,7 +27,8 @@ static int merge(const sd_arguments *arguments, sd_error *err) {
     cJSON *report = NULL;
     sd_status status = sd_outputs_read(arguments, "strideck-report.json", NULL, &outputs, err);
     if (status == SD_OK)
-        status = sd_reports_merge(arguments->word, arguments->word_count, &report, err);
+        status = sd_reports_merge(arguments->word, arguments->word_count,
+                                  sd_flag_text(arguments, "--union"), &report, err);
     if (status == SD_OK) {
         if (outputs.baseline) sd_report_apply_baseline(report, outputs.baseline);
         status = sd_outputs_write(&outputs, report, err);
@@ -52,6 +53,7 @@ const sd_command sd_merge_command = {
     1,
     INT_MAX,
     merge,
-    {SD_STRICT_FLAG,
+    {{"--union", NULL, "join whole runs of different targets, not shards"},
+     SD_STRICT_FLAG,
      SD_REPORT_FLAGS,
      {"--json", "FILE", "the report; - is stdout; default strideck-report.json"}}};

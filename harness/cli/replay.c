@@ -1,3 +1,5 @@
+#include "backends/targets/collection.h"
+#include "backends/targets/member.h"
 #include "cases/case_id.h"
 #include "harness/cli/cli.h"
 #include "harness/diagnose/case_json.h"
@@ -133,7 +135,9 @@ static sd_status read_call_before(const char *id, const sd_target *target, sd_ca
 static int replay(const sd_arguments *arguments, sd_error *err) {
     const char *backend = sd_flag_text(arguments, "--backend");
     const char *builtin = backend && strncmp(backend, "cpu", 3) == 0 ? SD_REFERENCE : SD_BUILTIN;
-    const char *against = sd_flag_text(arguments, "--against");
+    const char *origin = arguments->word_count > 1 ? arguments->word[1] : builtin;
+    char *pair = sd_pair_origin(origin, sd_flag_text(arguments, "--against"));
+    const char *against = pair ? NULL : sd_flag_text(arguments, "--against");
     const char *after = sd_flag_text(arguments, "--after");
     sd_targets targets = {0}, others = {0};
     sd_worker_process worker = {0};
@@ -141,14 +145,15 @@ static int replay(const sd_arguments *arguments, sd_error *err) {
     sd_executor executor = {&worker, .device = &device};
     sd_case c, before;
     sd_catch_stop_signals();
+    sd_collection_place(backend);
     sd_status status = sd_read_limits(arguments, &executor.limits, err);
     uint64_t repeats = 0;
     if (status == SD_OK) status = sd_flag_count(arguments, "--repeat", 1, 1000000, &repeats, err);
     executor.limits.threads = sd_core_count();
     if (status == SD_OK)
-        status = sd_open_case(
-            arguments->word[0], arguments->word_count > 1 ? arguments->word[1] : builtin,
-            sd_flag_text(arguments, "--name"), &targets, &executor.target, &c, err);
+        status =
+            sd_open_case(arguments->word[0], pair ? pair : origin,
+                         sd_flag_text(arguments, "--name"), &targets, &executor.target, &c, err);
     if (status == SD_OK && after) status = read_call_before(after, executor.target, &before, err);
     if (status == SD_OK && against) status = sd_targets_open(against, &others, err);
     if (status == SD_OK && against) status = sd_check_counterpart(&others, executor.target, err);
@@ -158,6 +163,7 @@ static int replay(const sd_arguments *arguments, sd_error *err) {
         status == SD_OK ? replay_on(&executor, after ? &before : NULL, &c, (int)repeats, err)
                         : sd_exit_status(status);
     sd_worker_process_close(&worker);
+    free(pair);
     sd_targets_free(&targets);
     sd_targets_free(&others);
     return exit_status;

@@ -1,7 +1,9 @@
 #include "harness/stage/repro.h"
 
+#include "backends/targets/collection.h"
 #include "backends/targets/libraries/libraries.h"
 #include "backends/targets/loader.h"
+#include "backends/targets/member.h"
 #include "backends/targets/spec/spec.h"
 #include "harness/cli/cli.h"
 #include "harness/reference/reference.h"
@@ -20,12 +22,18 @@ static bool is_safe_to_open(const char *origin) {
     const bool safe = strcmp(origin, SD_BUILTIN) == 0 || sd_library_named(source) ||
                       (sd_is_spec_path(source) && !sd_file_is_special(source));
     free(source);
-    return safe;
+    return safe && !sd_is_pair(origin);
+}
+
+/* A benchmark's problem is part of the target, and no other target. */
+static const char *other_target(const sd_arguments *arguments) {
+    const char *against = sd_flag_text(arguments, "--against");
+    return sd_is_problem(against) ? NULL : against;
 }
 
 static sd_status ask_worker(const sd_arguments *arguments, const cJSON *finding,
                             const sd_target *target, sd_stage *stage, sd_error *err) {
-    const char *against = sd_flag_text(arguments, "--against");
+    const char *against = other_target(arguments);
     const bool needs_device = against || target->inferred || sd_op_lacks_reference(stage->c.op);
     sd_targets others = {0};
     sd_worker_process worker = {0};
@@ -69,7 +77,7 @@ static sd_status take_from_report(const cJSON *finding, const char *why, sd_stag
 static sd_status find_values(const sd_arguments *arguments, const cJSON *report,
                              const cJSON *finding, const sd_target *target, sd_stage *stage,
                              sd_error *err) {
-    const bool named = arguments->word_count > 2, against = sd_flag_text(arguments, "--against");
+    const bool named = arguments->word_count > 2, against = other_target(arguments);
     if (against && !named) return sd_fail(err, SD_BAD_INPUT, "--against: name the TARGET too");
     if (!against && !sd_op_is_own(stage->c.op)) {
         sd_reference reference = {sd_reference_kind_for(target, NULL), (sd_target *)target};
@@ -115,10 +123,13 @@ static sd_status write_program(const sd_arguments *arguments, const cJSON *repor
             "this finding is in %.500s, which is code: to run it, name it as TARGET after "
             "the finding's id",
             origin);
+    char *pair = named ? sd_pair_origin(origin, sd_flag_text(arguments, "--against")) : NULL;
+    sd_collection_place(sd_json_text(finding, "backend", NULL));
     const sd_status opened = sd_open_case(
-        sd_json_text(sd_json_get(finding, "case"), "id", ""), origin,
-        named && sd_is_spec_path(origin) ? NULL : sd_json_text(finding, "target", NULL), targets,
-        &target, &c, err);
+        sd_json_text(sd_json_get(finding, "case"), "id", ""), pair ? pair : origin,
+        pair || (named && sd_is_spec_path(origin)) ? NULL : sd_json_text(finding, "target", NULL),
+        targets, &target, &c, err);
+    free(pair);
     if (opened != SD_OK && !named)
         sd_error_set(err, "%s\nIf the target has moved, name it after the finding's id.",
                      err->text);

@@ -30,6 +30,7 @@ static sd_status read_options(const sd_arguments *arguments, sd_sweep_options *o
     options->cases = (int64_t)cases;
     options->jobs = (int)jobs;
     options->strict = sd_flag_text(arguments, "--strict");
+    options->resumes = sd_flag_text(arguments, "--resume");
     options->command = arguments->line;
     SD_TRY(sd_read_shard(arguments, &options->shard, &options->shards, err));
     return sd_read_limits(arguments, &options->limits, err);
@@ -58,6 +59,8 @@ static int judge(const sd_sweep *sweep, const cJSON *report, sd_status status, s
         return sd_exit_status(sd_report_check_tested(report, sweep->options.strict, err));
     if (sd_json_int(summary, "skipped") > 0)
         return sd_fail(err, SD_EXIT_CANNOT_RUN, "no case ran: every one was skipped");
+    if (cJSON_GetArraySize(sweep->collection.not_run) > 0)
+        return sd_fail(err, SD_EXIT_CANNOT_RUN, "no case ran: no target could be run");
     if (sweep->options.seconds > 0 && sd_now() > sweep->progress.deadline)
         return sd_fail(err, SD_EXIT_CANNOT_RUN, "no case ran before --time was spent");
     return sd_fail(err, SD_EXIT_BAD_INPUT,
@@ -75,7 +78,7 @@ static int sweep_and_report(sd_sweep *sweep, const sd_outputs *outputs, sd_error
     bool is_over = sweep->complete;
     /* A run that never began leaves an earlier report as it is. */
     if (sweep->progress.cases > 0 || sweep->progress.faults > 0 || sd_stop_signal > 0 ||
-        (sweep->options.shards && status == SD_OK)) {
+        ((sweep->options.shards || sweep->collection.not_run) && status == SD_OK)) {
         const sd_status saved = sd_outputs_write(outputs, report, err);
         sd_print_report(&outputs->screen, report);
         if (saved == SD_OK) sd_outputs_announce(outputs);
@@ -83,6 +86,7 @@ static int sweep_and_report(sd_sweep *sweep, const sd_outputs *outputs, sd_error
         is_over &= saved == SD_OK;
     }
     if (journal && is_over) unlink(journal);
+    if (is_over) sd_sweep_forget_members(sweep);
     if (journal && access(journal, F_OK) == 0 && status != SD_BAD_INPUT)
         sd_say(&outputs->screen, SD_DIM, "The same command with --resume continues from %s\n",
                journal);
@@ -138,7 +142,7 @@ static int run(const sd_arguments *arguments, sd_error *err) {
     if (status == SD_OK) status = sd_sweep_plan(sweep, arguments->word, arguments->word_count, err);
     if (status == SD_OK) status = sd_outputs_spare(&outputs, &sweep->targets, err);
     if (status == SD_OK) status = sd_outputs_spare(&outputs, &sweep->against, err);
-    if (status == SD_OK && sd_flag_text(arguments, "--resume")) status = resume(sweep, err);
+    if (status == SD_OK && sweep->options.resumes) status = resume(sweep, err);
     if (status == SD_OK) err->text[0] = '\0';
     const int exit_status =
         status == SD_OK ? sweep_and_report(sweep, &outputs, err) : sd_exit_status(status);

@@ -12,7 +12,7 @@ const statusChip = (f) => h(`span.chip.${STATUSES.includes(f.status) ? f.status 
 
 function matches(f, state) {
   if (FILTERS.slice(1).some((key) => state[key] && state[key] !== text(f[key]))) return false;
-  const all = [f.id, f.target, f.op, f.backend, f.cause, f.symptom, f.message, f.note].map(text).join(" ").toLowerCase();
+  const all = [f.id, f.target, f.op, f.backend, f.cause, f.symptom, f.message, f.note, f.scope].map(text).join(" ").toLowerCase();
   return state.search.toLowerCase().split(" ").every((word) => all.includes(word));
 }
 
@@ -79,7 +79,8 @@ function detailOf(f, width) {
   return [
     h("h3", text(f.message)),
     h("p", statusChip(f), SILENT.includes(f.symptom) && h("span.chip.stray", "silent corruption"),
-      h("span.chip", words(f.symptom)), h("span.chip", `cause: ${causeOf(f)}`), f.flaky && h("span.chip.known", "flaky")),
+      h("span.chip", words(f.symptom)), h("span.chip", `cause: ${causeOf(f)}`), f.flaky && h("span.chip.known", "flaky"),
+      f.scope && h("span.chip", `${words(f.scope)} the problem's shapes and layouts`)),
     h("p.quiet", facts.filter(Boolean).join(" · "), " · ", h("a", { href: linkTo({ finding: f.id }), title: "A link to this finding" }, code(f.id))),
     remarks(f), drawBuffers(f, width), explanation(f), smallestCase(f.case),
     evidence.length > 0 && [h("h4", "Evidence ", h("small", "the smallest case, with one thing changed")), table(["Result", "When"], evidence)],

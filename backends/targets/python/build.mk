@@ -1,6 +1,7 @@
 # The program looks for libstrideck.so and the package beside itself.
 PACKAGE := $(patsubst backends/targets/%,$(BUILD)/%,$(shell find backends/targets/python/strideck -name '*.py'))
-all: $(BUILD)/libstrideck.so $(PACKAGE)
+PLUGIN_ENTRY := $(BUILD)/python/strideck_pytest-0.dist-info/entry_points.txt
+all: $(BUILD)/libstrideck.so $(PACKAGE) $(PLUGIN_ENTRY)
 
 $(BUILD)/libstrideck.so: $(OBJECTS)
 	@echo "  LD $@"
@@ -9,6 +10,12 @@ $(BUILD)/libstrideck.so: $(OBJECTS)
 $(BUILD)/python/%.py: backends/targets/python/%.py
 	@mkdir -p $(@D)
 	@cp $< $@
+
+# So that pytest finds the plugin when build/python is on PYTHONPATH, as it does in a wheel.
+$(PLUGIN_ENTRY):
+	@mkdir -p $(@D)
+	@printf 'Metadata-Version: 2.1\nName: strideck-pytest\nVersion: 0\n' >$(@D)/METADATA
+	@printf '[pytest11]\nstrideck = strideck._suites.plugin\n' >$@
 
 # Targets that are made from examples are tested from Python, as they are used.
 .PHONY: check-examples

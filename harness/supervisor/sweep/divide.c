@@ -47,6 +47,17 @@ static cJSON *describe_plan(const sd_sweep *sweep) {
     return plan;
 }
 
+/* A shard of a collection knows only the names and sources of the others' members. */
+static void describe_members(cJSON *plan, const sd_collection *collection) {
+    cJSON *devices = cJSON_CreateObject();
+    sd_json_set_text(devices, collection->on_gpu ? "cuda" : "cpu",
+                     collection->on_gpu ? "gpu" : "cpu");
+    sd_json_set(plan, "devices", devices);
+    set_hash(plan, "targets", collection->names);
+    set_hash(plan, "sources", collection->sources);
+    set_hash(plan, "streams", 0);
+}
+
 /* Whole jobs are dealt round, so that a kernel is compiled by one shard only. With more shards
  * than jobs, each job's cases are dealt among several. */
 static void keep_share(sd_sweep *sweep, int shard, int shards) {
@@ -67,6 +78,9 @@ void sd_sweep_divide(sd_sweep *sweep) {
     struct tm utc;
     strftime(sweep->date.text, sizeof sweep->date.text, "%Y-%m-%dT%H:%M:%SZ", gmtime_r(&now, &utc));
     sweep->plan = describe_plan(sweep);
-    if (sweep->options.shards) keep_share(sweep, sweep->options.shard - 1, sweep->options.shards);
+    if (sweep->collection.not_run)
+        describe_members(sweep->plan, &sweep->collection);
+    else if (sweep->options.shards)
+        keep_share(sweep, sweep->options.shard - 1, sweep->options.shards);
     sweep->records = sd_alloc((size_t)sweep->job_count + 1, sizeof(cJSON *));
 }

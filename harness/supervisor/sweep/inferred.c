@@ -55,6 +55,8 @@ void sd_describe_inferred(cJSON *report, cJSON *json, const sd_target *target) {
     sd_json_set_text(json, "inferred", sd_json_text(inferred, "summary", ""));
     if (cJSON_IsTrue(sd_json_get(inferred, "only_memory")))
         cJSON_AddTrueToObject(json, "only_memory");
+    const cJSON *owed = sd_json_get(inferred, "shapes_are_owed");
+    if (owed) sd_json_set(json, owed->string, cJSON_Duplicate(owed, false));
 
     const totals sum = add_up(report, target);
     sd_text note = {0};

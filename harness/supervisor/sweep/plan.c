@@ -6,7 +6,7 @@
 #include <stdlib.h>
 #include <strings.h>
 
-enum { NIGHTLY_TIMES = 20, NIGHTLY_HUGE_TIMES = 3 };
+enum { NIGHTLY_TIMES = 20, NIGHTLY_HUGE_TIMES = 3, ONE_CALL_CASES = 24 };
 
 typedef struct filters {
     bool *target; /* by the op's name */
@@ -57,8 +57,8 @@ static sd_status select_ops(const sd_sweep *sweep, filters *f, sd_error *err) {
     f->target = sd_alloc((size_t)count, sizeof *f->target);
     for (int i = 0; i < count; i++)
         names[i] = (i < own ? sweep->targets.item[i]->contract.op : sd_op_at(i - own))->name;
-    const sd_status status =
-        sd_select_names(sweep->options.ops, "op", names, count, f->target, NULL, err);
+    const char *list = sweep->collection.is_table ? NULL : sweep->options.ops;
+    const sd_status status = sd_select_names(list, "op", names, count, f->target, NULL, err);
     free(names);
     return status;
 }
@@ -80,6 +80,7 @@ static sd_status read_filters(const sd_sweep *sweep, filters *f, sd_error *err) 
         f->features = (f->features & SD_ALL_FEATURES) | SD_SLICED;
     for (int t = 0; t < sweep->targets.count; t++)
         if (f->target[t] && sweep->targets.item[t]->contract.dtypes & f->dtypes) return SD_OK;
+    if (sweep->collection.not_run && options->shards) return SD_OK; /* another shard may have one */
     return sd_fail(err, SD_BAD_INPUT, "no target has %s",
                    options->ops && options->dtypes ? "this --op in this --dtype"
                    : options->ops                  ? "this --op"
@@ -98,14 +99,19 @@ static unsigned scales_for(const sd_job *job, const sd_sweep_options *options, u
 }
 
 static void set_quotas(sd_job *job, const sd_sweep_options *options, unsigned scales) {
+    /* Only its data can differ from case to case, and it may be large. */
+    const bool is_one_call = cJSON_IsTrue(sd_json_get(job->target->inferred, "shapes_are_owed")) &&
+                             sd_size_count(job->target->contract.op) == 0;
     int64_t total = 0, given = 0;
     for (sd_scale scale = 0; scale < SD_SCALE_COUNT; scale++) {
         const int times = !options->nightly     ? 1
                           : scale < SD_HUGE     ? NIGHTLY_TIMES
                           : job->device->is_cpu ? 1
                                                 : NIGHTLY_HUGE_TIMES;
+        const int64_t quick = sd_quick_count(&job->generator, scale);
         total += job->quota[scale] =
-            scales & SD_BIT(scale) ? times * sd_quick_count(&job->generator, scale) : 0;
+            scales & SD_BIT(scale) ? times * (is_one_call ? SD_MIN(quick, ONE_CALL_CASES) : quick)
+                                   : 0;
     }
     if (options->cases == 0 || total == 0) return;
     /* In the preset's proportions; the smallest scale takes what rounding leaves. */
@@ -179,7 +185,8 @@ static sd_status list_sizes(sd_sweep *sweep, sd_error *err) {
             contract->sizes = sizes;
             takers++;
         }
-        status = takers ? SD_OK : SD_BAD_INPUT;
+        const bool others_may = sweep->collection.not_run && sweep->options.shards;
+        status = takers || others_may ? SD_OK : SD_BAD_INPUT;
         cJSON_Delete(one);
     }
     cJSON_Delete(lists);
@@ -214,7 +221,14 @@ sd_status sd_sweep_plan(sd_sweep *sweep, char *const *origins, int count, sd_err
     sweep->started = sd_now();
     for (int i = 0; i < SD_COUNT(sweep->memory_lock); i++)
         pthread_mutex_init(&sweep->memory_lock[i], NULL);
-    for (int i = 0; i < count; i++) SD_TRY(sd_targets_open(origins[i], &sweep->targets, err));
+    SD_TRY(sd_sweep_open_members(sweep, origins, count, err));
+    if (sweep->collection.not_run) sweep->options.against = NULL;
+    if (sweep->collection.not_run && sweep->targets.count == 0) {
+        sd_sweep_divide(sweep);
+        return SD_OK;
+    }
+    for (int i = 0; i < count && !sweep->collection.not_run; i++)
+        SD_TRY(sd_targets_open(origins[i], &sweep->targets, err));
     if (count == 0) SD_TRY(sd_targets_open(SD_BUILTIN, &sweep->targets, err));
     if (count == 0 && backends && strcasestr(backends, "cpu"))
         SD_TRY(sd_targets_open(SD_REFERENCE, &sweep->targets, err));
@@ -235,6 +249,7 @@ void sd_sweep_free(sd_sweep *sweep) {
     for (int i = 0; i < sweep->job_count && sweep->records; i++) cJSON_Delete(sweep->records[i]);
     free(sweep->records);
     cJSON_Delete(sweep->plan);
+    cJSON_Delete(sweep->collection.not_run);
     free(sweep->job);
     free(sweep->stranded.item);
     sd_targets_free(&sweep->targets);

@@ -74,13 +74,19 @@ static void run_time_slice(crew *c, sd_job *job, sd_worker_process *worker) {
     const bool claims = sd_job_next_slice_claims_memory(job);
     c->claimants[lock_of(c, job)] += claims;
     pthread_mutex_unlock(&c->lock);
+    /* A solution may have changed anything in its process. */
+    if (sweep->collection.not_run && !sweep->collection.is_table && worker->mailbox &&
+        strcmp(worker->mailbox->origin, job->target->origin) != 0)
+        sd_worker_process_retire(worker);
     sd_job_run_time_slice(job, worker);
     cJSON *record =
         sweep->options.journal && sd_executor_is_alive(&job->executor) ? sd_job_record(job) : NULL;
     pthread_mutex_lock(&c->lock);
     c->taken[job - sweep->job] = false;
     c->claimants[lock_of(c, job)] -= claims;
-    if (job->executor.status == SD_BAD_INPUT && !sd_stop_signal) sd_stop_signal = ABORTED;
+    if (job->executor.status == SD_BAD_INPUT && !sd_stop_signal &&
+        !sd_sweep_has_given_up(sweep, job))
+        sd_stop_signal = ABORTED;
     if (!record) return;
     cJSON_Delete(sweep->records[job - sweep->job]);
     sweep->records[job - sweep->job] = record;
@@ -138,7 +144,8 @@ static void watch(crew *c, void (*show)(const sd_sweep *)) {
 static sd_status first_failure(sd_sweep *sweep, sd_error *err) {
     const sd_executor *worst = NULL;
     for (const sd_job *job = sweep->job; job < sweep->job + sweep->job_count; job++)
-        if (job->executor.status != SD_OK && (!worst || job->executor.status < worst->status))
+        if (job->executor.status != SD_OK && !sd_sweep_has_given_up(sweep, job) &&
+            (!worst || job->executor.status < worst->status))
             worst = &job->executor;
     sweep->complete = !worst && !sd_stop_signal;
     if (!worst) return SD_OK;

@@ -4,6 +4,7 @@
 #include "reports/baseline.h"
 #include "reports/index.h"
 #include "reports/merge.h"
+#include "reports/scope.h"
 
 #include <inttypes.h>
 #include <stdlib.h>
@@ -93,7 +94,12 @@ static void describe_run(const sd_sweep *sweep, cJSON *report) {
         cJSON *json = add_target(targets, target, NULL);
         describe_job(json, &sweep->job[i], sweep->complete);
         if (target->inferred) sd_describe_inferred(report, json, target);
+        if (!sd_sweep_has_given_up(sweep, &sweep->job[i])) continue;
+        sd_json_set_text(json, "not_run", sweep->job[i].executor.error.text);
+        cJSON_AddTrueToObject(json, "at_fault");
     }
+    SD_JSON_EACH(member, sweep->collection.not_run)
+        cJSON_AddItemToArray(targets, cJSON_Duplicate(member, true));
     for (int i = 0; i < sweep->stranded.count; i++)
         add_target(targets, sweep->stranded.item[i],
                    sd_why_stranded(&sweep->devices, sweep->stranded.item[i]));
@@ -117,6 +123,7 @@ static void add_record(cJSON *report, const cJSON *record) {
 static cJSON *finish(const sd_sweep *sweep, cJSON *report) {
     describe_run(sweep, report);
     sd_report_fold(report);
+    sd_report_set_scopes(report);
     for (cJSON *finding = sd_json_get(report, "findings")->child; finding; finding = finding->next)
         if (sd_was_seen(finding)) sd_json_set_text(finding, "first_seen", sweep->date.text);
     if (sweep->options.baseline) sd_report_apply_baseline(report, sweep->options.baseline);

@@ -2,6 +2,7 @@
 #ifndef SD_SWEEP_H
 #define SD_SWEEP_H
 
+#include "backends/targets/collection.h"
 #include "harness/supervisor/devices.h"
 #include "harness/supervisor/sweep/job.h"
 
@@ -17,7 +18,7 @@ typedef struct sd_sweep_options {
     int shard, shards;             /* counted from 1; 0 shards for the whole run */
     const cJSON *baseline;         /* or NULL */
     const char *command, *journal; /* the path may be NULL */
-    bool strict;
+    bool strict, resumes;
     const char *sizes; /* "d=64,128", or NULL */
 } sd_sweep_options;
 
@@ -25,6 +26,7 @@ typedef struct sd_sweep_options {
 typedef struct sd_sweep {
     sd_sweep_options options;
     sd_targets targets, against;
+    sd_collection collection;
     sd_devices devices;
     sd_job *job;
     int job_count;
@@ -51,6 +53,13 @@ sd_status sd_sweep_run(sd_sweep *sweep, void (*show)(const sd_sweep *), sd_error
 cJSON *sd_sweep_report(const sd_sweep *sweep);
 cJSON *sd_sweep_journal(const sd_sweep *sweep);
 void sd_sweep_free(sd_sweep *sweep);
+
+/* Opens nothing unless the origins are a collection. */
+sd_status sd_sweep_open_members(sd_sweep *sweep, char *const *origins, int count, sd_error *err);
+/* Removes the descriptions that were kept for --resume. */
+void sd_sweep_forget_members(const sd_sweep *sweep);
+/* Whether it is a member whose reference has failed, which does not stop the others. */
+bool sd_sweep_has_given_up(const sd_sweep *sweep, const sd_job *job);
 
 /* Adds to the report, and to `json`, which is the target's entry in it. */
 void sd_describe_inferred(cJSON *report, cJSON *json, const sd_target *target);

@@ -16,13 +16,13 @@ from ._check import find_program, sweep, worker_environment
 from ._frameworks import require
 from ._target import BadExample, Subject
 
-_RUN_OPTIONS = """dtype layout scale size backend preset seed cases time jobs timeout max_memory
+RUN_OPTIONS = """dtype layout scale size backend preset seed cases time jobs timeout max_memory
     against shard strict resume baseline html junit markdown json""".split()
 _MOST_SNIPPETS = 3
 _KEPT_SHIPMENTS = 20
 
 
-def _dotted_name(kernel: Any) -> str:
+def dotted_name(kernel: Any) -> str:
     if type(kernel).__module__ == "torch._ops":
         return f"torch.ops.{kernel}"
     kernel = getattr(kernel, "_orig_mod", getattr(kernel, "func", kernel))
@@ -46,7 +46,7 @@ def _dotted_name(kernel: Any) -> str:
     )
 
 
-def _new_folder() -> Path:
+def new_folder() -> Path:
     """Those of failures stay for `replay`, up to a limit."""
     cache = os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache"
     kept = Path(os.environ.get("STRIDECK_CACHE") or Path(cache, "strideck"), "compared").resolve()
@@ -96,17 +96,17 @@ def compare(
     from ._examples.template import Template
     from ._shipping.pack import pack
 
-    name = str(options.pop("name", None) or _dotted_name(kernel))
-    run_options = {key: options.pop(key) for key in _RUN_OPTIONS if key in options}
+    name = str(options.pop("name", None) or dotted_name(kernel))
+    run_options = {key: options.pop(key) for key in RUN_OPTIONS if key in options}
     subject = Subject(kernel, reference, list(examples), options)
     try:
-        check_options(options, _RUN_OPTIONS)
+        check_options(options, RUN_OPTIONS)
         for place in (place for place, example in enumerate(examples) if not callable(example)):
             Template(subject, place)
     except BadExample as error:
         raise ValueError(f"{name}: {error}") from None
 
-    folder = _new_folder()
+    folder = new_folder()
     target = folder / "compared.py"
     try:
         pack(subject, name, target)

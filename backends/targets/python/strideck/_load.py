@@ -12,6 +12,7 @@ import sys
 from pathlib import Path
 from typing import Any
 
+from . import _collections
 from ._frameworks import FRAMEWORKS, Unavailable, framework_named, require
 from ._target import BadExample, Signature, Target, registered
 from ._trace import user_traceback
@@ -115,17 +116,20 @@ def _entries(target: Target) -> list[dict[str, Any]]:
     for form, entry in entries_of(target, target.source or _source_for_a_repro(target)):
         forms[len(handles)] = form
         entries.append({**entry, "handle": len(handles)})
-        handles.append(dataclasses.replace(target, framework=entry["framework"]))
+        subject = target.subject.at(form.example)
+        handles.append(dataclasses.replace(target, framework=entry["framework"], subject=subject))
     return entries
 
 
 def _targets_of(source: str) -> list[Target]:
+    if _collections.is_member(source):
+        return [_collections.target_of(source)]
     if source.endswith(".py"):
         return _import_file(Path(source).resolve())
     return list(importlib.import_module(f"{__package__}.libraries.{source}").targets())
 
 
-def _failure(error: BaseException) -> dict[str, Any]:
+def failure_of(error: BaseException) -> dict[str, Any]:
     if isinstance(error, Unavailable):
         return {"error": str(error), "unavailable": True}
     if isinstance(error, BadExample):
@@ -150,6 +154,6 @@ def describe(source: str) -> bytes:
                 entry["for_workers"] = inferred
         return json.dumps(entries).encode()
     except BaseException as error:  # sys.exit and pytest's skips too
-        return json.dumps(_failure(error)).encode()
+        return json.dumps(failure_of(error)).encode()
     finally:
         is_loading = False

@@ -1,4 +1,5 @@
-"""What the program runs: _start.py work LIBRARY, or _start.py describe LIBRARY SOURCE FD.
+"""What the program runs: _start.py work LIBRARY, _start.py describe LIBRARY SOURCE FD, or
+_start.py collect LIBRARY REQUEST_FD ANSWER_FD.
 
 It imports the package around it, which is the one that matches the program, whatever is installed.
 """
@@ -19,6 +20,8 @@ def main() -> int:
     worker = importlib.import_module("strideck._worker")
     mode, library, *rest = sys.argv[1:]
     del sys.argv[1:]  # a user's file may parse them
+    if mode == "collect":
+        return int(importlib.import_module("strideck._collections.describe").main(*rest))
     return int(worker.work(library) if mode == "work" else worker.describe(rest[0], int(rest[1])))
 
 

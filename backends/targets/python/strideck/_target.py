@@ -6,7 +6,7 @@ import inspect
 import os
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
-from typing import Any, Literal, TypeVar
+from typing import Any, Literal, TypedDict, TypeVar
 
 from ._frameworks import FRAMEWORKS
 from ._state import state_of
@@ -20,6 +20,21 @@ class BadExample(Exception):
     """An example, or an option that is about one, cannot be used as it is."""
 
 
+class Known(TypedDict, total=False):
+    """What a suite or a file format tells of an example, so that it is not inferred."""
+
+    keywords: dict[str, Any]  # beside its tuple of arguments
+    results: list[int]  # the places of those of the kernel's that the reference gives
+    fixed: list[str]  # arguments that get no other value, and are never left out
+    fixed_extents: list[int]  # axes of these lengths stay as they are
+    is_random: bool
+    shapes: dict[str, list[int | str]]  # of all operands and results, with `sizes` as their point
+    sizes: dict[str, int]
+    kin: str  # examples make one sweep only if this is equal
+    source: str  # Python that gets its function as `kernel`
+    refine: Callable[[Any], list[Any]]  # from the Probe that has found a form, to those to sweep
+
+
 @dataclass(frozen=True)
 class Subject:
     """A kernel, its reference and example calls, from which the description is inferred."""
@@ -28,6 +43,21 @@ class Subject:
     reference: Callable[..., Any] | str | None
     examples: list[Any]  # each may be a function that returns one
     options: dict[str, Any]
+    known: Known = field(default_factory=Known)
+    # If the examples were gathered, each has a subject of its own, and may be left out if it fails.
+    parts: Sequence[Subject] = ()
+
+    @staticmethod
+    def gathered(parts: Sequence[Subject], options: dict[str, Any]) -> Subject:
+        examples = [part.examples[0] for part in parts]
+        return Subject(parts[0].kernel, parts[0].reference, examples, options, parts=parts)
+
+    def at(self, place: int) -> Subject:
+        """With the functions and options of that example."""
+        if not self.parts:
+            return self
+        part = self.parts[place]
+        return replace(part, examples=self.examples, options={**part.options, **self.options})
 
     def __post_init__(self) -> None:
         if not callable(self.kernel):

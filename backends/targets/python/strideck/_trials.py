@@ -16,11 +16,12 @@ _SECONDS = 15.0  # for one call, less its compiling
 _MOST_DEATHS = 3  # of one target, after which its kernel is asked nothing more
 _PR_SET_PDEATHSIG = 1
 
-_running = ctypes.c_int64.from_buffer(mmap.mmap(-1, 8))  # a trial's number, shared with the child
+_running = ctypes.c_int64()  # a trial's number
 _fatal: list[int] = []
 _is_child = False
 _count = 0
 _deaths = 0
+_other_seconds = 0.0  # the limit outside a trial; 0 for none
 
 
 class Fatal(Exception):
@@ -29,7 +30,8 @@ class Fatal(Exception):
 
 def outlive_the_kernel() -> None:
     """Returns in a child. The parent ends as its last child did."""
-    global _is_child
+    global _is_child, _running
+    _running = ctypes.c_int64.from_buffer(mmap.mmap(-1, 8))  # shared with the child
     while child := os.fork():
         _, status = os.waitpid(child, 0)
         if _running.value:
@@ -45,7 +47,9 @@ def outlive_the_kernel() -> None:
 
 
 def _set_timer(is_running: bool) -> None:
-    signal.setitimer(signal.ITIMER_REAL, _SECONDS * (is_running and _running.value != 0))
+    signal.setitimer(
+        signal.ITIMER_REAL, is_running * (_SECONDS if _running.value else _other_seconds)
+    )
 
 
 def begin_target() -> None:
@@ -55,10 +59,30 @@ def begin_target() -> None:
         _clock.install(_set_timer)
 
 
+def begin_member(place: int, seconds: float) -> None:
+    """A trial's number must not hang on which members of a collection came before."""
+    global _count, _SECONDS
+    begin_target()
+    _count, _SECONDS = (place + 1) << 32, seconds
+
+
 def start_again() -> None:
     """From within a trial that has left the device unusable."""
     if _is_child:
         os._exit(1)
+
+
+@contextmanager
+def limited(calls: int) -> Iterator[None]:
+    """For code that cannot be done without: it ends the process if it takes as long as `calls`."""
+    global _other_seconds
+    _other_seconds = calls * _SECONDS
+    _clock.restart()
+    try:
+        yield
+    finally:
+        _other_seconds = 0
+        _clock.restart()
 
 
 @contextmanager

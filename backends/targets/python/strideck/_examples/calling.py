@@ -78,6 +78,7 @@ class Function:
     def __init__(self, function: Any, subject: Subject, template: Template, form: Form) -> None:
         self.template, self.form = template, form
         self.returned_flat = True
+        self.compared = template.compared if function is subject.kernel else None
         self._call = (
             _with_weights(subject, function, template.weights)
             if template.weights
@@ -95,6 +96,8 @@ class Function:
         derived = {name: derive(rule, arguments) for name, rule in form.derived.items()}
         tree = self._call(arguments, *template.build({**arguments, **derived}))
         returned = flatten(tree)
+        if self.compared is not None:
+            returned = [returned[place] for place in self.compared if place < len(returned)]
         parts = tree if isinstance(tree, (tuple, list)) and len(tree) > 1 else [tree]
         self.returned_flat = list(map(id, parts)) == list(map(id, returned))
         results = {

@@ -34,7 +34,7 @@ def _forms(target: Target, key: str) -> list[Form]:
             for passed_on in map(json.loads, lines):
                 if key in passed_on:
                     return [Form(**fields) for fields in json.loads(passed_on[key])]
-    if not target.source:
+    if not target.source or not target.file:
         return infer(target.subject, target.settings["name"])
     # A shipment never changes, so a replay need not infer it again.
     kept = Path(target.file or "").with_name("forms.json")
@@ -123,11 +123,12 @@ def _description(form: Form) -> dict[str, Any]:
 
 def entries_of(target: Target, source: str) -> Iterator[tuple[Form, dict[str, Any]]]:
     """`source` is Python that gets the function as `kernel`."""
-    subject, name = target.subject, target.settings["name"]
-    assert subject
+    name = target.settings["name"]
+    assert target.subject
     key = f"{target.file}::{name}"
     forms = _forms(target, key)
     for number, form in enumerate(forms):
+        subject = target.subject.at(form.example)
         framework = "numpy" if form.library == "jax" else form.library
         updated = [name for name, about in form.outputs.items() if about.get("updated")]
         inferred = {
@@ -137,6 +138,7 @@ def entries_of(target: Target, source: str) -> Iterator[tuple[Form, dict[str, An
             "only_memory": form.only_memory,
             "is_unsupported": bool(form.unsupported),
             **({"note": "; ".join(form.notes)} if form.notes else {}),
+            **({} if form.shapes_are_owed is None else {"shapes_are_owed": form.shapes_are_owed}),
         }
         call = (
             ""
@@ -154,7 +156,8 @@ def entries_of(target: Target, source: str) -> Iterator[tuple[Form, dict[str, An
             and not subject.options.get("exact"),
             "framework": framework,
             "has_negative_strides": FRAMEWORKS[framework].has_negative_strides,
-            "source": source + call,
+            "source": subject.known.get("source", source) + call,
+            "version": target.version,
             "inferred": inferred,
             "for_workers": {key: _as_text(forms)},
         }

@@ -20,6 +20,12 @@ def names_in(expression: object) -> list[str]:
     return _NAME.findall(expression) if isinstance(expression, str) else []
 
 
+def op_name(name: str) -> str:
+    """One that the engine takes, with room for a number."""
+    word = re.sub(r"\W", "_", name, flags=re.ASCII)[:36]
+    return word if word[:1].isalpha() else f"op_{word}"[:36]
+
+
 def evaluate(expression: int | str, values: Mapping[str, Any]) -> int:
     """The part of the engine's language that Python shares."""
     if not isinstance(expression, str):
@@ -79,6 +85,7 @@ class Form:
     most_elements: int = 0
     only_memory: bool = False
     unsupported: str | None = None
+    shapes_are_owed: bool | None = None  # of a benchmark's solution: whether they are the problem's
     notes: list[str] = field(default_factory=list)
 
     def operands(self) -> dict[str, Operand]:

@@ -193,6 +193,9 @@ class Noise(OtherPicks):
 
     def _difference(self, op: Any, args: Any, kwargs: Any) -> Any:
         """A kernel may scale the two sides first, or fuse one with its product."""
+        if kwargs.get("alpha", 1) != 1 and "rsub" not in str(op):  # that product is rounded too
+            second = _on_floats(lambda term: self._rounded(term, self.rounding.steps), args[1])
+            args = (args[0], second, *args[2:])
         first = np.abs(_array(args[0])) if isinstance(args[0], torch.Tensor) else abs(args[0])
         result = op(*args, **kwargs)
         if _is_wide(result):

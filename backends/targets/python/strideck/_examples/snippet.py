@@ -75,6 +75,8 @@ def repro_function(template: Template, form: Form) -> str:
     if autotune.PARAM in form.params:
         body.insert(0, f"print('the finding is in config', {autotune.PARAM})")
     body += call_lines(template, form)
+    if template.compared is not None:
+        body.append(f"returned = [flatten(returned)[place] for place in {template.compared}]")
     body.append(f"found = dict(zip({form.results!r}, flatten(returned)))")
     if form.differentiated:
         pairs = [

@@ -51,11 +51,21 @@ def module_of(function: Any) -> Any:
     return owner if torch and isinstance(owner, torch.nn.Module) else None
 
 
+def _parameters_of_autograd(kind: Any) -> dict[str, inspect.Parameter]:
+    """`apply` takes no keywords, so none has a default. `forward` may take a context first."""
+    takes_context = kind.setup_context is sys.modules["torch"].autograd.Function.setup_context
+    found = list(parameters_of(kind.forward).values())[takes_context:]
+    return {p.name: p.replace(default=p.empty) for p in found}
+
+
 def parameters_of(function: Any) -> dict[str, inspect.Parameter]:
     """Empty where it has no signature, as a compiled extension may not."""
     function = getattr(function, "_orig_mod", function)  # from torch.compile
     if module_of(function) is function:
         function = function.forward
+    owner = getattr(function, "__self__", None)
+    if isinstance(owner, type) and hasattr(owner, "_backward_cls") and function == owner.apply:  # type: ignore[attr-defined]
+        return _parameters_of_autograd(owner)
     schema = getattr(getattr(function, "default", None), "_schema", None)
     schema = schema or getattr(getattr(function, "_opoverload", function), "_schema", None)
     if hasattr(schema, "arguments"):
@@ -92,6 +102,7 @@ class Template:
         positional, keywords = (
             ((), dict(example)) if isinstance(example, Mapping) else (example, {})
         )
+        keywords.update(subject.known.get("keywords", {}))
         ours = parameters_of(subject.kernel)
         theirs = parameters_of(subject.reference) if callable(subject.reference) else ours
         names = list(ours if len(ours) >= len(positional) else theirs)[: len(positional)]
@@ -113,6 +124,7 @@ class Template:
         self.keywords = {name: map_leaves(v, self._add, name) for name, v in keywords.items()}
         self.weights = self._add_weights(subject)
         self.library = self._find_library()
+        self.compared = subject.known.get("results")
 
     def fresh(self, name: str) -> str:
         while name in self.leaves:

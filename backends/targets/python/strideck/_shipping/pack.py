@@ -18,7 +18,7 @@ from typing import Any
 
 from .._frameworks import require
 from .._target import Subject, register_subject
-from . import rebuild
+from . import rebuild, steps
 from .patches import Reach
 
 cloudpickle = require("cloudpickle")
@@ -164,7 +164,7 @@ def _by_value() -> Iterator[None]:
     ]
     modules = [
         m
-        for m in (rebuild, *modules)
+        for m in (rebuild, steps, *modules)
         if m.__name__ not in cloudpickle.list_registry_pickle_by_value()
     ]
     for module in modules:
@@ -203,7 +203,8 @@ def _surroundings(reach: Reach, subject: Subject) -> Iterator[Any]:
 
 
 def pack(subject: Subject, name: str, target_file: Path) -> None:
-    reach = Reach(subject.kernel, subject.reference)
+    replayed = subject.reference.steps if isinstance(subject.reference, steps.Steps) else []
+    reach = Reach(subject.kernel, subject.reference, *(function for function, *_ in replayed))
     sources = {file: linecache.getlines(file) for file in reach.files if not os.path.exists(file)}
     path = [os.path.abspath(entry) for entry in sys.path]
     shipment = {
@@ -233,9 +234,15 @@ def pack(subject: Subject, name: str, target_file: Path) -> None:
     target_file.write_text(_TARGET_FILE)
 
 
-def unpack(target_file: str) -> None:
-    source = _OPEN.format(path=os.path.join(os.path.dirname(target_file), _PICKLE))
+def open_shipment(folder: str) -> tuple[str, Subject, str]:
+    """Its name, its subject, and Python that gets its function as `kernel`."""
+    source = _OPEN.format(path=os.path.join(folder, _PICKLE))
     opened: dict[str, Any] = {}
     exec(source, opened)
     name = opened["shipment"].pop("name")
-    register_subject(Subject(**opened["shipment"]), name, os.path.realpath(target_file), source)
+    return name, Subject(**opened["shipment"]), source
+
+
+def unpack(target_file: str) -> None:
+    name, subject, source = open_shipment(os.path.dirname(target_file))
+    register_subject(subject, name, os.path.realpath(target_file), source)

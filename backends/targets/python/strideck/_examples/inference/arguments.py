@@ -131,10 +131,11 @@ class _Choices:
 def find_arguments(probe: Probe) -> list[Arguments]:
     """Returns the changes to the example that need a description of their own."""
     form, choices = probe.form, _Choices(probe)
+    fixed = {*probe.subject.known.get("fixed", ())} - {*probe.subject.options.get("params", ())}
     for name, value in probe.numbers.items():
         if name not in form.derived and is_param(value):
-            form.params[name] = choices.of_number(name)
-    for name in filter(choices.is_optional, probe.shapes):
+            form.params[name] = [value] if name in fixed else choices.of_number(name)
+    for name in filter(choices.is_optional, (n for n in probe.shapes if n not in fixed)):
         form.inputs[name]["optional"] = True
     return choices.variants
 

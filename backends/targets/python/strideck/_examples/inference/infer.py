@@ -2,17 +2,17 @@
 
 from __future__ import annotations
 
-import re
+from collections import Counter
 from typing import Any
 
 import numpy as np
 
 from ... import _trials
 from ..._target import BadExample, Subject
-from ..._trace import user_traceback
+from ..._trace import summary, user_traceback
 from .. import autotune
 from ..arrays import Unsupported, is_float_array
-from ..form import MOST_CHOICES, Form
+from ..form import MOST_CHOICES, Form, op_name
 from ..reference import Results
 from ..template import Arguments, Template
 from ..unfilled import is_unfilled
@@ -25,7 +25,7 @@ from .probe import Answer, Probe
 from .reduce import reduce_example
 from .relations import find_relations
 from .results import find_result_shapes
-from .shapes import find_shapes
+from .shapes import find_shapes, take_shapes
 from .support import find_dtypes, find_layouts, find_sizes
 from .work import find_work
 
@@ -80,14 +80,17 @@ def _find_randomness(probe: Probe, found: Results) -> None:
     again = probe.ask(probe.example())
     names = probe.trace.names if probe.trace else set()
     is_random = probe.trace.is_random if probe.trace else not probe.agree(found, again)
-    if (is_random and probe.has_oracle) or names & _NOT_UNIQUE:
+    is_random = (is_random and probe.has_oracle) or probe.subject.known.get("is_random", False)
+    if is_random or names & _NOT_UNIQUE:
         probe.form.only_memory = True
         probe.form.notes.append("its results are random or not unique, so only memory was checked")
 
 
 def _add_results(probe: Probe, answer: Answer) -> None:
     form, template = probe.form, probe.template
-    shapes = find_result_shapes(probe)
+    declared = probe.subject.known.get("shapes", {})
+    shapes = {n: list(shape) for n, shape in declared.items() if n not in probe.shapes}
+    shapes = shapes or find_result_shapes(probe)
     form.outputs.update({name: {"shape": shape} for name, shape in shapes.items()})
     if not form.outputs:
         raise BadExample("the reference returns no tensor, and changes none")
@@ -139,15 +142,18 @@ def _describe(probe: Probe, wants_variants: bool) -> list[Arguments]:
     form.inputs = {name: {"shape": list(shape)} for name, shape in probe.shapes.items()}
     form.most_ops, form.most_elements = 400_000, 1 << 29
     find_relations(probe)
-    reduce_example(probe)
+    is_declared = "shapes" in probe.subject.known
+    if not is_declared:
+        reduce_example(probe)
     found, answer = _first_answers(probe)
     writes_by_index = probe.trace.overwrites_by_index if probe.trace else None
     probe.leaves_gaps = any(is_unfilled(values).any() for values in found.values())
     _find_updates(probe, found)
     _find_randomness(probe, found)
     find_float_values(probe)
-    variants = list(other_ranks(probe)) if wants_variants and probe.has_oracle else []
-    find_shapes(probe)
+    wants_ranks = wants_variants and probe.has_oracle and "fixed" not in probe.subject.known
+    variants = list(other_ranks(probe)) if wants_ranks else []
+    (take_shapes if is_declared else find_shapes)(probe)
     find_integers(probe, bool(form.outputs) if writes_by_index is None else writes_by_index)
     variants += find_arguments(probe)
     find_layouts(probe)
@@ -195,39 +201,77 @@ def _form_of(
         }
         return [Form("", place, library.name, form.on_gpu, unsupported=str(error), **shapes)], []
     apply_overrides(form, options)
+    forms = subject.known["refine"](probe) if "refine" in subject.known else [form]
     configs = options.get("params", {}).get(autotune.PARAM, probe.configs)
     batches = [configs[at : at + MOST_CHOICES] for at in range(0, len(configs), MOST_CHOICES)]
-    return [form.with_params({autotune.PARAM: list(b)}) for b in batches] or [form], variants
+    tuned = [f.with_params({autotune.PARAM: list(b)}) for f in forms for b in batches]
+    return tuned or forms, variants
 
 
-def _merge_alike(forms: list[Form]) -> list[Form]:
+def _merge_alike(subject: Subject, forms: list[Form]) -> list[Form]:
     """Examples that differ only in their dtypes, sizes or numbers make one sweep."""
+    kin = [subject.at(place).known.get("kin") for place in range(len(subject.examples))]
     kept: list[Form] = []
     for form in forms:
-        if not any(other.example != form.example and other.absorb(form) for other in kept):
+        others = (o for o in kept if o.example != form.example)
+        if not any(kin[o.example] == kin[form.example] and o.absorb(form) for o in others):
             kept.append(form)
     return kept
+
+
+def _forms_of_example(subject: Subject, place: int) -> list[Form]:
+    forms, variants = _form_of(subject, place, {})
+    for changes in variants[:_MOST_VARIANTS]:
+        try:
+            forms += [f for f in _form_of(subject, place, changes)[0] if not f.unsupported]
+        except BadExample:  # the options were written for the example itself
+            continue
+    return forms
+
+
+def _forms_of_parts(subject: Subject) -> list[Form]:
+    """Nobody chose these examples, so one that cannot be used does not stop the others."""
+    forms, reasons = [], []
+    for place in range(len(subject.parts)):
+        try:
+            found = _forms_of_example(subject.at(place), place)
+        except BadExample as error:
+            reasons.append(str(error))
+            continue
+        except Exception as error:
+            reasons.append(f"no description could be inferred: {summary(error)}")
+            continue
+        reasons += [form.unsupported for form in found if form.unsupported]
+        forms += [form for form in found if not form.unsupported]
+    if not forms:
+        raise BadExample(reasons[0])
+    if reasons:
+        first, *rest = reasons[0].splitlines()
+        why = ": ".join([first, *rest[-1:]])
+        forms[0].notes.append(
+            f"{len(reasons)} of {len(subject.parts)} examples were left out: {why}"
+        )
+    return forms
+
+
+def _name_ops(forms: list[Form], usual: str) -> None:
+    counts = Counter[str]()
+    for form in forms:
+        op = form.op or usual
+        counts[op] += 1
+        form.op = op if counts[op] == 1 else f"{op}_{counts[op]}"
 
 
 def infer(subject: Subject, name: str) -> list[Form]:
     check_options(subject.options)
     _trials.begin_target()
-    forms = []
-    for place in range(len(subject.examples)):
+    forms = _forms_of_parts(subject) if subject.parts else []
+    for place in () if subject.parts else range(len(subject.examples)):
         try:
-            own, variants = _form_of(subject, place, {})
+            forms += _forms_of_example(subject, place)
         except BadExample as error:
             where = f"example {place + 1}: " if len(subject.examples) > 1 else ""
             raise BadExample(f"{name}: {where}{error}") from None
-        forms += own
-        for changes in variants[:_MOST_VARIANTS]:
-            try:
-                forms += [f for f in _form_of(subject, place, changes)[0] if not f.unsupported]
-            except BadExample:  # the options were written for the example itself
-                continue
-    forms = _merge_alike(forms)
-    word = re.sub(r"\W", "_", name.rpartition(".")[2], flags=re.ASCII)[:36]
-    op = subject.options.get("op", word if word[:1].isalpha() else f"op_{word}"[:36])
-    for number, form in enumerate(forms, 1):
-        form.op = op if number == 1 else f"{op}_{number}"
+    forms = _merge_alike(subject, forms)
+    _name_ops(forms, subject.options.get("op", op_name(name.rpartition(".")[2])))
     return forms

@@ -48,6 +48,7 @@ def reduce_example(probe: Probe) -> None:
             shape[-1] for name, shape in probe.shapes.items() if shape and probe.is_float(name)
         }
         extents = {extent for shape in shapes for extent in shape}
+        extents -= set(probe.subject.known.get("fixed_extents", ()))
         chosen = {
             e
             for e in extents

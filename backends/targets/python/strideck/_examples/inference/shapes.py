@@ -79,8 +79,9 @@ class _Shapes:
     def _first_groups(self) -> list[Group]:
         """An axis of length 1 is a batch if it leads, and else is taken to be broadcast."""
         groups: dict[int, set[Slot]] = {}
+        fixed = self.probe.subject.known.get("fixed_extents", ())
         for slot, extent in self.extent.items():
-            if extent > 1 or (extent == 1 and slot.axis == 0):
+            if extent not in fixed and (extent > 1 or (extent == 1 and slot.axis == 0)):
                 groups.setdefault(extent, set()).add(slot)
         return [frozenset(slots) for slots in groups.values()]
 
@@ -257,3 +258,13 @@ def find_shapes(probe: Probe) -> None:
     # A module's own settings, which no call changes, may repeat the sizes of its parameters.
     weights = [probe.form.operands()[name]["shape"] for name in probe.template.weights.values()]
     probe.form.pin({size for shape in weights for extent in shape for size in names_in(extent)})
+
+
+def take_shapes(probe: Probe) -> None:
+    """In place of finding them, where a file declares them."""
+    form, known = probe.form, probe.subject.known
+    form.example_sizes = dict(known["sizes"])
+    for name in probe.shapes:
+        form.operands()[name]["shape"] = list(known["shapes"][name])
+    for name, (divided, axis) in probe.ends.items():
+        form.operands()[name]["range"] = known["shapes"][divided][axis or 0]

@@ -29,7 +29,8 @@ def find_dtypes(probe: Probe, result_dtypes: dict[str, str]) -> None:
     fixed = {name for name, dtype in result_dtypes.items() if dtype != main or not floats}
     form.dtypes = [main]
     usual = _FLOATS if form.library in ("torch", "jax") else ("f32", "f16")
-    for dtype in (other for other in usual if other != main and floats):
+    is_given = probe.subject.options.get("dtypes") == [main]
+    for dtype in (other for other in usual if other != main and floats and not is_given):
         answer = probe.try_kernel(example, dict.fromkeys(following, dtype))
         if not form.is_wide and probe.ask(example, dict.fromkeys(following, dtype)) is None:
             continue
@@ -41,6 +42,7 @@ def find_dtypes(probe: Probe, result_dtypes: dict[str, str]) -> None:
             form.operands()[name]["dtype"] = dtype
 
     counting = [n for n in probe.shapes if form.operands()[n].get("holds", "bits") != "bits"]
+    counting = [n for n in counting if n not in probe.subject.known.get("fixed", ())]
     for name in (name for name in counting if probe.dtypes[name] in _OTHER_INDEX):
         other = {name: _OTHER_INDEX[probe.dtypes[name]]}
         if probe.ask(example, other) is not None and _takes(probe.try_kernel(example, other)):

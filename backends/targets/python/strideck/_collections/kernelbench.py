@@ -1,0 +1,157 @@
+"""A KernelBench solution and its problem, as a kernel, a reference and an example."""
+
+from __future__ import annotations
+
+import copy
+import functools
+import inspect
+from collections.abc import Callable
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import torch
+
+from .._examples.calling import flatten
+from .._examples.form import Form, Point, evaluate, names_in
+from .._examples.inference.probe import Probe
+from .._examples.template import Template, map_leaves, parameters_of
+from .._target import BadExample, Known, Subject
+from . import device, loading
+from .building import build_folder, running
+from .owed import keep_data_finite, owed_options
+
+_SOURCE = """
+problem = run_file({problem!r}, {{}})
+kernel = torch.no_grad()(solution_model({solution!r}, problem, {device!r})[0])
+"""
+_LEAST_EVIDENCE = 256  # elements, that a tensor is uniform
+_UNIFORM_SLACK = 0.06
+
+
+def _tensors(tree: Any) -> list[Any]:
+    return [leaf for leaf in flatten(tree) if torch.is_tensor(leaf)]
+
+
+def _calling(model: Any, choose: Callable[[Any], Any]) -> Callable[..., Any]:
+    """The weights are no operands: a solution may have made others from them as it was built."""
+
+    def call(*args: Any, **kwargs: Any) -> Any:
+        with torch.no_grad():
+            return choose([args, kwargs])(*args, **kwargs)
+
+    named = [p.replace(default=p.empty) for p in parameters_of(model).values()]
+    vars(call)["__signature__"] = inspect.Signature(named)
+    return call
+
+
+def _reference(model: Any) -> Callable[..., Any]:
+    """A copy of the model goes with each device and width that it is called with."""
+
+    @functools.cache
+    def placed(place: Any, is_wide: bool) -> Any:
+        with torch.utils._python_dispatch._disable_current_modes():
+            moved = copy.deepcopy(model).to(place)
+            return moved.double() if is_wide else moved
+
+    def choose(arguments: Any) -> Any:
+        tensors = _tensors(arguments)
+        return placed(tensors[0].device, any(t.dtype == torch.float64 for t in tensors))
+
+    return _calling(model, choose)
+
+
+def _point_of(form: Form, shapes: dict[str, tuple[int, ...]]) -> Point:
+    """The sizes that give these shapes, as far as each extent tells one more of them."""
+    extents = [
+        (expression, extent)
+        for name, shape in shapes.items()
+        for expression, extent in zip(form.operands()[name]["shape"], shape)
+    ]
+    point: Point = {}
+    for expression, extent in sorted(extents, key=lambda e: len(str(e[0]))) * 2:
+        unknown = set(names_in(expression)) - point.keys()
+        if len(unknown) == 1:
+            (size,) = unknown
+            one, two = (evaluate(expression, {**point, size: n}) for n in (1, 2))
+            point.update({size: 1 + (extent - one) // (two - one)} if two != one else {})
+    return {**form.example_sizes, **point}
+
+
+def _at_own_shapes(probe: Probe) -> Form:
+    """The one call that the problem makes. Inference may have worked on a smaller one."""
+    template, form = probe.template, copy.deepcopy(probe.form)
+    shapes = {name: tuple(tensor.shape) for name, tensor in template.tensors().items()}
+    point = _point_of(form, shapes)
+    form.replace_sizes(dict(point))
+    if any(form.shape(name, {}) != shape for name, shape in shapes.items()):
+        args, kwargs = template.build({n: t.clone() for n, t in template.tensors().items()})
+        assert callable(probe.subject.reference)
+        results = flatten(probe.subject.reference(*args, **kwargs))
+        shapes.update({name: np.shape(result) for name, result in zip(form.results, results)})
+        form.slices = {}
+    for name, about in form.operands().items():
+        about["shape"] = list(shapes.get(name, form.shape(name, {})))
+    form.params = {name: [template.leaves[name]] for name in form.params}
+    form.requires = [f"{name}.contiguous && {name}.offset == 0" for name in template.tensors()]
+    form.independent = None
+    form.most_ops, form.most_elements = 0, 0
+    form.op, form.shapes_are_owed = "own", True
+    keep_data_finite(form)
+    return form
+
+
+def _is_uniform(values: Any) -> bool:
+    steps = np.linspace(0, 1, 9)
+    return values.size >= _LEAST_EVIDENCE and bool(
+        np.allclose(np.quantile(values, steps), steps, atol=_UNIFORM_SLACK)
+    )
+
+
+def _allow_any_sign(probe: Probe) -> None:
+    """`torch.rand` is a habit of the benchmark, and no promise, unless the problem needs it."""
+    for name in filter(probe.is_float, probe.template.tensors()):
+        about = probe.form.operands()[name]
+        if about.get("domain") != [0, 1] or "keeps" in about or not _is_uniform(probe.seen[name]):
+            continue
+        arguments = probe.at({})
+        found = probe.ask({**arguments, name: 4 * arguments[name] - 2})
+        if found is not None and all(np.isfinite(values).all() for values in found.values()):
+            del about["domain"]
+            about.pop("quantiles", None)
+
+
+def _refine(probe: Probe) -> list[Form]:
+    if not probe.form.only_memory and not probe.agree(*(probe.ask(probe.at({})) for _ in range(2))):
+        probe.form.only_memory = True
+        probe.form.notes.append("its model keeps state between calls, so only memory was checked")
+    _allow_any_sign(probe)
+    own = _at_own_shapes(probe)
+    probe.form.op, probe.form.shapes_are_owed = "other", False
+    return [own, probe.form]
+
+
+def _example(problem: Any) -> Any:
+    loading.reseed()
+    example = tuple(problem.get_inputs())
+    return map_leaves(example, lambda _, v: v.detach().to(device()) if torch.is_tensor(v) else v)
+
+
+def subject(solution: Path, problem_file: Path) -> Subject:
+    paths = {"solution": str(solution.absolute()), "problem": str(problem_file.absolute())}
+    with running(f"{problem_file} cannot be used"):
+        problem = loading.run_file(paths["problem"], {})
+        for name in ("Model", "get_inputs", "get_init_inputs"):
+            if not hasattr(problem, name):
+                raise BadExample(f"{problem_file}: a KernelBench problem must define {name}")
+        example = _example(problem)
+    with build_folder(solution), running("it does not build"):
+        model, original = loading.solution_model(paths["solution"], problem, device())
+    kernel = _calling(original, lambda _: model)
+    source = inspect.getsource(loading) + _SOURCE.format(**paths, device=device())
+    known = Known(source=source, refine=_refine)
+    found = Subject(kernel, _reference(original), [example], {}, known)
+    template = Template(found, 0)
+    known["fixed"] = list(template.leaves)
+    found.options.update(owed_options(template))
+    return Subject.gathered([found], {})

@@ -1,0 +1,210 @@
+"""One run of pytest with --strideck. Each function is reported as a test, after the suite's own."""
+
+from __future__ import annotations
+
+import gc
+import os
+import shutil
+import subprocess
+import sys
+from collections.abc import Generator
+from concurrent.futures import ThreadPoolExecutor
+from pathlib import Path
+from typing import Any, Literal
+
+import pytest
+
+from .._check import find_program
+from .._compare import new_folder
+from .._target import BadExample
+from .examples import Examples
+from .recorder import Recorder
+from .scope import Scope
+from .settings import read_settings
+from .sweeps import Function, functions_in, sweep_function, write_report
+
+_FOLDER = "strideck_folder"  # in what xdist hands its workers
+_BAD_INPUT = 2
+_PHASES: tuple[Literal["setup", "call", "teardown"], ...] = ("setup", "call", "teardown")
+
+Around = Generator[None, Any, None]
+
+
+def _refusal(*words: str) -> str:
+    run = subprocess.run([find_program(), *words], capture_output=True, text=True, errors="replace")
+    return run.stderr.strip().removeprefix("strideck: ") * (run.returncode == _BAD_INPUT)
+
+
+class Session:
+    def __init__(self, config: pytest.Config) -> None:
+        self.config = config
+        names = [n.strip() for given in config.getoption("strideck") for n in given.split(",")]
+        self.scope, self.recorder = Scope(names), Recorder(Scope(names))
+        self.functions: list[Function] = []
+        self.remarks: list[str] = []
+        self.is_worker = hasattr(config, "workerinput")
+        if not self.is_worker:
+            try:
+                self._read_options()
+            except (BadExample, RuntimeError) as error:
+                raise pytest.UsageError(str(error)) from None
+        handed = getattr(config, "workerinput", {})
+        self.folder = Path(handed[_FOLDER]) if self.is_worker else new_folder()
+        self.examples = Examples(self.scope, self.folder)
+
+    def _path(self, option: str) -> str | None:
+        given = self.config.getoption(option)
+        return given and str(self.config.invocation_params.dir / os.path.expanduser(given))
+
+    def _read_options(self) -> None:
+        """What is wrong with them is said before the tests run."""
+        for name in self.scope.names:
+            if not all(word.isidentifier() for word in name.split(".")):
+                raise BadExample(f'--strideck: "{name}" is no dotted name, such as pkg.ops')
+        self.settings = read_settings(self.config.rootpath)
+        self.json, baseline = self._path("strideck_json"), self._path("strideck_baseline")
+        time = self.config.getoption("strideck_time")
+        self.flags = {key: v for key, v in (("time", time), ("baseline", baseline)) if v}
+        find_program()
+        if time and (said := _refusal("run", os.devnull, "--time", time)).startswith("--time"):
+            raise BadExample(f"--strideck{said[1:]}")
+        if baseline and (said := _refusal("triage", baseline)):
+            raise BadExample(f"--strideck-baseline: {said}")
+        if self.json:
+            try:
+                os.makedirs(os.path.dirname(self.json), exist_ok=True)
+            except OSError as error:
+                raise BadExample(f"--strideck-json: {error}") from None
+            if os.path.isdir(self.json):
+                raise BadExample(f"--strideck-json: {self.json} is a folder")
+
+    @pytest.hookimpl(optionalhook=True)
+    def pytest_configure_node(self, node: Any) -> None:
+        node.workerinput[_FOLDER] = str(self.folder)
+
+    def pytest_itemcollected(self, item: pytest.Item) -> None:
+        if isinstance(item, pytest.Function):
+            self.scope.test_modules.add(item.module.__name__)
+
+    @pytest.hookimpl(hookwrapper=True, trylast=True)
+    def pytest_runtest_setup(self, item: pytest.Item) -> Around:
+        self.recorder = Recorder(self.scope)
+        with self.recorder.watching(getattr(item, "module", None)):
+            yield
+
+    @pytest.hookimpl(hookwrapper=True, trylast=True)
+    def pytest_runtest_call(self, item: pytest.Item) -> Around:
+        with self.recorder.watching(getattr(item, "module", None)):
+            yield
+
+    @pytest.hookimpl(hookwrapper=True, tryfirst=True)
+    def pytest_runtest_makereport(self, item: pytest.Item) -> Around:
+        """The test's fixtures, and so its patches, are still in place."""
+        report = (yield).get_result()
+        if report.when == "call" and report.passed and type(report) is pytest.TestReport:
+            self.examples.add(list(self.recorder.calls.values()), item.nodeid)
+        if report.when == "teardown":
+            self.recorder = Recorder(self.scope)
+
+    def _log(self, function: Function) -> None:
+        hook, test = self.config.hook, f"strideck::{function.name}"
+        location = ("strideck", None, function.name)
+        is_skipped = function.outcome == "skipped"
+        text: Any = ("strideck", 0, f"not swept: {function.text}") if is_skipped else function.text
+        hook.pytest_runtest_logstart(nodeid=test, location=location)
+        for phase in _PHASES:
+            outcome: Any = function.outcome if phase == "call" else "passed"
+            report = pytest.TestReport(
+                test,
+                location,
+                {},
+                outcome,
+                None if outcome == "passed" else text,
+                phase,
+                duration=function.seconds * (phase == "call"),
+                user_properties=[("reference", function.reference)],
+            )
+            hook.pytest_runtest_logreport(report=report)
+        hook.pytest_runtest_logfinish(nodeid=test, location=location)
+
+    def _sweep(self, session: pytest.Session) -> None:
+        gc.collect()
+        if "torch" in sys.modules:
+            sys.modules["torch"].cuda.empty_cache()
+        found = functions_in(self.folder)
+        session.testscollected += len(found)
+        with ThreadPoolExecutor(self.config.getoption("numprocesses", None) or 1) as pool:
+            started = [
+                pool.submit(sweep_function, f, self.folder / f"sweep{n}", self.settings, self.flags)
+                for n, f in enumerate(found)
+            ]
+            try:
+                for future in started:
+                    self.functions.append(future.result())
+                    self._log(self.functions[-1])
+            finally:
+                for future in started:
+                    future.cancel()
+        if not any(function.outcome != "skipped" for function in found):
+            names = ", ".join(self.scope.names)
+            why = "none could be swept" if found else "no passing test called one with a tensor"
+            nothing = Function(names, [], outcome="failed", text=f"of its functions, {why}")
+            session.testscollected += 1
+            self.functions.append(nothing)
+            self._log(nothing)
+
+    def _conclude(self, session: pytest.Session) -> None:
+        called = {name for function in self.functions for name in function.names}
+        for name in sorted(self.settings.keys() - called - {""}):
+            self.remarks.append(f"pyproject.toml has options for {name}, which no test called")
+        if any(function.report.get("findings") for function in self.functions):
+            (self.folder / "failed").touch()  # so it stays, for `replay`
+        if self.json:
+            try:
+                write_report(self.functions, self.folder, self.json, self.flags.get("baseline"))
+                self.remarks.append(f"Report: {self.json}")
+            except RuntimeError as error:
+                self.remarks.append(f"The report could not be written: {error}")
+                session.testsfailed += 1
+
+    @pytest.hookimpl(hookwrapper=True, trylast=True)
+    def pytest_runtestloop(self, session: pytest.Session) -> Around:
+        outcome = yield
+        only_looks = any(self.config.getoption(o, False) for o in ("collectonly", "setuponly"))
+        if not (self.is_worker or outcome.excinfo or only_looks or not session.testscollected):
+            self._sweep(session)
+            self._conclude(session)
+
+    def pytest_terminal_summary(self, terminalreporter: Any) -> None:
+        if self.functions:
+            terminalreporter.section("strideck")
+        for function in self.functions:
+            head, *rest = _lines_of(function)
+            colour = {"passed": "green", "failed": "red"}.get(function.outcome, "yellow")
+            terminalreporter.line(head, **{colour: True})
+            for line in rest:
+                terminalreporter.line(f"  {line}")
+        for remark in self.remarks:
+            terminalreporter.line(remark)
+
+    def pytest_unconfigure(self) -> None:
+        if not self.is_worker and not (self.folder / "failed").exists():
+            shutil.rmtree(self.folder, ignore_errors=True)
+
+
+def _lines_of(function: Function) -> list[str]:
+    first, *rest = function.text.splitlines() or [""]
+    if not function.report:
+        known = [f"reference: {function.reference}"] if function.examples else []
+        return [f"{function.name}: not swept: {first}", *rest[-1:], *known]
+    report = function.report
+    findings = [f for f in report["findings"] if f["target"] == function.name and f["count"]]
+    count = f"{len(findings) or 'no'} finding{'s' * (len(findings) != 1)}"
+    notes = [target["note"] for target in report["run"]["targets"] if "note" in target]
+    return [
+        f"{function.name}: {count} in {report['summary']['cases']:,} cases",
+        f"reference: {function.reference}",
+        *(f"[{f['status']}] {f['message']} ({f['id']})" for f in findings),
+        *([f"not checked in full: {first}"] if function.outcome == "skipped" else []),
+        *dict.fromkeys([*function.notes, *notes]),
+    ]
