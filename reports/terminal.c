@@ -7,7 +7,7 @@
 #include <stdlib.h>
 #include <string.h>
 
-enum { MOST_REASONS = 8, MOST_UNTESTED = 12, WIDEST_COLUMN = 60 };
+enum { MOST_REASONS = 8, MOST_UNTESTED = 12, MOST_INFERRED = 24, WIDEST_COLUMN = 60 };
 
 static int widest(const cJSON *rows, const char *key) {
     size_t width = strlen(key);
@@ -93,7 +93,7 @@ static void print_skips(const sd_screen *screen, const cJSON *report) {
 void sd_print_gaps(const sd_screen *screen, const cJSON *report) {
     static const char *const remarks[] = {"inferred", "note", "warning"};
     cJSON *untested = sd_report_untested(report);
-    int count = 0;
+    int count = 0, inferred = 0;
     print_skips(screen, report);
     SD_JSON_EACH(target, untested)
         if (count++ < MOST_UNTESTED)
@@ -108,9 +108,12 @@ void sd_print_gaps(const sd_screen *screen, const cJSON *report) {
                sd_json_text(file, "reason", ""));
     SD_JSON_EACH(target, sd_json_get(sd_json_get(report, "run"), "targets"))
         for (int i = 0; i < SD_COUNT(remarks); i++)
-            if (sd_json_get(target, remarks[i]))
+            if (sd_json_get(target, remarks[i]) && (i > 0 || inferred++ < MOST_INFERRED))
                 sd_say(screen, i == 0 ? SD_DIM : SD_WARN, "%s: %s\n",
                        sd_json_text(target, "name", ""), sd_json_text(target, remarks[i], ""));
+    if (inferred > MOST_INFERRED)
+        sd_say(screen, SD_DIM, "inferred: %d more, which the report lists\n",
+               inferred - MOST_INFERRED);
 }
 
 static sd_style style_of(const cJSON *finding) {

@@ -9,6 +9,7 @@ static const sd_library libraries[] = {{"torch"},
                                        {"numpy"},
                                        {"flaggems"},
                                        {"liger"},
+                                       {"opinfo"},
                                        {"cublas", sd_cublas_open, sd_cublas_write_call},
                                        {"clblast", sd_clblast_open, sd_clblast_write_call}};
 

@@ -6,7 +6,7 @@
 #include <stdlib.h>
 #include <strings.h>
 
-enum { NIGHTLY_TIMES = 20, NIGHTLY_HUGE_TIMES = 3, ONE_CALL_CASES = 24 };
+enum { NIGHTLY_TIMES = 20, NIGHTLY_HUGE_TIMES = 3, ONE_CALL_CASES = 16 };
 
 typedef struct filters {
     bool *target; /* by the op's name */
@@ -100,8 +100,7 @@ static unsigned scales_for(const sd_job *job, const sd_sweep_options *options, u
 
 static void set_quotas(sd_job *job, const sd_sweep_options *options, unsigned scales) {
     /* Only its data can differ from case to case, and it may be large. */
-    const bool is_one_call = cJSON_IsTrue(sd_json_get(job->target->inferred, "shapes_are_owed")) &&
-                             sd_size_count(job->target->contract.op) == 0;
+    const bool is_one_call = cJSON_IsTrue(sd_json_get(job->target->inferred, "is_one_call"));
     int64_t total = 0, given = 0;
     for (sd_scale scale = 0; scale < SD_SCALE_COUNT; scale++) {
         const int times = !options->nightly     ? 1

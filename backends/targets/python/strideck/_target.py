@@ -28,6 +28,7 @@ class Known(TypedDict, total=False):
     fixed: list[str]  # arguments that get no other value, and are never left out
     fixed_extents: list[int]  # axes of these lengths stay as they are
     is_random: bool
+    is_eager: bool  # it is made of torch's ops, and only those are under test
     shapes: dict[str, list[int | str]]  # of all operands and results, with `sizes` as their point
     sizes: dict[str, int]
     kin: str  # examples make one sweep only if this is equal

@@ -11,11 +11,11 @@ import os
 import warnings
 from typing import Any
 
-from . import _abi, _clock, _load, _trials
+from . import _abi, _clock, _collections, _load, _trials
 from ._invoke import Caller, make_inputs, run_reference
 
 # Importing these starts no driver, so the fork server can hold them for all later workers.
-_SHARED_IMPORTS = ("numpy", "torch")
+_SHARED_IMPORTS = ("numpy", "torch", _collections.TABLE_MODULE)
 
 
 def work(library_path: str) -> int:
@@ -44,7 +44,7 @@ def work(library_path: str) -> int:
 
     def load(source: bytes) -> int | None:
         description = _load.describe(os.fsdecode(source))  # cached, so its address lasts
-        needed = {target.framework for target in _load.handles}
+        needed = {target.framework for target in _load.handles} | _collections.shared_imports()
         used[:] = bytes(name in needed for name in _SHARED_IMPORTS)
         return ctypes.cast(ctypes.c_char_p(description), ctypes.c_void_p).value
 

@@ -8,12 +8,14 @@ from __future__ import annotations
 
 import importlib
 import os
+import sys
 from typing import NamedTuple
 
 from .._frameworks import require
 from .._target import Target
 
 TABLE = "opinfo"
+TABLE_MODULE = "torch.testing._internal.common_methods_invocations"
 AGAINST = ",against="
 
 _BACKENDS = "STRIDECK_EXAMPLES_ON"  # see sd_collection_place
@@ -42,3 +44,9 @@ def device() -> str:
     asked = os.environ.get(_BACKENDS, "").lower()
     wants_gpu = "cuda" in asked or "cpu" not in asked
     return "cuda" if wants_gpu and require("torch").cuda.is_available() else "cpu"
+
+
+def shared_imports() -> set[str]:
+    """The table is slow to import. With a GPU it starts the driver, so no fork may follow."""
+    is_safe = TABLE_MODULE in sys.modules and not require("torch").cuda.is_available()
+    return {TABLE_MODULE} if is_safe else set()

@@ -179,7 +179,7 @@ class Definition:
         # Indices, with no repeats if there is room, or else lengths.
         counts = torch.arange(math.prod(shape)).flip(0).reshape(shape)
         room = [max(point.values(), default=2), min(point.values(), default=2), 2][variety]
-        return (counts % room + (variety == 2)).to(dtype)
+        return (counts % max(room - 1, 1) + (variety < 2)).to(dtype)
 
     def examples(self, point: Point) -> Iterator[tuple[Any, ...]]:
         """A definition does not say what its integers hold, so there are several guesses."""

@@ -1,6 +1,6 @@
 """Describes a collection's members, several at a time, in processes that may crash or hang.
 
-This process imports no framework. It starts lanes, which claim one member after another through
+This process starts no driver. It forks lanes, which claim one member after another through
 files in a shared folder, and it gives a member up when its lane dies.
 """
 
@@ -218,6 +218,8 @@ def main(request_file: str, answer_file: str) -> int:
     if request["jobs"] > 1:
         os.environ.setdefault("OMP_NUM_THREADS", "2")
     os.environ.setdefault("OMP_WAIT_POLICY", "PASSIVE")
+    with contextlib.suppress(Exception):  # a lane says why
+        importlib.import_module("torch")
     os.set_inheritable(int(answer_file), False)
     with tempfile.TemporaryDirectory(prefix="strideck-") as folder:
         answer = _Work(request, Path(folder)).run()

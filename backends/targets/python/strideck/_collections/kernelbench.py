@@ -25,6 +25,7 @@ _SOURCE = """
 problem = run_file({problem!r}, {{}})
 kernel = torch.no_grad()(solution_model({solution!r}, problem, {device!r})[0])
 """
+_MOST_OPS, _MOST_ELEMENTS = 1 << 20, 1 << 31  # of the reference, at the problem's shapes
 _LEAST_EVIDENCE = 256  # elements, that a tensor is uniform
 _UNIFORM_SLACK = 0.06
 
@@ -83,19 +84,25 @@ def _at_own_shapes(probe: Probe) -> Form:
     template, form = probe.template, copy.deepcopy(probe.form)
     shapes = {name: tuple(tensor.shape) for name, tensor in template.tensors().items()}
     point = _point_of(form, shapes)
-    form.replace_sizes(dict(point))
-    if any(form.shape(name, {}) != shape for name, shape in shapes.items()):
+    # Its independent size stays one, so that a large case's data can repeat along it.
+    apart = form.independent and f"own_{form.independent}"
+    own: dict[str, int | str] = {**point, **({str(form.independent): apart} if apart else {})}
+    form.replace_sizes(own)
+    form.example_sizes = {apart: point[str(form.independent)]} if apart else {}
+    form.independent = apart
+    if any(form.shape(name, form.example_sizes) != shape for name, shape in shapes.items()):
         args, kwargs = template.build({n: t.clone() for n, t in template.tensors().items()})
         assert callable(probe.subject.reference)
         results = flatten(probe.subject.reference(*args, **kwargs))
         shapes.update({name: np.shape(result) for name, result in zip(form.results, results)})
-        form.slices = {}
-    for name, about in form.operands().items():
-        about["shape"] = list(shapes.get(name, form.shape(name, {})))
+        form.pin(list(form.example_sizes))
+        form.slices, form.independent = {}, None
+        for name, about in form.operands().items():
+            about["shape"] = list(shapes[name])
+    form.sizes = {size: [value] for size, value in form.example_sizes.items()}
     form.params = {name: [template.leaves[name]] for name in form.params}
     form.requires = [f"{name}.contiguous && {name}.offset == 0" for name in template.tensors()]
-    form.independent = None
-    form.most_ops, form.most_elements = 0, 0
+    form.most_ops, form.most_elements = _MOST_OPS, _MOST_ELEMENTS
     form.op, form.shapes_are_owed = "own", True
     keep_data_finite(form)
     return form

@@ -9,6 +9,7 @@ from typing import Any
 import numpy as np
 
 from .arrays import is_float
+from .eager import Eager, unknown_errors
 from .noise import Noise
 from .picks import PICKS, SELECTIONS, OtherPicks
 from .reference import Case, Reference, Results
@@ -148,7 +149,9 @@ class Widening:
             for seed in range(first, end):
                 run = self.rounding, 100 * gain + seed, gain
                 if run not in self.runs:
-                    self.runs[run] = self._errors(Noise(*run))
+                    noise = Noise(*run)
+                    self.runs[run] = self._errors(noise)
+                    self.trace.met_unknown_op |= noise.met_unknown_op
                 for name, error in self.runs[run].items():
                     getattr(self.spreads[name], kind).append(error)
         for spread in self.spreads.values():
@@ -175,11 +178,15 @@ class Widening:
 
     def _allow_what_the_reference_does(self) -> bool:
         """A kernel that is as near as the reference itself, in the call's dtypes, is right."""
-        if self.reference.is_the_kernel:
-            return False
-        for name, error in self._errors(None, native=True).items():
+        is_eager = self.reference.function.template.is_eager
+        runs = [self._errors(Eager(self.dtypes.values()))] if is_eager else []
+        if not self.reference.is_the_kernel or (is_eager and self.reference.form.on_gpu):
+            runs.append(self._errors(None, native=True))
+        for name, error in (item for errors in runs for item in errors.items()):
             self.spreads[name].coarse.append(error)
-        return self._passes()
+        for spread in self.spreads.values() if is_eager and self.trace.met_unknown_op else ():
+            spread.floor = spread.floor + unknown_errors(spread, self.rounding, self.arguments)
+        return bool(runs) and self._passes()
 
     def widen(self, options: Mapping[str, Any], is_thorough: bool) -> None:
         """Raises TooCostly if that would take too many runs of so dear a reference."""

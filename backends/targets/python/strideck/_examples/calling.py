@@ -98,6 +98,8 @@ class Function:
         returned = flatten(tree)
         if self.compared is not None:
             returned = [returned[place] for place in self.compared if place < len(returned)]
+        if form.results and len(returned) != len(form.results):
+            raise WrongResult(f"it returned other results than {', '.join(form.results)}")
         parts = tree if isinstance(tree, (tuple, list)) and len(tree) > 1 else [tree]
         self.returned_flat = list(map(id, parts)) == list(map(id, returned))
         results = {

@@ -63,7 +63,7 @@ def _settings(subject: Subject, form: Form, name: str) -> dict[str, Any]:
         "example_sizes": form.example_sizes,
         "work": form.work,
         "independent": form.independent,
-        "reference": None if subject.reference is None else A_FUNCTION,
+        "reference": None if subject.reference is None and not form.only_memory else A_FUNCTION,
     }
     own = {key: getattr(form, key) for key in ("dtypes", "operand_dtypes", "requires", "sizes")}
     handed_on = {key: subject.options[key] for key in HANDED_ON if key in subject.options}
@@ -136,6 +136,8 @@ def entries_of(target: Target, source: str) -> Iterator[tuple[Form, dict[str, An
             "description": _description(form),
             "summary": "nothing was inferred" if form.unsupported else _summary(form),
             "only_memory": form.only_memory,
+            "is_one_call": bool(form.shapes_are_owed)
+            and all(len(form.sizes.get(size, ())) == 1 for size in form.example_sizes),
             "is_unsupported": bool(form.unsupported),
             **({"note": "; ".join(form.notes)} if form.notes else {}),
             **({} if form.shapes_are_owed is None else {"shapes_are_owed": form.shapes_are_owed}),
@@ -153,7 +155,7 @@ def entries_of(target: Target, source: str) -> Iterator[tuple[Form, dict[str, An
             "takes_all": True,
             "reference_needs": [],
             "reference_is_opaque": not (form.is_wide and form.library == "torch")
-            and not subject.options.get("exact"),
+            and not (subject.options.get("exact") or form.only_memory),
             "framework": framework,
             "has_negative_strides": FRAMEWORKS[framework].has_negative_strides,
             "source": subject.known.get("source", source) + call,

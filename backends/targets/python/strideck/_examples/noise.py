@@ -230,6 +230,7 @@ class Noise(OtherPicks):
 
     def _opaque(self, op: Any, facts: Facts, args: Any, kwargs: Any, step: Precision) -> Any:
         """What cancels inside it shows only through its operands."""
+        self.met_unknown_op |= facts.name not in _WHOLE
         kept = int(facts.mutates)
         shaken = _on_floats(lambda operand: self._rounded(operand, step), args[kept:])
         result = op(*args[:kept], *shaken, **kwargs)

@@ -125,6 +125,7 @@ class Template:
         self.weights = self._add_weights(subject)
         self.library = self._find_library()
         self.compared = subject.known.get("results")
+        self.is_eager = subject.known.get("is_eager", False)
 
     def fresh(self, name: str) -> str:
         while name in self.leaves:

@@ -101,6 +101,7 @@ class Wide(TorchDispatchMode):  # type: ignore[misc]
         self.names: set[str] = set()
         self.float_names: set[str] = set()  # of the ops whose first operand holds floats
         self.casts: set[str] = set()  # the narrow dtypes that it asked for
+        self.met_unknown_op = False  # for which there is no model of its errors
         self.is_random = self.overwrites_by_index = self.in_backward = False
 
     @classmethod

@@ -193,6 +193,8 @@ class Pairing:
         if len(steps) == 1:
             function = steps[0].function
             is_method = "Tensor" in getattr(function, "__qualname__", "")
+            if name_of(function) == "<lambda>":
+                return f"a lambda of {function.__module__}"
             return f"Tensor.{name_of(function)}" if is_method else dotted_name(function)
         names = list(dict.fromkeys((name_of(s.function) or "a module").strip("_") for s in steps))
         more = ", …" * (len(names) > _MOST_NAMED)

@@ -75,6 +75,13 @@ def functions_in(folder: Path) -> list[Function]:
     ]
 
 
+def _findings_in(said: str, name: str) -> str:
+    """They come first, since pytest shows the first line alone. The rest tells how they came."""
+    opening, *paragraphs = said.split("\n\n")
+    remarks = [line for line in opening.splitlines() if line.startswith(f"{name}: ")]
+    return "\n\n".join([*paragraphs[:-1], "\n".join(remarks)])
+
+
 def _run(function: Function, folder: Path, options: dict[str, Any], is_adjusted: bool) -> None:
     for_the_run = {key: options.pop(key) for key in (*FOR_THE_RUN, "baseline") if key in options}
     target, report = folder / "compared.py", folder / "report.json"
@@ -83,7 +90,7 @@ def _run(function: Function, folder: Path, options: dict[str, Any], is_adjusted:
         sweep([str(target)], {**for_the_run, "json": report})
         function.outcome = "passed"
     except AssertionError as failure:
-        function.outcome, function.text = "failed", str(failure)
+        function.outcome, function.text = "failed", _findings_in(str(failure), function.name)
     except RuntimeError as error:
         function.text = str(error).rpartition("strideck: ")[2].removeprefix(f"{target}: ")
         if is_adjusted and not report.exists():  # a wrong option must not pass for a skip
@@ -101,10 +108,10 @@ def sweep_function(
     skip = options.pop("skip", False)
     function.choose_examples()
     folder.mkdir()
-    if skip:
-        function.text = skip if isinstance(skip, str) else "pyproject.toml says to skip it"
-    elif not function.examples:
+    if not function.examples:
         function.text = function.calls[0]["left_out"]
+    elif skip:
+        function.text = skip if isinstance(skip, str) else "pyproject.toml says to skip it"
     else:
         _run(function, folder, options, bool(own or settings.get("")))
     function.seconds = time.monotonic() - started

@@ -10,7 +10,7 @@ import warnings
 from collections.abc import Iterator
 from typing import Any
 
-from .._collections import TABLE, Member, device
+from .._collections import TABLE, TABLE_MODULE, Member, device
 from .._examples.calling import flatten
 from .._examples.choosing import choose, traits_of
 from .._examples.form import Form, op_name
@@ -22,7 +22,6 @@ from .._trace import summary
 
 torch = require("torch")
 
-_TABLE_MODULE = "torch.testing._internal.common_methods_invocations"
 _MOST_SAMPLES, _MOST_EXAMPLES = 400, 4
 # They address the storage, so their results hang on the layout by definition.
 _OF_STORAGE = frozenset(
@@ -38,7 +37,7 @@ kernel = lambda input, *args, **kwargs: op(input, *args, **kwargs)
 @functools.cache
 def _table() -> dict[str, Any]:
     require("expecttest")
-    return {op.full_name: op for op in require(_TABLE_MODULE, "torch").op_db}
+    return {op.full_name: op for op in require(TABLE_MODULE, "torch").op_db}
 
 
 def targets() -> list[Target]:
@@ -130,7 +129,7 @@ def _part(op: Any, kernel: Any, sample: Any) -> Subject:
     args, kwargs = (sample.input, *sample.args), dict(sample.kwargs)
     returned = kernel(*args, **kwargs)
     has_gradients = any(tensor.requires_grad for tensor in _tensors(returned))
-    known = Known(keywords=_placed(kwargs, has_gradients), refine=_refine)
+    known = Known(keywords=_placed(kwargs, has_gradients), is_eager=True, refine=_refine)
     return Subject(kernel, "cpu", [_placed(args, has_gradients)], {}, known)
 
 
@@ -166,7 +165,7 @@ def target_of(origin: str) -> Target:
         subject.kernel,
         "",
         {"name": f"{TABLE}/{name}"},
-        source=_SOURCE.format(module=_TABLE_MODULE, name=name),
+        source=_SOURCE.format(module=TABLE_MODULE, name=name),
         version=torch.__version__,
         subject=subject,
     )

@@ -127,7 +127,8 @@ def _describe_plain(probe: Probe, limits: Limits) -> None:
         roomy, key=limits.candidates().__getitem__
     )[:1]
     bound: int | str = limit
-    for extent in [] if is_data or limit <= 2 else roomy:
+    is_declared = "shapes" in probe.subject.known  # then all that the reference takes is valid
+    for extent in [] if is_data or is_declared or limit <= 2 else roomy:
         bound = f"min({bound}, {plus(extent, limits.candidates()[extent] < limit)})"
     probe.form.operands()[name]["range"] = [least or int(seen.min() > 0 and not is_data), bound]
 
@@ -162,9 +163,10 @@ def _describe(probe: Probe, name: str, writes_by_index: bool) -> None:
     ]
     if limit is None and full and probe.seen[name].ndim == 1 and probe.seen[name].min() > 0:
         limit = Limit(full[0], is_length=True)
+    is_axis = limit and limit.is_length and limit.extent in limits.candidates()
     if limit and limit.extent == 0 and not limit.raises:
         _keep_as_it_is(probe, name)
-    elif limit is None or not (limit.raises or names_in(limit.extent)):
+    elif limit is None or not (limit.raises or names_in(limit.extent) or is_axis):
         _describe_plain(probe, limits)
     elif limit.is_length:
         _describe_lengths(probe, name, limit)

@@ -8,7 +8,8 @@ import numpy as np
 
 from .probe import Probe
 
-_ENOUGH_ELEMENTS = 1 << 16
+_ENOUGH_ELEMENTS, _BEARABLE_ELEMENTS = 1 << 16, 1 << 17
+_SHORT_EXTENT = 4
 _LONG_EXTENT = 257  # below it may lie a head's width, which kernels are particular about
 _LARGEST_COUNT = 1 << 24  # integers above it are packed bits
 
@@ -39,10 +40,28 @@ def _try_dividing(probe: Probe, chosen: set[int], divisor: int) -> bool:
     return False
 
 
-def reduce_example(probe: Probe) -> None:
+def _largest(probe: Probe) -> int:
+    return max(map(math.prod, probe.shapes.values()))
+
+
+def _divide_each_alone(probe: Probe) -> None:
+    """Where some extents cannot change, as those of a model's weights cannot."""
+    extents = {extent for shape in probe.shapes.values() for extent in shape}
+    extents -= set(probe.subject.known.get("fixed_extents", ()))
+    for extent in sorted(extents, reverse=True):
+        divisor = 1 << (extent // _SHORT_EXTENT).bit_length() - 1 if extent > _SHORT_EXTENT else 1
+        while _largest(probe) > _BEARABLE_ELEMENTS and divisor > 1:
+            # Two axes that become equal would be taken for one size.
+            is_new = not any(-(-extent // divisor) in shape for shape in probe.shapes.values())
+            if is_new and _try_dividing(probe, {extent}, divisor):
+                break
+            divisor //= 4 if is_new else 2
+
+
+def _divide_together(probe: Probe) -> None:
     for is_last_resort in (False, False, True):
         shapes = list(probe.shapes.values())
-        if max(map(math.prod, shapes)) <= _ENOUGH_ELEMENTS:
+        if _largest(probe) <= _ENOUGH_ELEMENTS:
             return
         widths = {
             shape[-1] for name, shape in probe.shapes.items() if shape and probe.is_float(name)
@@ -59,3 +78,8 @@ def reduce_example(probe: Probe) -> None:
         divisor = 4 if is_last_resort else 1 << (min(chosen) // 32).bit_length() - 1
         while divisor > 1 and not _try_dividing(probe, chosen, divisor):
             divisor //= 4
+
+
+def reduce_example(probe: Probe) -> None:
+    _divide_together(probe)
+    _divide_each_alone(probe)

@@ -81,15 +81,18 @@ def find_result_shapes(probe: Probe) -> dict[str, list[int | str]]:
     shapes = _shapes(probe, before)
     ranks = {name: len(shape) for name, shape in shapes.items()}
     tried = [(dict(form.example_sizes), shapes)]
+    counted: set[str] = set()  # the sizes on which the number of results depends
     for point in _points(probe):
         found = probe.accepted(probe.at(point))
-        if found is not None and {n: len(s) for n, s in _shapes(probe, found).items()} == ranks:
+        if found is not None and _shapes(probe, found).keys() != shapes.keys():
+            counted.update(size for size in point if point[size] != tried[0][0][size])
+        elif found is not None and {n: len(s) for n, s in _shapes(probe, found).items()} == ranks:
             tried.append((point, _shapes(probe, found)))
 
     while True:
         known = list(dict.fromkeys(e for about in form.operands().values() for e in about["shape"]))
         fitted: dict[str, list[int | str]] = {name: [] for name in shapes}
-        pinned: set[str] = set()
+        pinned = counted & form.example_sizes.keys()
         for name, axis in ((n, a) for n in shapes for a in range(ranks[n])):
             samples = [(point, found[name][axis]) for point, found in tried]
             extent = _fit(samples, known)

@@ -9,6 +9,7 @@ from __future__ import annotations
 import functools
 import itertools
 import math
+from collections import Counter
 from collections.abc import Iterable, Iterator
 
 from ..form import names_in, plus, product
@@ -19,6 +20,7 @@ Group = frozenset[Slot]
 
 _MOST_TRIES = 80  # subsets of one group
 _MOST_HELPERS = 3
+_MOST_ELEMENTS = 1 << 26  # of one operand that has grown
 _UNLIKELY_BY_CHANCE = 8
 
 
@@ -71,6 +73,10 @@ class _Shapes:
         taken = set(self.extent.values())
         fresh = (f for f in (3, 5, 7) if all(self.extent[s] * f not in taken for s in grown))
         factor = 1 if more else next(fresh, 3)
+        axes = Counter(slot.name for slot in grown if slot.axis is not None)
+        counts = (math.prod(self.probe.shapes[name]) * factor**n for name, n in axes.items())
+        if max(counts, default=0) > _MOST_ELEMENTS:
+            return False
         return self.probe.accepted(self._arguments(grown, factor, more)) is not None
 
     def _kernel_follows(self, grown: Group) -> bool:

@@ -1,0 +1,237 @@
+"""KernelBench's and FlashInfer-Bench's files, and PyTorch's table of ops."""
+
+import json
+import os
+import shlex
+import signal
+import subprocess
+import sys
+import time
+from pathlib import Path
+
+import pytest
+from helpers import command, not_run, passed, program, report, write
+
+FEW = ["--backend", "cpu", "--jobs", "1", "--scale", "small", "--cases", "24"]
+
+PROBLEM = """
+    import torch
+
+    class Model(torch.nn.Module):
+        def __init__(self, width):
+            super().__init__()
+            self.bias = torch.nn.Parameter(torch.randn(width))
+
+        def forward(self, x):
+            return x.relu() + self.bias
+
+    def get_inputs():
+        return [torch.rand(16, 20)]
+
+    def get_init_inputs():
+        return [20]
+    """
+
+
+def solution(forward, top=""):
+    """Its weight has another name and shape, and is equal only by the seed."""
+    return f"""
+        import os, time
+        {top}
+
+        class ModelNew(torch.nn.Module):
+            def __init__(self, width):
+                super().__init__()
+                self.row = torch.randn(width)[None]
+
+            def forward(self, x):
+                return {forward}
+        """
+
+
+def scopes(found):
+    return {(finding["target"], finding["scope"]) for finding in found["findings"]}
+
+
+def test_each_solution_of_a_folder_is_judged_whatever_the_others_do():
+    solutions = {
+        "a_spoils_torch": solution("x.clamp(min=0) + self.row", "torch.Tensor.abs = torch.neg"),
+        "level 2/right": solution("(x + x.abs()) / 2 + self.row"),
+        "no_relu": solution("x + self.row"),
+        "whole_tiles": solution("x.relu() + self.row * (len(x) % 4 == 0)"),
+        "broken": solution("x", "def"),
+        "aborts": solution("x", "os.abort()"),
+        "hangs": solution("x", "time.sleep(1000)"),
+    }
+    write({f"solutions/{name}.py": text for name, text in solutions.items()})
+    write({f"problems/{name}.py": PROBLEM for name in solutions})
+    write({"solutions/unpaired.py": solution("x"), "solutions/helper.py": "1 / 0"})
+    saved = Path("solutions/level 2/right.py")
+    saved.write_bytes(b"\xef\xbb\xbf" + saved.read_bytes().replace(b"\n", b"\r\n"))
+    run = program("run", "solutions", "--against", "problems", *FEW, "--timeout", "0.5s")
+    assert run.returncode == 1, run.stdout
+    found = report()
+    assert scopes(found) == {("no_relu", "within"), ("whole_tiles", "beyond")}
+    assert "It lies beyond the problem's own shapes" in run.stdout
+    assert passed(found, "level 2/right") == passed(found, "a_spoils_torch") == 48
+    reasons = not_run(found)
+    assert reasons.keys() == {"broken", "aborts", "hangs", "unpaired"}
+    assert "does not build: SyntaxError" in reasons["broken"] and "Aborted" in reasons["aborts"]
+    assert "hangs" in reasons["hangs"] and "has no unpaired.py" in reasons["unpaired"]
+
+    finding = next(f for f in found["findings"] if f["target"] == "whole_tiles")
+    assert "is code" in program("repro", "strideck-report.json", finding["id"], "-o", "r").stdout
+    pair = ["solutions/whole_tiles.py", "--against", "problems/whole_tiles.py"]
+    assert program("repro", "strideck-report.json", finding["id"], *pair, "-o", "r").returncode == 0
+    shown = command(sys.executable, "r/repro.py", PYTHONPATH="")
+    assert shown.returncode == 1 and "Traceback" not in shown.stdout
+
+
+def test_a_run_that_is_stopped_while_it_prepares_resumes_there():
+    log = "open('loaded', 'a').write('{} ')"
+    write({"problem.py": PROBLEM, "s/a.py": solution("x", log.format("a") + "; 1 / 0")})
+    write({"s/b.py": solution("x", log.format("b") + "; time.sleep(1000)")})
+    words = ["run", "s", "--against", "problem.py", *FEW, "--resume"]
+    environment = {**os.environ, "STRIDECK_PYTHON": sys.executable}
+    with subprocess.Popen([os.environ["STRIDECK"], *words], env=environment) as first:
+        while first.poll() is None and not (
+            os.path.exists("loaded") and "b" in Path("loaded").read_text()
+        ):
+            time.sleep(0.05)
+        first.send_signal(signal.SIGTERM)
+    write({"s/b.py": solution("x", log.format("b") + "; 1 / 0")})
+    assert program(*words).returncode == 3
+    assert Path("loaded").read_text() == "a b b "
+    assert not_run(report()).keys() == {"a", "b"} and not list(Path().glob("*.journal*"))
+
+
+DEFINITION = {
+    "name": "bag_sum",
+    "op_type": "embedding",
+    "axes": {
+        **{name: {"type": "var"} for name in ("bags", "ends", "count", "rows")},
+        "width": {"type": "const", "value": 6},
+    },
+    "constraints": ["ends == bags + 1", "count == indptr[-1].item()"],
+    "inputs": {
+        "base": {"shape": ["bags", "width"], "dtype": "float32"},
+        "table": {"shape": ["rows", "width"], "dtype": "float32"},
+        "indptr": {"shape": ["ends"], "dtype": "int32"},
+        "indices": {"shape": ["count"], "dtype": "int32"},
+        "scale": {"shape": None, "dtype": "float32"},
+    },
+    "outputs": {"output": {"shape": ["bags", "width"], "dtype": "float32"}},
+    "reference": """
+import torch
+
+def run(base, table, indptr, indices, scale):
+    bags = [table[indices[a:b].long()].sum(0) for a, b in zip(indptr, indptr[1:])]
+    return base * scale + torch.stack(bags)
+""",
+}
+BAG_SUM = """
+import torch
+from .parts.bags import bag_of
+
+def bag_sum(base, table, indptr, indices, scale, output):
+    output.copy_({base} * scale).index_add_(0, bag_of(indptr), table[indices.long()])
+"""
+BAG_OF = "import torch\nbag_of = lambda p: torch.arange(len(p) - 1).repeat_interleave(p.diff())"
+
+
+def bag_solution(base="base", path="parts/bags.py", **spec):
+    return {
+        "name": "mine",
+        "definition": "bag_sum",
+        "author": "me",
+        "spec": {"language": "python", "entry_point": "main.py::bag_sum", **spec},
+        "sources": [
+            {"path": "main.py", "content": BAG_SUM.format(base=base)},
+            {"path": path, "content": BAG_OF},
+        ],
+    }
+
+
+def test_solutions_meet_their_definition_in_shards(tmp_path):
+    solutions = {
+        "right": bag_solution(),
+        "strides": bag_solution(
+            "base.as_strided(base.shape, (base.stride(0), min(base.stride(1), 1)))"
+        ),
+        "wrong": bag_solution("base * (len(base) < 3)"),
+        "climbs": bag_solution(path="../../../../escaped.py"),
+        "rooted": bag_solution(path=str(tmp_path / "escaped.py")),
+    }
+    write({f"solutions/{name}.json": found for name, found in solutions.items()})
+    write({"definitions/embedding/bag_sum.json": DEFINITION})
+    Path("solutions/right.json").write_text(json.dumps(solutions["right"]), "utf-16")
+    for shard in ("1/2", "2/2"):
+        run = program(
+            "run",
+            "solutions",
+            "--against",
+            "definitions",
+            *FEW,
+            "--shard",
+            shard,
+            "--size",
+            "bags=1,2,3,9",
+        )
+        assert run.returncode == 0, run.stdout
+    shards = ["strideck-report.1-of-2.json", "strideck-report.2-of-2.json"]
+    assert program("merge", *shards).returncode == 1
+    assert "had no shards" in program("merge", "--union", *shards).stdout
+    found = report()
+    assert scopes(found) == {("strides", "beyond"), ("wrong", "within")}
+    assert passed(found, "right") == 24
+    for name in ("climbs", "rooted"):
+        assert "does not stay inside the build folder" in not_run(found)[name]
+    assert not list(tmp_path.parent.rglob("escaped.py"))
+    assert program(*shlex.split(found["findings"][0]["replay"])[1:]).returncode == 1
+
+
+@pytest.mark.parametrize(
+    ("change", "message"),
+    [
+        ({"axes": {"bags": {"type": "const"}}}, "axes.bags.value: expected a whole number"),
+        (
+            {"inputs": {"x": {"shape": ["n"], "dtype": "float32"}}},
+            "inputs.x.shape: there is no axis",
+        ),
+        ({"constraints": ["bags =="]}, "constraints[0]: expected a Python expression"),
+        ({"inputs": {"x; y": {}}}, "inputs.x; y: expected a name"),
+    ],
+)
+def test_a_wrong_definition_is_named_with_its_place(change, message):
+    from strideck._collections.definition import Definition
+    from strideck._target import BadExample
+
+    write({"d.json": {**DEFINITION, **change}})
+    with pytest.raises(BadExample) as error:
+        Definition(Path("d.json"))
+    assert str(error.value).startswith(f"d.json: {message}")
+
+
+def test_the_table_of_ops_shows_a_fault_that_is_planted_in_torch():
+    planted = """
+        import torch
+        real = torch.tanh
+
+        def tanh(x):
+            is_spoilt = x.dtype != torch.float64 and x.storage_offset() > 0
+            return real(x.as_strided(x.shape, x.stride(), 0) if is_spoilt else x)
+
+        torch.tanh = tanh
+        """
+    write({"site/sitecustomize.py": planted})
+    ops = "tanh,add,unbind,arange,fft.fft"
+    run = program("run", "opinfo", "--op", ops, *FEW, PYTHONPATH=os.path.abspath("site"))
+    assert run.returncode == 1, run.stdout
+    found = report()
+    assert {(f["target"], f["cause"]) for f in found["findings"]} == {("opinfo/tanh", "offset")}
+    assert passed(found, "opinfo/add") >= 24 and passed(found, "opinfo/unbind") >= 24
+    assert "grad_input" in found["run"]["descriptions"]["opinfo/add"]["outputs"]
+    assert not_run(found) == {
+        "opinfo/arange": "it takes no tensor",
+        "opinfo/fft.fft": "complex128 tensors are not supported",
+    }
