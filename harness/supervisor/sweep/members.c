@@ -3,6 +3,7 @@
 #include "ops/base/parallel.h"
 
 #include <stdlib.h>
+#include <string.h>
 #include <unistd.h>
 
 enum { MOST_DEFAULT_DESCRIBERS = 16 };
@@ -48,4 +49,11 @@ sd_status sd_sweep_open_members(sd_sweep *sweep, char *const *origins, int count
 
 bool sd_sweep_has_given_up(const sd_sweep *sweep, const sd_job *job) {
     return sweep->collection.not_run && job->executor.status == SD_BAD_INPUT;
+}
+
+bool sd_sweep_has_several_solutions(const sd_sweep *sweep) {
+    if (!sweep->collection.not_run || sweep->collection.is_table) return false;
+    for (int i = 1; i < sweep->job_count; i++)
+        if (strcmp(sweep->job[i].target->origin, sweep->job->target->origin) != 0) return true;
+    return false;
 }

@@ -60,6 +60,7 @@ sd_status sd_sweep_open_members(sd_sweep *sweep, char *const *origins, int count
 void sd_sweep_forget_members(const sd_sweep *sweep);
 /* Whether it is a member whose reference has failed, which does not stop the others. */
 bool sd_sweep_has_given_up(const sd_sweep *sweep, const sd_job *job);
+bool sd_sweep_has_several_solutions(const sd_sweep *sweep);
 
 /* Adds to the report, and to `json`, which is the target's entry in it. */
 void sd_describe_inferred(cJSON *report, cJSON *json, const sd_target *target);
