@@ -218,8 +218,8 @@ def test_the_table_of_ops_shows_a_fault_that_is_planted_in_torch():
         real = torch.tanh
 
         def tanh(x):
-            is_spoilt = x.dtype != torch.float64 and x.storage_offset() > 0
-            return real(x.as_strided(x.shape, x.stride(), 0) if is_spoilt else x)
+            is_spoilt = x.dtype != torch.float64 and x.dim() == 2 and x.stride(1) > 1
+            return real(x.as_strided(x.shape, (x.stride(0), 1)) if is_spoilt else x)
 
         torch.tanh = tanh
         """
@@ -228,7 +228,7 @@ def test_the_table_of_ops_shows_a_fault_that_is_planted_in_torch():
     run = program("run", "opinfo", "--op", ops, *FEW, PYTHONPATH=os.path.abspath("site"))
     assert run.returncode == 1, run.stdout
     found = report()
-    assert {(f["target"], f["cause"]) for f in found["findings"]} == {("opinfo/tanh", "offset")}
+    assert {(f["target"], f["cause"]) for f in found["findings"]} == {("opinfo/tanh", "strides")}
     assert passed(found, "opinfo/add") >= 24 and passed(found, "opinfo/unbind") >= 24
     assert "grad_input" in found["run"]["descriptions"]["opinfo/add"]["outputs"]
     assert not_run(found) == {

@@ -27,7 +27,7 @@ kernel = torch.no_grad()(solution_model({solution!r}, problem, {device!r})[0])
 """
 _MOST_OPS, _MOST_ELEMENTS = 1 << 20, 1 << 31  # of the reference, at the problem's shapes
 _LEAST_EVIDENCE = 256  # elements, that a tensor is uniform
-_UNIFORM_SLACK = 0.06
+_UNIFORM_SLACK = 2  # Kolmogorov's statistic, which uniform data exceeds once in 1,500 times
 
 
 def _tensors(tree: Any) -> list[Any]:
@@ -111,7 +111,7 @@ def _at_own_shapes(probe: Probe) -> Form:
 def _is_uniform(values: Any) -> bool:
     steps = np.linspace(0, 1, 9)
     return values.size >= _LEAST_EVIDENCE and bool(
-        np.allclose(np.quantile(values, steps), steps, atol=_UNIFORM_SLACK)
+        np.allclose(np.quantile(values, steps), steps, atol=_UNIFORM_SLACK / values.size**0.5 + 0.01)
     )
 
 

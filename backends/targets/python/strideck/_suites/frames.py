@@ -47,6 +47,7 @@ def is_of_interest(frame: FrameType) -> bool:
     """The user's code, a framework's wrapper of it, or a framework's assertion."""
     code, module = frame.f_code, _module_of(frame)
     is_special = code.co_name.startswith("__") and code.co_name != "__call__"
+    is_special |= module.startswith("namedtuple_")  # its constructor is a lambda
     if code.co_flags & _SUSPENDS or is_special:
         return False
     if not is_plumbing(module) or (module, code.co_name) in _OF_TORCH:
