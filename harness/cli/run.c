@@ -174,14 +174,15 @@ const sd_command sd_run_command = {
     "[TARGET...] [options]",
     "Sweep kernels with generated cases, and shrink and explain what fails.\n"
     "A TARGET is a kernel spec (.json), a plugin (.so), a Python file (.py), a folder of those,\n"
-    "or a library: torch, cupy, numpy, flaggems, liger, cublas or clblast. It is code, and runs\n"
-    "with your rights. With none, the built-in kernels run on every device found.\n"
+    "or a library: torch, opinfo, cupy, numpy, flaggems, liger, cublas or clblast. It is code, and\n"
+    "runs with your rights. With none, the built-in kernels run on every device found.\n"
     "A LIST has commas, and may have globs.",
     "  strideck run --op gather\n"
     "  strideck run my_kernel.json\n"
     "  strideck run kernels/ --dtype 'f*' --layout sliced --time 30s\n"
     "  strideck run my_kernel.json --scale wide,huge --max-memory 16G\n"
     "  strideck run kernels/ --preset nightly --baseline last.json --html report.html\n"
+    "  strideck run solutions/ --against problems/\n"
     "  mpirun -n 4 strideck run kernels/ --shard auto\n",
     0,
     INT_MAX,
@@ -198,7 +199,7 @@ const sd_command sd_run_command = {
      {"--time", "TIME", "keep generating until it is spent, such as 30s or 2h"},
      {"--jobs", "N", "worker processes"},
      SD_LIMIT_FLAGS,
-     {"--against", "TARGET", "takes the CPU reference's place"},
+     {"--against", "TARGET", "takes the CPU reference's place; or a benchmark's problems"},
      {"--shard", "I/N", "one of N shares, from 1; auto asks mpirun or Slurm"},
      SD_STRICT_FLAG,
      {"--resume", NULL, "continue from the journal of the same command, if there is one"},

@@ -196,6 +196,9 @@ NUMPY_PACKAGE = {
 
         def count(x):
             return x.size
+
+        def spectrum(x):
+            return np.fft.fft(x)
         """,
     "test_kernels.py": """
         import numpy as np, pytest
@@ -283,6 +286,21 @@ def test_it_works_with_xdist_junit_and_a_baseline():
     )
     assert run_pytest(*again, "--strideck-time=0.5s").returncode == 0
     assert {f["status"] for f in report("next.json")["findings"]} == {"fixed"}
+
+
+def test_a_function_that_cannot_be_swept_is_a_skip_unless_its_options_are_why():
+    test = """
+        import numpy as np, kernels
+
+        def test_shapes():
+            x = np.arange(12.0).reshape(3, 4)
+            assert kernels.spectrum(x).shape == kernels.double(x).shape
+        """
+    table = '[tool.strideck]\ncases = 4\n[tool.strideck."kernels.double"]\noverwrites = ["y"]'
+    write({**NUMPY_PACKAGE, "test_kernels.py": test, "pyproject.toml": table})
+    run = run_pytest("--strideck=kernels")
+    assert re.findall(r"^FAILED strideck::(\S+)", run.stdout, re.M) == ["kernels.double"]
+    assert "kernels.spectrum: not swept: complex" in run.stdout
 
 
 def test_without_the_flag_nothing_is_watched_or_loaded():

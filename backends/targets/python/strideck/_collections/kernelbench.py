@@ -90,15 +90,15 @@ def _at_own_shapes(probe: Probe) -> Form:
     form.replace_sizes(own)
     form.example_sizes = {apart: point[str(form.independent)]} if apart else {}
     form.independent = apart
+    args, kwargs = template.build({n: t.clone() for n, t in template.tensors().items()})
+    assert callable(probe.subject.reference)
+    results = flatten(probe.subject.reference(*args, **kwargs))
+    shapes.update({name: np.shape(result) for name, result in zip(form.results, results)})
     if any(form.shape(name, form.example_sizes) != shape for name, shape in shapes.items()):
-        args, kwargs = template.build({n: t.clone() for n, t in template.tensors().items()})
-        assert callable(probe.subject.reference)
-        results = flatten(probe.subject.reference(*args, **kwargs))
-        shapes.update({name: np.shape(result) for name, result in zip(form.results, results)})
         form.pin(list(form.example_sizes))
         form.slices, form.independent = {}, None
-        for name, about in form.operands().items():
-            about["shape"] = list(shapes[name])
+    for name, about in form.operands().items():
+        about["shape"] = [e if names_in(e) else n for e, n in zip(about["shape"], shapes[name])]
     form.sizes = {size: [value] for size, value in form.example_sizes.items()}
     form.params = {name: [template.leaves[name]] for name in form.params}
     form.requires = [f"{name}.contiguous && {name}.offset == 0" for name in template.tensors()]

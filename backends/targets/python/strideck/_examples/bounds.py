@@ -29,6 +29,7 @@ _JUMPS = SELECTIONS | frozenset(
     leaky_relu_backward remainder fmod searchsorted bucketize""".split()
 )
 _MOST_ELEMENTS = 1 << 26  # in all the runs of one case
+_MOST_ELEMENTS_OWED = 1 << 29  # at a benchmark's own shapes, for which no smaller case stands in
 _HOPELESS_COMMON_EXCESS = 1.3
 _OTHER_PICKS = 12
 _TIES_SEEN_AFTER = 3
@@ -164,8 +165,9 @@ class Widening:
             spread.fine, spread.coarse = [], []
         cost = self.trace.elements + _ELEMENTS_OF_A_CALL * self.trace.ops
         survey = (_SHORT_SURVEY if cost > _DEAR_ELEMENTS else _SURVEY) if is_thorough else (0, 0)
+        most = _MOST_ELEMENTS_OWED if self.reference.form.shapes_are_owed else _MOST_ELEMENTS
         for done, step in zip([(0, 0), *_STEPS], _STEPS):
-            if step > _SHORT_SURVEY and cost * sum(step) > _MOST_ELEMENTS:
+            if step > _SHORT_SURVEY and cost * sum(step) > most:
                 raise TooCostly
             self._add_runs(done, step)
             if step < survey:

@@ -82,9 +82,10 @@ def _findings_in(said: str, name: str) -> str:
     return "\n\n".join([*paragraphs[:-1], "\n".join(remarks)])
 
 
-def _run(function: Function, folder: Path, options: dict[str, Any], is_adjusted: bool) -> None:
+def _run(function: Function, folder: Path, options: dict[str, Any]) -> None:
     for_the_run = {key: options.pop(key) for key in (*FOR_THE_RUN, "baseline") if key in options}
     target, report = folder / "compared.py", folder / "report.json"
+    folder.mkdir()
     pack_gathered([example["folder"] for example in function.examples], options, target)
     try:
         sweep([str(target)], {**for_the_run, "json": report})
@@ -93,10 +94,15 @@ def _run(function: Function, folder: Path, options: dict[str, Any], is_adjusted:
         function.outcome, function.text = "failed", _findings_in(str(failure), function.name)
     except RuntimeError as error:
         function.text = str(error).rpartition("strideck: ")[2].removeprefix(f"{target}: ")
-        if is_adjusted and not report.exists():  # a wrong option must not pass for a skip
-            function.outcome = "failed"
     if report.exists():
         function.report = json.loads(report.read_text())
+
+
+def _are_options_at_fault(function: Function, folder: Path) -> bool:
+    """They are not if it is refused in the same words without them."""
+    plain = Function(function.name, function.calls, function.examples)
+    _run(plain, folder, {"scale": "small", "cases": 1})
+    return plain.text != function.text
 
 
 def sweep_function(
@@ -104,16 +110,19 @@ def sweep_function(
 ) -> Function:
     started = time.monotonic()
     own = {key: value for name in function.names for key, value in settings.get(name, {}).items()}
-    options = {**settings.get("", {}), **flags, **own}
+    shared = settings.get("", {})
+    options = {**shared, **flags, **own}
     skip = options.pop("skip", False)
     function.choose_examples()
-    folder.mkdir()
     if not function.examples:
         function.text = function.calls[0]["left_out"]
     elif skip:
         function.text = skip if isinstance(skip, str) else "pyproject.toml says to skip it"
     else:
-        _run(function, folder, options, bool(own or settings.get("")))
+        _run(function, folder, options)
+        is_doubtful = not function.report and function.outcome == "skipped" and (own or shared)
+        if is_doubtful and _are_options_at_fault(function, folder / "plain"):
+            function.outcome = "failed"  # a wrong option must not pass for a skip
     function.seconds = time.monotonic() - started
     return function
 

@@ -117,6 +117,14 @@ class Probe:
         keep_all(self.form, arguments)
         return {**self.numbers, **arguments, **changes}
 
+    def is_within(self, sizes: Point, most: int) -> bool:
+        """Whether no operand has more elements than `most`, unless it has them in the example."""
+        point = {**self.form.example_sizes, **sizes}
+        return all(
+            math.prod(self.form.shape(name, point)) <= max(most, math.prod(shape))
+            for name, shape in self.shapes.items()
+        )
+
     def example(self) -> Arguments:
         return self.resized(self.shapes)
 

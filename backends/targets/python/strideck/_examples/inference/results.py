@@ -38,8 +38,7 @@ def _points(probe: Probe) -> Iterator[Point]:
     for size, value in sizes.items():
         for other in (3 * value, value + 1, value + 2, 2, 4 * value + 129, 4 * value + 256):
             point = {**sizes, size: other}
-            shapes = (probe.form.shape(name, point) for name in probe.shapes)
-            if other != value and max(np.prod(shape) for shape in shapes) < _MOST_ELEMENTS:
+            if other != value and probe.is_within(point, _MOST_ELEMENTS - 1):
                 yield point
 
 
@@ -82,7 +81,10 @@ def find_result_shapes(probe: Probe) -> dict[str, list[int | str]]:
     ranks = {name: len(shape) for name, shape in shapes.items()}
     tried = [(dict(form.example_sizes), shapes)]
     counted: set[str] = set()  # the sizes on which the number of results depends
-    for point in _points(probe):
+    points = list(_points(probe))
+    # Nothing is known of a size that is too dear to change.
+    untried = {s for s, value in form.example_sizes.items() if all(p[s] == value for p in points)}
+    for point in points:
         found = probe.accepted(probe.at(point))
         if found is not None and _shapes(probe, found).keys() != shapes.keys():
             counted.update(size for size in point if point[size] != tried[0][0][size])
@@ -92,7 +94,7 @@ def find_result_shapes(probe: Probe) -> dict[str, list[int | str]]:
     while True:
         known = list(dict.fromkeys(e for about in form.operands().values() for e in about["shape"]))
         fitted: dict[str, list[int | str]] = {name: [] for name in shapes}
-        pinned = counted & form.example_sizes.keys()
+        pinned = (counted | untried) & form.example_sizes.keys()
         for name, axis in ((n, a) for n in shapes for a in range(ranks[n])):
             samples = [(point, found[name][axis]) for point, found in tried]
             extent = _fit(samples, known)

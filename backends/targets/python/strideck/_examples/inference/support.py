@@ -83,9 +83,8 @@ class _Sizes:
         self.probe, self.form = probe, probe.form
 
     def takes(self, sizes: Point) -> bool:
-        point = {**self.form.example_sizes, **sizes}
-        largest = max(math.prod(self.form.shape(name, point)) for name in self.probe.shapes)
-        return largest <= _MOST_ELEMENTS and self.probe.both_accept(self.probe.at(sizes))
+        probe = self.probe
+        return probe.is_within(sizes, _MOST_ELEMENTS) and probe.both_accept(probe.at(sizes))
 
     def learn_steps(self, size: str, value: int) -> bool:
         """Returns whether it has any."""
