@@ -19,6 +19,7 @@ typedef struct crew {
     int lanes;                                       /* of each thread */
     int claimants[SD_MAX_BACKENDS * SD_MAX_DEVICES]; /* that hold or await each memory lock */
     bool one_for_each_device;
+    bool keeps_targets_apart;     /* a solution may change anything in its process */
     bool has_news, has_new_fault; /* since the journal was written */
 } crew;
 
@@ -75,13 +76,18 @@ static void run_time_slice(crew *c, sd_job *job, sd_lanes *lanes) {
     const bool claims = sd_job_next_slice_claims_memory(job);
     c->claimants[lock_of(c, job)] += claims;
     pthread_mutex_unlock(&c->lock);
+    if (c->keeps_targets_apart && lanes->worker->mailbox &&
+        strcmp(lanes->worker->mailbox->origin, job->target->origin) != 0)
+        sd_worker_process_retire(lanes->worker);
     sd_job_run_time_slice(job, lanes);
     cJSON *record =
         sweep->options.journal && sd_executor_is_alive(&job->executor) ? sd_job_record(job) : NULL;
     pthread_mutex_lock(&c->lock);
     c->taken[job - sweep->job] = false;
     c->claimants[lock_of(c, job)] -= claims;
-    if (job->executor.status == SD_BAD_INPUT && !sd_stop_signal) sd_stop_signal = ABORTED;
+    if (job->executor.status == SD_BAD_INPUT && !sd_stop_signal &&
+        !sd_sweep_has_given_up(sweep, job))
+        sd_stop_signal = ABORTED;
     if (!record) return;
     cJSON_Delete(sweep->records[job - sweep->job]);
     sweep->records[job - sweep->job] = record;
@@ -139,7 +145,8 @@ static void watch(crew *c, void (*show)(const sd_sweep *)) {
 static sd_status first_failure(sd_sweep *sweep, sd_error *err) {
     const sd_executor *worst = NULL;
     for (const sd_job *job = sweep->job; job < sweep->job + sweep->job_count; job++)
-        if (job->executor.status != SD_OK && (!worst || job->executor.status < worst->status))
+        if (job->executor.status != SD_OK && !sd_sweep_has_given_up(sweep, job) &&
+            (!worst || job->executor.status < worst->status))
             worst = &job->executor;
     sweep->complete = !worst && !sd_stop_signal;
     if (!worst) return SD_OK;
@@ -171,11 +178,13 @@ sd_status sd_sweep_run(sd_sweep *sweep, void (*show)(const sd_sweep *), sd_error
     if (sweep->options.seconds > 0) sweep->progress.deadline = INFINITY;
     if (sweep->progress.seconds_left <= 0) sd_progress_start_clock(&sweep->progress);
 
+    const bool apart = sd_sweep_has_several_solutions(sweep);
     crew c = {sweep,
               PTHREAD_MUTEX_INITIALIZER,
               PTHREAD_COND_INITIALIZER,
               sd_alloc((size_t)sweep->job_count, sizeof(bool)),
-              .lanes = SD_MIN(allowed / workers, SD_MOST_LANES),
+              .lanes = apart ? 1 : SD_MIN(allowed / workers, SD_MOST_LANES),
+              .keeps_targets_apart = apart,
               .one_for_each_device = workers >= sweep->devices.count};
     pthread_t *threads = sd_alloc((size_t)workers, sizeof *threads);
     int made = 0;

@@ -34,7 +34,7 @@ def _forms(target: Target, key: str) -> list[Form]:
             for passed_on in map(json.loads, lines):
                 if key in passed_on:
                     return [Form(**fields) for fields in json.loads(passed_on[key])]
-    if not target.source:
+    if not target.source or not target.file:
         return infer(target.subject, target.settings["name"])
     # A shipment never changes, so a replay need not infer it again.
     kept = Path(target.file or "").with_name("forms.json")
@@ -63,7 +63,7 @@ def _settings(subject: Subject, form: Form, name: str) -> dict[str, Any]:
         "example_sizes": form.example_sizes,
         "work": form.work,
         "independent": form.independent,
-        "reference": None if subject.reference is None else A_FUNCTION,
+        "reference": None if subject.reference is None and not form.only_memory else A_FUNCTION,
     }
     own = {key: getattr(form, key) for key in ("dtypes", "operand_dtypes", "requires", "sizes")}
     handed_on = {key: subject.options[key] for key in HANDED_ON if key in subject.options}
@@ -123,11 +123,12 @@ def _description(form: Form) -> dict[str, Any]:
 
 def entries_of(target: Target, source: str) -> Iterator[tuple[Form, dict[str, Any]]]:
     """`source` is Python that gets the function as `kernel`."""
-    subject, name = target.subject, target.settings["name"]
-    assert subject
+    name = target.settings["name"]
+    assert target.subject
     key = f"{target.file}::{name}"
     forms = _forms(target, key)
     for number, form in enumerate(forms):
+        subject = target.subject.at(form.example)
         framework = "numpy" if form.library == "jax" else form.library
         updated = [name for name, about in form.outputs.items() if about.get("updated")]
         inferred = {
@@ -135,8 +136,11 @@ def entries_of(target: Target, source: str) -> Iterator[tuple[Form, dict[str, An
             "description": _description(form),
             "summary": "nothing was inferred" if form.unsupported else _summary(form),
             "only_memory": form.only_memory,
+            "is_one_call": bool(form.shapes_are_owed)
+            and all(len(form.sizes.get(size, ())) == 1 for size in form.example_sizes),
             "is_unsupported": bool(form.unsupported),
             **({"note": "; ".join(form.notes)} if form.notes else {}),
+            **({} if form.shapes_are_owed is None else {"shapes_are_owed": form.shapes_are_owed}),
         }
         call = (
             ""
@@ -151,10 +155,11 @@ def entries_of(target: Target, source: str) -> Iterator[tuple[Form, dict[str, An
             "takes_all": True,
             "reference_needs": [],
             "reference_is_opaque": not (form.is_wide and form.library == "torch")
-            and not subject.options.get("exact"),
+            and not (subject.options.get("exact") or form.only_memory),
             "framework": framework,
             "has_negative_strides": FRAMEWORKS[framework].has_negative_strides,
-            "source": source + call,
+            "source": subject.known.get("source", source) + call,
+            "version": target.version,
             "inferred": inferred,
             "for_workers": {key: _as_text(forms)},
         }

@@ -9,6 +9,7 @@ from __future__ import annotations
 import functools
 import itertools
 import math
+from collections import Counter
 from collections.abc import Iterable, Iterator
 
 from ..form import names_in, plus, product
@@ -19,6 +20,7 @@ Group = frozenset[Slot]
 
 _MOST_TRIES = 80  # subsets of one group
 _MOST_HELPERS = 3
+_MOST_ELEMENTS = 1 << 26  # of one operand that has grown
 _UNLIKELY_BY_CHANCE = 8
 
 
@@ -71,6 +73,10 @@ class _Shapes:
         taken = set(self.extent.values())
         fresh = (f for f in (3, 5, 7) if all(self.extent[s] * f not in taken for s in grown))
         factor = 1 if more else next(fresh, 3)
+        axes = Counter(slot.name for slot in grown if slot.axis is not None)
+        counts = (math.prod(self.probe.shapes[name]) * factor**n for name, n in axes.items())
+        if max(counts, default=0) > _MOST_ELEMENTS:
+            return False
         return self.probe.accepted(self._arguments(grown, factor, more)) is not None
 
     def _kernel_follows(self, grown: Group) -> bool:
@@ -79,8 +85,9 @@ class _Shapes:
     def _first_groups(self) -> list[Group]:
         """An axis of length 1 is a batch if it leads, and else is taken to be broadcast."""
         groups: dict[int, set[Slot]] = {}
+        fixed = self.probe.subject.known.get("fixed_extents", ())
         for slot, extent in self.extent.items():
-            if extent > 1 or (extent == 1 and slot.axis == 0):
+            if extent not in fixed and (extent > 1 or (extent == 1 and slot.axis == 0)):
                 groups.setdefault(extent, set()).add(slot)
         return [frozenset(slots) for slots in groups.values()]
 
@@ -257,3 +264,13 @@ def find_shapes(probe: Probe) -> None:
     # A module's own settings, which no call changes, may repeat the sizes of its parameters.
     weights = [probe.form.operands()[name]["shape"] for name in probe.template.weights.values()]
     probe.form.pin({size for shape in weights for extent in shape for size in names_in(extent)})
+
+
+def take_shapes(probe: Probe) -> None:
+    """In place of finding them, where a file declares them."""
+    form, known = probe.form, probe.subject.known
+    form.example_sizes = dict(known["sizes"])
+    for name in probe.shapes:
+        form.operands()[name]["shape"] = list(known["shapes"][name])
+    for name, (divided, axis) in probe.ends.items():
+        form.operands()[name]["range"] = known["shapes"][divided][axis or 0]
