@@ -174,7 +174,7 @@ Test(cases, stored_ids_give_the_same_data) {
         free(name);
     }
     fclose(stored);
-    cr_assert_eq(count, 376);
+    cr_assert_eq(count, 403);
 }
 
 Test(cases, views_read_as_slicing) {

@@ -2,6 +2,7 @@
 
 import argparse
 import json
+import os
 import re
 import statistics
 import subprocess
@@ -163,6 +164,43 @@ class Bench:
                 "s",
             )
 
+    def watching(self) -> None:
+        """The two take turns. Older builds lack the flag."""
+        self.strideck = self.builds[0]
+        for op in ("gather", "softmax"):
+            options = f"--op {op} --trace "
+            self.sweep(options + "auto")
+            times = [
+                [self.sweep(options + t)[1] for t in ("auto", "off")] for _ in range(self.runs)
+            ]
+            auto, off = map(statistics.median, zip(*times))
+            print(
+                f"  run --op {op}: {auto:.2f} s, {auto / off - 1:+.0%} on --trace off", flush=True
+            )
+
+    def first_finding(self) -> None:
+        spec = HERE / "../../cases/corpus" / self.backend / "gather_dense_source/bug.json"
+
+        def seconds() -> float:
+            with tempfile.TemporaryDirectory() as folder:
+                cold = dict.fromkeys(
+                    ["STRIDECK_CACHE", "POCL_CACHE_DIR", "CUDA_CACHE_PATH"], folder
+                )
+                start = time.perf_counter()
+                with subprocess.Popen(
+                    self.command(str(spec)),
+                    env=os.environ | cold,
+                    stdout=subprocess.DEVNULL,
+                    stderr=subprocess.PIPE,
+                    text=True,
+                ) as run:
+                    times = [
+                        time.perf_counter() for line in run.stderr or () if "x is read" in line
+                    ]
+            return times[0] - start
+
+        self.show("a faulty spec, from cold caches to its first finding", seconds, "s")
+
     def scaling(self, cases: int) -> None:
         options = "--op add --dtype f32 --scale small --cases "
         start = self.start_up(options + "10")
@@ -183,6 +221,9 @@ class Bench:
         self.show("gather, wide", lambda: self.rate(wide), "cases/s")
         self.huge(base)
         self.crashes()
+        self.first_finding()
+        if not self.on_gpu:
+            self.watching()
         self.scaling(50_000)
         self.scaling(500_000)
         if everything:

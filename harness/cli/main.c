@@ -16,7 +16,7 @@ static const sd_command *const commands[] = {COMMANDS(LIST)};
 static void print_overview(FILE *file) {
     const sd_screen screen = sd_screen_of(file);
     sd_say(&screen, SD_BOLD,
-           "strideck finds stride, layout and index-overflow faults in GPU kernels.\n\n");
+           "strideck finds the faults in GPU kernels that a few dense tensors miss.\n\n");
     for (int i = 0; i < SD_COUNT(commands); i++)
         sd_say(&screen, SD_NORMAL, "  strideck %s %s\n      %.*s\n", commands[i]->name,
                commands[i]->usage, (int)strcspn(commands[i]->summary, "\n"), commands[i]->summary);

@@ -184,6 +184,6 @@ const sd_command sd_replay_command = {
      {"--name", "NAME", "which target, where TARGET holds several for the op"},
      {"--repeat", "N", "run it N more times, and say how many failed and how long each took"},
      {"--after", "CASE_ID", "make this call first, in the same process"},
-     {"--against", "TARGET", "takes the CPU reference's place"},
+     {"--against", "TARGET", "compare with this, not the CPU reference"},
      {"--trace", "WHICH", "off, to leave stray reads unwatched"},
      SD_LIMIT_FLAGS}};

@@ -195,6 +195,8 @@ const sd_command sd_run_command = {
     "A TARGET is a kernel spec (.json), a plugin (.so), a Python file (.py), a folder of those,\n"
     "or a library: torch, opinfo, cupy, numpy, flaggems, liger, cublas, clblast or ggml. It is\n"
     "code, and runs with your rights. With none, the built-in kernels run on every device found.\n"
+    "Cases come in five scales: small; long, on one axis; model, as large as a model's tensors;\n"
+    "wide, a few elements gigabytes apart; and huge, past 2^31 elements.\n"
     "A LIST has commas, and may have globs.",
     "  strideck run --op gather\n"
     "  strideck run my_kernel.json\n"
@@ -209,20 +211,20 @@ const sd_command sd_run_command = {
     {{"--op", "LIST", "ops to run; `strideck list ops` names them"},
      {"--dtype", "LIST", "such as f32,bf16"},
      {"--layout", "LIST", "the layouts that may appear, such as dense,sliced,permuted"},
-     {"--scale", "LIST", "small, long, model, wide, huge; on a CPU, model and huge only if named"},
+     {"--scale", "LIST", "default: all five; on a CPU, model and huge run only if named"},
      {"--size", "LIST", "the only values of a named size, such as d=64,128"},
      {"--backend", "LIST", "cuda, opencl or cpu, each with an optional :N"},
-     {"--preset", "NAME", "quick (the default) or nightly"},
-     {"--seed", "N", "default 1"},
-     {"--cases", "N", "for each target, op and device"},
-     {"--time", "TIME", "keep generating until it is spent, such as 30s or 2h"},
-     {"--jobs", "N", "worker processes"},
+     {"--preset", "NAME", "quick (the default), or nightly, which has 20 times the cases"},
+     {"--seed", "N", "another gives other cases; default 1"},
+     {"--cases", "N", "how many cases, for each target, op and device"},
+     {"--time", "TIME", "go on to new cases for this long, such as 30s or 2h"},
+     {"--jobs", "N", "how many worker processes; default: by the cores and GPUs"},
      SD_LIMIT_FLAGS,
      {"--trace", "WHICH", "cases to watch for stray reads: auto (a share), all or off"},
-     {"--against", "TARGET", "takes the CPU reference's place; or a benchmark's problems"},
+     {"--against", "TARGET", "compare with this, not the CPU reference; or a benchmark's problems"},
      {"--shard", "I/N", "one of N shares, from 1; auto asks mpirun or Slurm"},
      SD_STRICT_FLAG,
      {"--dry-run", NULL, "compile, check the arguments and show some calls; it needs no GPU"},
-     {"--resume", NULL, "continue from the journal of the same command, if there is one"},
+     {"--resume", NULL, "go on from where the same command was stopped, if it was"},
      SD_REPORT_FLAGS,
      {"--json", "FILE", "the report; - is stdout; default strideck-report.json"}}};
