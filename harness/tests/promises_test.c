@@ -16,6 +16,7 @@ TestSuite(promises, .init = copy_fixtures, .fini = leave_test_folder);
 #define STRIDES "6f960e564489"
 #define OVERFLOW "054ee4bebae6"
 #define DISPATCH "13b82d49af5e"
+#define STRAY_READ "ac0294dd3122"
 #define FEW " --scale small,wide --cases 300"
 #define MEND_FILL "sed -i 's/out\\[i]/out[i * stride]/' fill.cl"
 
@@ -112,14 +113,37 @@ Test(promises, a_report_with_typed_parameters_and_an_absent_input_serves_as_a_ba
     expect_output(replayed, "out[0] is -3.114019; it should be 3.114019");
 }
 
-Test(promises, an_old_journal_resumes_with_its_counts_and_findings) {
+static outcome resume_briefly(const char *journal, const char *target) {
     const outcome result =
-        shell("cp journal.json strideck-report.json.journal\n"
-              "\"$STRIDECK\" run fill.json --scale small --time 1h --resume & run=$!\n"
-              "while cmp -s journal.json strideck-report.json.journal; do kill -0 $run || exit; "
-              "sleep 0.05; done; kill $run; wait $run");
+        shell("cp %s strideck-report.json.journal\n"
+              "\"$STRIDECK\" run %s --scale small --time 1h --resume & run=$!\n"
+              "while cmp -s %s strideck-report.json.journal; do kill -0 $run || exit; "
+              "sleep 0.05; done; kill $run; wait $run",
+              journal, target, journal);
     expect_status(result, 143);
+    return result;
+}
+
+Test(promises, an_old_journal_resumes_with_its_counts_and_findings) {
+    const outcome result = resume_briefly("journal.json", "fill.json");
     expect_output(result, "Resuming after 256 cases");
     cr_expect_str_eq(status_of(result, STRIDES), "new");
     cr_expect_gt(int_at(result.report, "summary.cases"), 256);
+}
+
+Test(promises, a_launcher_of_records_and_a_target_from_an_example_keep_their_findings) {
+    expect_status(shell("cp \"$ROOT\"/harness/tests/fixtures/0.2.0/* ."), 0);
+    setenv("STRIDECK_PYTHON", "/usr/bin/python3", true);
+    const outcome known =
+        strideck("run blocks.json rows.py --baseline calls_report.json --scale small --cases 10");
+    expect_status(known, 0);
+    cr_expect_str_eq(status_of(known, STRAY_READ), "known");
+    cr_expect_str_eq(status_of(known, "e59ecc84123d"), "known");
+}
+
+Test(promises, a_journal_with_a_stray_read_resumes) {
+    expect_status(shell("cp \"$ROOT\"/harness/tests/fixtures/0.2.0/* ."), 0);
+    const outcome result = resume_briefly("blocks_journal.json", "blocks.json");
+    cr_expect_str_eq(status_of(result, STRAY_READ), "new");
+    cr_expect_eq(cJSON_GetArraySize(json_at(result.report, "findings")), 1);
 }

@@ -19,6 +19,21 @@ static int64_t buffer_bytes(const sd_tensor *tensor) {
     return sd_tensor_end(tensor) * sd_itemsize(tensor->dtype);
 }
 
+static int64_t lead_unit(const sd_tensor *tensor) {
+    return tensor->record_bytes ? tensor->record_bytes : sd_itemsize(tensor->dtype);
+}
+
+/* The multiple of `step` that brings its end nearest to an aligned address. */
+static int64_t best_shift(const sd_tensor *tensor, int64_t step) {
+    const int64_t size = lead_unit(tensor), end = buffer_bytes(tensor);
+    int64_t best = 0, least = SD_BUFFER_ALIGN;
+    for (int64_t shift = 0; shift * (size & -size) < SD_BUFFER_ALIGN; shift += step) {
+        const int64_t slack = -(end + shift * size) & (SD_BUFFER_ALIGN - 1);
+        if (slack < least) best = shift, least = slack;
+    }
+    return best;
+}
+
 static bool try_lead(const sd_contract *contract, sd_case *c, int operand, int64_t lead) {
     sd_case moved;
     if (lead == c->operand[operand].layout.lead) return true;
@@ -35,13 +50,12 @@ static bool try_lead(const sd_contract *contract, sd_case *c, int operand, int64
 static void move_to_edge(const sd_stage *stage, const sd_contract *contract, placement place,
                          int operand, sd_case *c) {
     const sd_tensor *tensor = &stage->geometry.call.tensor[operand];
-    const int64_t size = sd_itemsize(tensor->dtype), lead = c->operand[operand].layout.lead,
-                  slack = -buffer_bytes(tensor) & (SD_BUFFER_ALIGN - 1);
+    const int64_t size = lead_unit(tensor), lead = c->operand[operand].layout.lead;
     const bool is_fine = !place.keeps_alignment && c->watch == SD_WATCH_ANYWHERE;
     for (int64_t bytes = is_fine ? 1 : VECTOR_BYTES; bytes <= SD_BUFFER_ALIGN; bytes *= 2) {
         const int64_t step = SD_MAX(bytes / (size & -size), 1);
         if (try_lead(contract, c, operand,
-                     place.at_start ? lead % step : lead + slack / size / step * step))
+                     place.at_start ? lead % step : lead + best_shift(tensor, step)))
             return;
     }
 }
@@ -84,7 +98,7 @@ static void blame(const sd_runner *runner, const sd_invocation *invocation, sd_v
         const sd_tensor *tensor = &invocation->call->tensor[o];
         if (!guarded->touched) continue;
         const int64_t at = guarded->touched - guarded->buffer.address - invocation->operand[o].at,
-                      first = runner->watched.c.operand[o].layout.lead * sd_itemsize(tensor->dtype);
+                      first = runner->watched.c.operand[o].layout.lead * lead_unit(tensor);
         const int64_t strayed = at < first ? at - first : at - buffer_bytes(tensor) + 1;
         sd_verdict_fail(verdict, guarded->was_written ? SD_STRAY_WRITE : SD_STRAY_READ, o);
         verdict->strayed = strayed;
