@@ -38,14 +38,25 @@ static bool passes(sd_executor *executor, const sd_case *c, sd_verdict *verdict)
     return result.outcome != SD_FAIL;
 }
 
+/* A read outside an operand does no harm in some cases, and spoils the result in others. */
+static bool is_same_stray_read(const sd_fault *fault, const sd_verdict *verdict) {
+    return fault->cause == SD_CAUSE_STALE_MEMORY && !fault->keeps_state &&
+           verdict->symptom == SD_STRAY_READ && verdict->operand == fault->operand;
+}
+
 /* Dense strides also cure what was put down to a flip or a broadcast of that operand, and are then
  * the narrowest change that cures every case. */
+static bool is_narrower(const sd_fault *known, const sd_fault *fault) {
+    return is_same_stray_read(fault, &known->verdict) ||
+           (fault->cause == SD_CAUSE_STRIDES &&
+            sd_causes[known->cause]->is_cured_by_dense_strides &&
+            known->operand == fault->operand && is_same_sort(known, &fault->verdict));
+}
+
 static void absorb_narrower(sd_faults *faults, sd_fault *fault) {
     int kept = 0;
     for (sd_fault *known = faults->item; known < faults->item + faults->count; known++) {
-        const bool narrower = sd_causes[known->cause]->is_cured_by_dense_strides;
-        if (!narrower || known->operand != fault->operand ||
-            !is_same_sort(known, &fault->verdict)) {
+        if (!is_narrower(known, fault)) {
             faults->item[kept++] = *known;
             continue;
         }
@@ -84,7 +95,7 @@ static void merge(sd_faults *faults, sd_fault *known, sd_fault *fault) {
 
 /* Takes `fault`, and returns the record that stands for it. */
 static sd_fault *record(sd_faults *faults, sd_fault *fault) {
-    if (fault->cause == SD_CAUSE_STRIDES) absorb_narrower(faults, fault);
+    absorb_narrower(faults, fault);
     int at = 0, namesakes = 0;
     for (; at < faults->count && faults->item[at].cause <= fault->cause; at++) {
         sd_fault *known = &faults->item[at];
@@ -157,6 +168,8 @@ static sd_fault *diagnose(sd_faults *faults, sd_executor *executor, const sd_cas
 static sd_fault *attribute(sd_faults *faults, sd_executor *executor, sd_case c,
                            sd_verdict verdict) {
     sd_fault *fault = NULL;
+    for (int i = 0; i < faults->count; i++)
+        if (is_same_stray_read(&faults->item[i], &verdict)) return &faults->item[i];
     for (int round = 0; round < FAULTS_PER_CASE && sd_executor_is_alive(executor); round++) {
         if ((fault = cured_by_known(faults, executor, &c, &verdict))) return fault;
         const sd_likeness like = sd_find_dense_fault(faults, executor, &c, &verdict);
