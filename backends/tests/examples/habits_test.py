@@ -219,7 +219,9 @@ def test_a_bad_example_or_option_is_named(kernel, reference, options, error, wor
 
 def test_a_later_sweep_starts_warm_and_still_sees_a_changed_environment(monkeypatch):
     def kernel(x):
-        return x * float(os.environ["FACTOR"])
+        with open("/proc/self/cmdline") as started_as:
+            is_warm = started_as.read().endswith("warm\0")
+        return x * float(os.environ["FACTOR"]) * is_warm
 
     example = (torch.randn(4, 6),)
     monkeypatch.setenv("FACTOR", "2")

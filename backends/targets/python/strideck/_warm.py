@@ -14,6 +14,7 @@ import fcntl
 import importlib
 import json
 import os
+import re
 import signal
 import socket
 import subprocess
@@ -37,22 +38,14 @@ _IMPORTS = {
     "torch._dynamo": ["torch._dynamo"],
 }
 # These differ from one sweep to the next, and no import reads them.
-_PASSING = {
-    VARIABLE,
-    "PYTEST_CURRENT_TEST",
-    "STRIDECK_INFERRED",
-    "STRIDECK_SNIPPET",
-    "_",
-    "PWD",
-    "OLDPWD",
-}
+_PASSING = re.compile("STRIDECK_(?!PYTHON$).*|PYTEST_CURRENT_TEST|_|PWD|OLDPWD")
 _FIRST_SPARE_FD = 64  # above those that a worker is given
 _PR_SET_PDEATHSIG = 1
 _FOLDER = os.path.dirname(os.path.realpath(__file__))
 
 
 def _lasting(environment: Mapping[str, str]) -> dict[str, str]:
-    return {name: value for name, value in environment.items() if name not in _PASSING}
+    return {name: value for name, value in environment.items() if not _PASSING.fullmatch(name)}
 
 
 def _moved_up(fd: int) -> int:
