@@ -38,6 +38,7 @@ typedef struct sd_ggml_context_params {
     X(size_t, backend_dev_count, void) \
     X(void *, backend_dev_get, size_t) \
     X(const char *, backend_dev_name, void *) \
+    X(int, backend_dev_type, void *) \
     X(void *, backend_dev_init, void *, const char *) \
     X(void *, backend_dev_backend_reg, void *) \
     X(void *, backend_reg_get_proc_address, void *, const char *) \

@@ -72,7 +72,7 @@ static bool takes(void *device, const sd_call *call) {
 /* Whether it takes some plain call: dense, or as a product wants it, with the second factor transposed. */
 static bool supports(void *device, const sd_contract *contract, sd_dtype dtype) {
     sd_call call;
-    for (int rank = 1; rank <= 2; rank++) {
+    for (int rank = 1; rank <= SD_GGML_AXES; rank++) {
         if (!make_sample(contract, dtype, rank, &call)) continue;
         if (takes(device, &call)) return true;
         sd_tensor *second = &call.tensor[1];
@@ -108,13 +108,11 @@ static sd_status offer(sd_ggml_device *device, const sd_ggml_recipe *recipe, con
         free(word);
     }
     if (dtypes.length) {
-        sd_ggml_target *user = sd_alloc(1, sizeof *user);
-        user->device = device;
         strideck_target *targets = sd_resize((void *)plugin->targets, ++plugin->target_count, sizeof *targets);
         targets[plugin->target_count - 1] = (strideck_target){
             sizeof *targets, STRIDECK_HOST,
             settings_of(recipe, block, contract.op, sd_ggml.backend_dev_name(device->device), dtypes.chars),
-            sd_ggml_run, sd_ggml_prepare, user};
+            sd_ggml_run, sd_ggml_prepare, device};
         plugin->targets = targets;
     }
     free(listed);

@@ -3,14 +3,15 @@
 #include "backends/targets/libraries/ggml/recipes.h"
 #include "backends/targets/loader.h"
 
+#include <signal.h>
 #include <stdio.h>
 #include <unistd.h>
 
-enum { GUARD_BYTES = 512, GUARD_BYTE = 0xfb, TYPE_I8 = 24, THREADS = 2 };
+enum { GUARD_BYTES = 512, GUARD_BYTE = 0xfb, TYPE_I8 = 24, DEVICE_CPU = 0, THREADS = 2 };
 enum { SMALLEST_BUFFER = 1 << 20, SECONDS_TO_COMPILE = 300 };
 
 int32_t sd_ggml_prepare(const strideck_call *call) {
-    sd_ggml_device *d = ((sd_ggml_target *)call->user)->device;
+    sd_ggml_device *d = call->user;
     if (d->backend) return STRIDECK_OK;
     if (!(d->backend = sd_ggml.backend_dev_init(d->device, NULL)))
         return strideck_answer(call, STRIDECK_SKIP, "the backend does not start");
@@ -70,42 +71,45 @@ static void transfer(const sd_ggml_graph *graph, const sd_ggml_built *built, boo
     }
 }
 
-/* A backend may compile its kernels in their first call. */
-static int compute(sd_ggml_target *target, const sd_ggml_graph *graph, const sd_ggml_built *built) {
+static void start_the_clock(int signal) {
+    (void)signal;
+    sd_loader_clock(true);
+}
+
+/* A GPU's backend compiles each kernel when some shape first needs it, and does not say when. So
+ * the time limit starts only after any compile would have ended. */
+static int compute(const sd_ggml_device *d, const sd_ggml_graph *graph, const sd_ggml_built *built) {
     void *nodes = sd_ggml.new_graph_custom(built->context, (size_t)4 * SD_GGML_MOST_NODES, false);
     sd_ggml.build_forward_expand(nodes, built->tensor[graph->result]);
-    if (!target->has_run) {
-        sd_loader_clock(false);
-        alarm(SECONDS_TO_COMPILE);
-    }
-    const int status = sd_ggml.backend_graph_compute(target->device->backend, nodes);
-    if (!target->has_run) {
-        alarm(0);
-        sd_loader_clock(true);
-    }
-    target->has_run = true;
+    if (sd_ggml.backend_dev_type(d->device) == DEVICE_CPU) return sd_ggml.backend_graph_compute(d->backend, nodes);
+    sigaction(SIGALRM, &(struct sigaction){.sa_handler = start_the_clock, .sa_flags = SA_RESTART}, NULL);
+    sd_loader_clock(false);
+    alarm(SECONDS_TO_COMPILE);
+    const int status = sd_ggml.backend_graph_compute(d->backend, nodes);
+    alarm(0);
+    sd_loader_clock(true);
     return status;
 }
 
 int32_t sd_ggml_run(const strideck_call *call) {
-    sd_ggml_target *target = call->user;
+    sd_ggml_device *d = call->user;
     sd_ggml_graph graph;
     sd_ggml_built built;
     sd_ggml_tensor *guard;
     sd_error err;
     sd_ggml_graph_of(call, &graph);
-    if (sd_ggml_build(&graph, target->device->device, &built, &err) != SD_OK)
+    if (sd_ggml_build(&graph, d->device, &built, &err) != SD_OK)
         return strideck_answer(call, STRIDECK_SKIP, err.text);
     const strideck_tensor *out = sd_ggml_output(&graph);
     if (graph.written < 0 && sd_ggml.nbytes(built.tensor[graph.result]) != (size_t)out->numel * (out->dtype.bits / 8))
         return strideck_answer(call, STRIDECK_ERROR, "ggml's result has another size than the op's");
-    if (!allocate(target->device, &graph, &built, graph.written < 0 ? graph.result : graph.written, &guard))
+    if (!allocate(d, &graph, &built, graph.written < 0 ? graph.result : graph.written, &guard))
         return strideck_answer(call, STRIDECK_SKIP, "the backend has no buffer so large");
 
     uint8_t before[GUARD_BYTES], after[GUARD_BYTES];
     sd_ggml.backend_tensor_set(guard, memset(before, GUARD_BYTE, sizeof before), 0, sizeof before);
     transfer(&graph, &built, true);
-    const int status = compute(target, &graph, &built);
+    const int status = compute(d, &graph, &built);
     if (status != 0) {
         snprintf(call->message, call->message_bytes, "ggml_backend_graph_compute returned %d", status);
         return STRIDECK_ERROR;

@@ -4,17 +4,11 @@
 
 #include "backends/targets/libraries/ggml/api.h"
 
-/* All but `device` starts zeroed. */
+/* A target's `user`. All but `device` starts zeroed. */
 typedef struct sd_ggml_device {
     void *device, *backend, *buffer;
     size_t buffer_bytes;
 } sd_ggml_device;
-
-/* A target's `user`. */
-typedef struct sd_ggml_target {
-    sd_ggml_device *device;
-    bool has_run;
-} sd_ggml_target;
 
 int32_t sd_ggml_prepare(const strideck_call *call);
 int32_t sd_ggml_run(const strideck_call *call);
