@@ -35,16 +35,19 @@ Test(ggml, every_op_and_quantised_type_passes_on_dense_tensors) {
 
 Test(ggml, views_and_broadcasts_reach_it) {
     need_device("ggml.CPU");
-    const outcome result = strideck("run ggml::ggml.CPU --op copy,cat,mul_mat_q4_K --scale small --cases 150");
+    const outcome result =
+        strideck("run ggml::ggml.CPU --op copy,cat,mul_mat_q4_K --scale small --cases 150");
     expect_status(result, 0);
     cr_expect_eq(int_at(result.report, "summary.passed"), 3 * 150, "%s", result.output);
-    const outcome repeated = strideck("run ggml::ggml.CPU --op add --layout broadcast --scale small --cases 50");
+    const outcome repeated =
+        strideck("run ggml::ggml.CPU --op add --layout broadcast --scale small --cases 50");
     cr_expect_eq(int_at(repeated.report, "summary.passed"), 50, "%s", repeated.output);
 }
 
 Test(ggml, vulkans_get_rows_aborts_on_an_offset_and_so_does_the_repro) {
     need_device("ggml.Vulkan0");
-    const outcome result = keeping_report("run ggml::ggml.Vulkan0 --op embedding --dtype f32 --layout offset --scale small --cases 30");
+    const outcome result = keeping_report("run ggml::ggml.Vulkan0 --op embedding --dtype f32 "
+                                          "--layout offset --scale small --cases 30");
     if (result.status == 0) cr_skip_test("this ggml does not have the fault");
     expect_output(result, "GGML_ASSERT");
     cr_expect_str_eq(text_at(result.report, "findings.0.symptom"), "crash");

@@ -75,6 +75,7 @@ typedef struct sd_ggml_built {
 } sd_ggml_built;
 
 /* SD_SKIP if ggml refuses to make the graph, or the device to run it. It ends the one before. */
-sd_status sd_ggml_build(const sd_ggml_graph *graph, void *device, sd_ggml_built *built, sd_error *err);
+sd_status sd_ggml_build(const sd_ggml_graph *graph, void *device, sd_ggml_built *built,
+                        sd_error *err);
 
 #endif

@@ -22,7 +22,8 @@ static void add_layouts(const sd_ggml_recipe *recipe, const sd_op *op, sd_text *
             sd_text_add(text, "\"%s.span >= %s.numel || min(%s.stride) == 0\", ", x, x, x);
         } else {
             /* ggml_view_4d asserts the last. */
-            sd_text_add(text, "\"%s.contiguous || min(%s.stride) > 0\", \"%s.span >= %s.numel\", ", x, x, x, x);
+            sd_text_add(text, "\"%s.contiguous || min(%s.stride) > 0\", \"%s.span >= %s.numel\", ",
+                        x, x, x, x);
         }
     }
 }
@@ -32,15 +33,16 @@ static char *settings_of(const sd_ggml_recipe *recipe, const sd_ggml_block *bloc
                          const char *device, const char *dtypes) {
     sd_text text = {0};
     sd_text_add(&text, "{\"name\": \"ggml.");
-    for (const char *c = device; *c; c++) sd_text_add(&text, "%c", sd_is_name_character(*c) ? *c : '_');
+    for (const char *c = device; *c; c++)
+        sd_text_add(&text, "%c", sd_is_name_character(*c) ? *c : '_');
     sd_text_add(&text, "\", \"op\": ");
     if (block)
         sd_ggml_add_own_op(recipe->op, block, &text);
     else
         sd_text_add(&text, "\"%s\"", recipe->op);
     const char *keys = recipe->keys ? recipe->keys : "";
-    sd_text_add(&text, ", %s %s \"ftz\": true, \"nan\": false, \"dtypes\": [%s], \"requires\": [", keys,
-                strstr(keys, "\"math\"") ? "" : "\"math\": \"fast\",", dtypes);
+    sd_text_add(&text, ", %s %s \"ftz\": true, \"nan\": false, \"dtypes\": [%s], \"requires\": [",
+                keys, strstr(keys, "\"math\"") ? "" : "\"math\": \"fast\",", dtypes);
     if (op) add_layouts(recipe, op, &text);
     sd_text_add(&text, "\"%s\"]}", recipe->requires ? recipe->requires : "true");
     return sd_text_take(&text);
@@ -52,7 +54,8 @@ static bool make_sample(const sd_contract *contract, sd_dtype dtype, int rank, s
     for (int slot = 0; slot < SD_SLOT_COUNT; slot++) call->problem.extent[slot] = SAMPLE_EXTENT;
     for (int p = 0; p < sd_param_count(op); p++) sd_choose_param(op, &call->problem, p, 0);
     for (int o = 0; o < sd_operand_count(op); o++)
-        call->tensor[o].dtype = (sd_dtype)__builtin_ctz(sd_contract_operand_dtypes(contract, o, dtype));
+        call->tensor[o].dtype =
+            (sd_dtype)__builtin_ctz(sd_contract_operand_dtypes(contract, o, dtype));
     if (!sd_call_shape(call)) return false;
     for (int o = 0; o < sd_operand_count(op); o++) sd_tensor_make_dense(&call->tensor[o]);
     return true;
@@ -69,7 +72,8 @@ static bool takes(void *device, const sd_call *call) {
     return sd_ggml_build(&graph, device, &built, &ignored) == SD_OK;
 }
 
-/* Whether it takes some plain call: dense, or as a product wants it, with the second factor transposed. */
+/* Whether it takes some plain call: dense, or as a product wants it, with the second factor
+ * transposed. */
 static bool supports(void *device, const sd_contract *contract, sd_dtype dtype) {
     sd_call call;
     for (int rank = 1; rank <= SD_GGML_AXES; rank++) {
@@ -95,8 +99,8 @@ static sd_status read_contract(const sd_ggml_recipe *recipe, const sd_ggml_block
     return status == SD_OK ? SD_OK : sd_fail_at(err, status, "%s", recipe->op);
 }
 
-static sd_status offer(sd_ggml_device *device, const sd_ggml_recipe *recipe, const sd_ggml_block *block,
-                       strideck_plugin *plugin, sd_error *err) {
+static sd_status offer(sd_ggml_device *device, const sd_ggml_recipe *recipe,
+                       const sd_ggml_block *block, strideck_plugin *plugin, sd_error *err) {
     sd_contract contract = {0};
     sd_text dtypes = {0};
     const sd_status status = read_contract(recipe, block, &contract, err);
@@ -108,11 +112,16 @@ static sd_status offer(sd_ggml_device *device, const sd_ggml_recipe *recipe, con
         free(word);
     }
     if (dtypes.length) {
-        strideck_target *targets = sd_resize((void *)plugin->targets, ++plugin->target_count, sizeof *targets);
-        targets[plugin->target_count - 1] = (strideck_target){
-            sizeof *targets, STRIDECK_HOST,
-            settings_of(recipe, block, contract.op, sd_ggml.backend_dev_name(device->device), dtypes.chars),
-            sd_ggml_run, sd_ggml_prepare, device};
+        strideck_target *targets =
+            sd_resize((void *)plugin->targets, ++plugin->target_count, sizeof *targets);
+        targets[plugin->target_count - 1] =
+            (strideck_target){sizeof *targets,
+                              STRIDECK_HOST,
+                              settings_of(recipe, block, contract.op,
+                                          sd_ggml.backend_dev_name(device->device), dtypes.chars),
+                              sd_ggml_run,
+                              sd_ggml_prepare,
+                              device};
         plugin->targets = targets;
     }
     free(listed);

@@ -15,7 +15,8 @@ int32_t sd_ggml_prepare(const strideck_call *call) {
     if (d->backend) return STRIDECK_OK;
     if (!(d->backend = sd_ggml.backend_dev_init(d->device, NULL)))
         return strideck_answer(call, STRIDECK_SKIP, "the backend does not start");
-    void *found = sd_ggml.backend_reg_get_proc_address(sd_ggml.backend_dev_backend_reg(d->device), "ggml_backend_set_n_threads");
+    void *found = sd_ggml.backend_reg_get_proc_address(sd_ggml.backend_dev_backend_reg(d->device),
+                                                       "ggml_backend_set_n_threads");
     void (*set_threads)(void *, int);
     memcpy(&set_threads, &found, sizeof found);
     if (found) set_threads(d->backend, THREADS);
@@ -29,7 +30,9 @@ static bool make_room(sd_ggml_device *d, void *kind, size_t bytes) {
     }
     if (d->buffer) sd_ggml.backend_buffer_free(d->buffer);
     d->buffer_bytes = SD_MAX(bytes, SMALLEST_BUFFER);
-    d->buffer = bytes <= sd_ggml.backend_buft_get_max_size(kind) ? sd_ggml.backend_buft_alloc_buffer(kind, d->buffer_bytes) : NULL;
+    d->buffer = bytes <= sd_ggml.backend_buft_get_max_size(kind)
+                    ? sd_ggml.backend_buft_alloc_buffer(kind, d->buffer_bytes)
+                    : NULL;
     return d->buffer != NULL;
 }
 
@@ -49,8 +52,10 @@ static bool allocate(sd_ggml_device *d, const sd_ggml_graph *graph, const sd_ggm
     if (!make_room(d, kind, (size_t)end)) return false;
     char *memory = sd_ggml.backend_buffer_get_base(d->buffer);
     for (int n = 0; n < graph->count; n++) {
-        if (built->base[n]) sd_ggml.backend_tensor_alloc(d->buffer, built->base[n], memory + start[n]);
-        if (built->tensor[n] && built->tensor[n] != built->base[n]) sd_ggml.backend_view_init(built->tensor[n]);
+        if (built->base[n])
+            sd_ggml.backend_tensor_alloc(d->buffer, built->base[n], memory + start[n]);
+        if (built->tensor[n] && built->tensor[n] != built->base[n])
+            sd_ggml.backend_view_init(built->tensor[n]);
     }
     *guard = sd_ggml.new_tensor_4d(built->context, TYPE_I8, GUARD_BYTES, 1, 1, 1);
     sd_ggml.backend_tensor_alloc(d->buffer, *guard, memory + guard_start);
@@ -63,7 +68,8 @@ static void transfer(const sd_ggml_graph *graph, const sd_ggml_built *built, boo
     for (int n = 0; n < graph->count; n++) {
         const bool is_result = n == graph->result && graph->written < 0;
         if (graph->node[n].function && !is_result) continue;
-        void *host = is_result ? strideck_data(sd_ggml_output(graph)) : graph->node[n].view.tensor->buffer;
+        void *host =
+            is_result ? strideck_data(sd_ggml_output(graph)) : graph->node[n].view.tensor->buffer;
         if (uploads)
             sd_ggml.backend_tensor_set(built->base[n], host, 0, sd_ggml.nbytes(built->base[n]));
         else
@@ -78,11 +84,14 @@ static void start_the_clock(int signal) {
 
 /* A GPU's backend compiles each kernel when some shape first needs it, and does not say when. So
  * the time limit starts only after any compile would have ended. */
-static int compute(const sd_ggml_device *d, const sd_ggml_graph *graph, const sd_ggml_built *built) {
+static int compute(const sd_ggml_device *d, const sd_ggml_graph *graph,
+                   const sd_ggml_built *built) {
     void *nodes = sd_ggml.new_graph_custom(built->context, (size_t)4 * SD_GGML_MOST_NODES, false);
     sd_ggml.build_forward_expand(nodes, built->tensor[graph->result]);
-    if (sd_ggml.backend_dev_type(d->device) == DEVICE_CPU) return sd_ggml.backend_graph_compute(d->backend, nodes);
-    sigaction(SIGALRM, &(struct sigaction){.sa_handler = start_the_clock, .sa_flags = SA_RESTART}, NULL);
+    if (sd_ggml.backend_dev_type(d->device) == DEVICE_CPU)
+        return sd_ggml.backend_graph_compute(d->backend, nodes);
+    sigaction(SIGALRM, &(struct sigaction){.sa_handler = start_the_clock, .sa_flags = SA_RESTART},
+              NULL);
     sd_loader_clock(false);
     alarm(SECONDS_TO_COMPILE);
     const int status = sd_ggml.backend_graph_compute(d->backend, nodes);
@@ -101,8 +110,10 @@ int32_t sd_ggml_run(const strideck_call *call) {
     if (sd_ggml_build(&graph, d->device, &built, &err) != SD_OK)
         return strideck_answer(call, STRIDECK_SKIP, err.text);
     const strideck_tensor *out = sd_ggml_output(&graph);
-    if (graph.written < 0 && sd_ggml.nbytes(built.tensor[graph.result]) != (size_t)out->numel * (out->dtype.bits / 8))
-        return strideck_answer(call, STRIDECK_ERROR, "ggml's result has another size than the op's");
+    if (graph.written < 0 &&
+        sd_ggml.nbytes(built.tensor[graph.result]) != (size_t)out->numel * (out->dtype.bits / 8))
+        return strideck_answer(call, STRIDECK_ERROR,
+                               "ggml's result has another size than the op's");
     if (!allocate(d, &graph, &built, graph.written < 0 ? graph.result : graph.written, &guard))
         return strideck_answer(call, STRIDECK_SKIP, "the backend has no buffer so large");
 
@@ -111,7 +122,8 @@ int32_t sd_ggml_run(const strideck_call *call) {
     transfer(&graph, &built, true);
     const int status = compute(d, &graph, &built);
     if (status != 0) {
-        snprintf(call->message, call->message_bytes, "ggml_backend_graph_compute returned %d", status);
+        snprintf(call->message, call->message_bytes, "ggml_backend_graph_compute returned %d",
+                 status);
         return STRIDECK_ERROR;
     }
     transfer(&graph, &built, false);
