@@ -2,11 +2,12 @@
 
 #include "reports/assurance.h"
 #include "reports/digest.h"
+#include "reports/scope.h"
 
 #include <stdlib.h>
 #include <string.h>
 
-enum { MOST_REASONS = 8, MOST_UNTESTED = 12, WIDEST_COLUMN = 60 };
+enum { MOST_REASONS = 8, MOST_UNTESTED = 12, MOST_INFERRED = 24, WIDEST_COLUMN = 60 };
 
 static int widest(const cJSON *rows, const char *key) {
     size_t width = strlen(key);
@@ -59,6 +60,19 @@ static void print_sensitivity(const sd_screen *screen, const cJSON *report) {
     cJSON_Delete(rows);
 }
 
+/* A run with no finding says nothing of stray reads on a device where none could show. */
+static void print_watched(const sd_screen *screen, const cJSON *report) {
+    static const char *const by_device[] = {"backend", "device", NULL};
+    cJSON *devices = sd_report_sums(report, by_device);
+    SD_JSON_EACH(device, devices) {
+        const int64_t watched = sd_json_int(device, "watched");
+        sd_say(screen, SD_DIM, "Watched for stray reads on %s:%d: %s case%s\n",
+               sd_json_text(device, "backend", ""), (int)sd_json_int(device, "device"),
+               watched ? sd_grouped(watched).text : "no", watched > 1 ? "s" : "");
+    }
+    cJSON_Delete(devices);
+}
+
 static void print_unchecked(const sd_screen *screen, const cJSON *report) {
     cJSON *unchecked = sd_report_unchecked(report);
     int count = 0;
@@ -92,7 +106,7 @@ static void print_skips(const sd_screen *screen, const cJSON *report) {
 void sd_print_gaps(const sd_screen *screen, const cJSON *report) {
     static const char *const remarks[] = {"inferred", "note", "warning"};
     cJSON *untested = sd_report_untested(report);
-    int count = 0;
+    int count = 0, inferred = 0;
     print_skips(screen, report);
     SD_JSON_EACH(target, untested)
         if (count++ < MOST_UNTESTED)
@@ -107,9 +121,12 @@ void sd_print_gaps(const sd_screen *screen, const cJSON *report) {
                sd_json_text(file, "reason", ""));
     SD_JSON_EACH(target, sd_json_get(sd_json_get(report, "run"), "targets"))
         for (int i = 0; i < SD_COUNT(remarks); i++)
-            if (sd_json_get(target, remarks[i]))
+            if (sd_json_get(target, remarks[i]) && (i > 0 || inferred++ < MOST_INFERRED))
                 sd_say(screen, i == 0 ? SD_DIM : SD_WARN, "%s: %s\n",
                        sd_json_text(target, "name", ""), sd_json_text(target, remarks[i], ""));
+    if (inferred > MOST_INFERRED)
+        sd_say(screen, SD_DIM, "inferred: %d more, which the report lists\n",
+               inferred - MOST_INFERRED);
 }
 
 static sd_style style_of(const cJSON *finding) {
@@ -128,6 +145,8 @@ static void print_facts(const sd_screen *screen, const cJSON *finding) {
     if (count) sd_say(screen, SD_DIM, "%s case%s; ", sd_grouped(count).text, count == 1 ? "" : "s");
     sd_say(screen, SD_DIM, "id: %s\n", sd_json_text(finding, "id", ""));
     free(cause);
+    if (sd_scope_text(finding))
+        sd_say(screen, SD_NORMAL, "  It lies %s.\n", sd_scope_text(finding));
     for (int i = 0; i < SD_COUNT(remarks); i++)
         if (sd_json_text(finding, remarks[i], NULL))
             sd_say(screen, SD_NORMAL, "  %s: %s\n", remarks[i],
@@ -204,6 +223,7 @@ void sd_print_report(const sd_screen *screen, const cJSON *report) {
     SD_JSON_EACH(job, jobs) print_job(screen, job, target_width, op_width);
     cJSON_Delete(jobs);
     print_sensitivity(screen, report);
+    print_watched(screen, report);
     sd_print_gaps(screen, report);
     SD_JSON_EACH(finding, sd_json_get(report, "findings")) {
         /* The totals count those of targets that were no part of this run or shard. */

@@ -34,6 +34,7 @@ static sd_status read_options(const sd_arguments *arguments, sd_sweep_options *o
     options->jobs = (int)jobs;
     options->strict = sd_flag_text(arguments, "--strict");
     options->dry_run = sd_flag_text(arguments, "--dry-run");
+    options->resumes = sd_flag_text(arguments, "--resume");
     options->command = arguments->line;
     SD_TRY(sd_read_shard(arguments, &options->shard, &options->shards, err));
     return sd_read_limits(arguments, &options->limits, err);
@@ -77,6 +78,8 @@ static int judge(const sd_sweep *sweep, const cJSON *report, sd_status status, s
         return sd_exit_status(sd_report_check_tested(report, sweep->options.strict, err));
     if (sd_json_int(summary, "skipped") > 0)
         return sd_fail(err, SD_EXIT_CANNOT_RUN, "no case ran: every one was skipped");
+    if (cJSON_GetArraySize(sweep->collection.not_run) > 0)
+        return sd_fail(err, SD_EXIT_CANNOT_RUN, "no case ran: no target could be run");
     if (sweep->options.seconds > 0 && sd_now() > sweep->progress.deadline)
         return sd_fail(err, SD_EXIT_CANNOT_RUN, "no case ran before --time was spent");
     return sd_fail(err, SD_EXIT_BAD_INPUT,
@@ -95,7 +98,7 @@ static int sweep_and_report(sd_sweep *sweep, const sd_outputs *outputs, sd_error
     bool is_over = sweep->complete;
     /* A run that never began leaves an earlier report as it is. */
     if (sweep->progress.cases > 0 || sweep->progress.faults > 0 || sd_stop_signal > 0 ||
-        (sweep->options.shards && status == SD_OK)) {
+        ((sweep->options.shards || sweep->collection.not_run) && status == SD_OK)) {
         const sd_status saved = sd_outputs_write(outputs, report, err);
         sd_print_report(&outputs->screen, report);
         if (saved == SD_OK) sd_outputs_announce(outputs);
@@ -103,6 +106,7 @@ static int sweep_and_report(sd_sweep *sweep, const sd_outputs *outputs, sd_error
         is_over &= saved == SD_OK;
     }
     if (journal && is_over) unlink(journal);
+    if (is_over) sd_sweep_forget_members(sweep);
     if (journal && access(journal, F_OK) == 0 && status != SD_BAD_INPUT)
         sd_say(&outputs->screen, SD_DIM, "The same command with --resume continues from %s\n",
                journal);
@@ -171,7 +175,7 @@ static int run(const sd_arguments *arguments, sd_error *err) {
     if (status == SD_OK) status = sd_sweep_plan(sweep, arguments->word, arguments->word_count, err);
     if (status == SD_OK) status = sd_outputs_spare(&outputs, &sweep->targets, err);
     if (status == SD_OK) status = sd_outputs_spare(&outputs, &sweep->against, err);
-    if (status == SD_OK && sd_flag_text(arguments, "--resume")) status = resume(sweep, err);
+    if (status == SD_OK && sweep->options.resumes) status = resume(sweep, err);
     if (status == SD_OK) status = sd_precompile(sweep, &scratch_cache, err);
     if (status == SD_OK) err->text[0] = '\0';
     const int exit_status =
@@ -191,12 +195,15 @@ const sd_command sd_run_command = {
     "A TARGET is a kernel spec (.json), a plugin (.so), a Python file (.py), a folder of those,\n"
     "or a library: torch, opinfo, cupy, numpy, flaggems, liger, cublas, clblast or ggml. It is\n"
     "code, and runs with your rights. With none, the built-in kernels run on every device found.\n"
+    "Cases come in five scales: small; long, on one axis; model, as large as a model's tensors;\n"
+    "wide, a few elements gigabytes apart; and huge, past 2^31 elements.\n"
     "A LIST has commas, and may have globs.",
     "  strideck run --op gather\n"
     "  strideck run my_kernel.json\n"
     "  strideck run kernels/ --dtype 'f*' --layout sliced --time 30s\n"
     "  strideck run my_kernel.json --scale wide,huge --max-memory 16G\n"
     "  strideck run kernels/ --preset nightly --baseline last.json --html report.html\n"
+    "  strideck run solutions/ --against problems/\n"
     "  mpirun -n 4 strideck run kernels/ --shard auto\n",
     0,
     INT_MAX,
@@ -204,19 +211,20 @@ const sd_command sd_run_command = {
     {{"--op", "LIST", "ops to run; `strideck list ops` names them"},
      {"--dtype", "LIST", "such as f32,bf16"},
      {"--layout", "LIST", "the layouts that may appear, such as dense,sliced,permuted"},
-     {"--scale", "LIST", "small, long, model, wide, huge; on a CPU, model and huge only if named"},
+     {"--scale", "LIST", "default: all five; on a CPU, model and huge run only if named"},
      {"--size", "LIST", "the only values of a named size, such as d=64,128"},
      {"--backend", "LIST", "cuda, opencl or cpu, each with an optional :N"},
-     {"--preset", "NAME", "quick (the default) or nightly"},
-     {"--seed", "N", "default 1"},
-     {"--cases", "N", "for each target, op and device"},
-     {"--time", "TIME", "keep generating until it is spent, such as 30s or 2h"},
-     {"--jobs", "N", "worker processes"},
+     {"--preset", "NAME", "quick (the default), or nightly, which has 20 times the cases"},
+     {"--seed", "N", "another gives other cases; default 1"},
+     {"--cases", "N", "how many cases, for each target, op and device"},
+     {"--time", "TIME", "go on to new cases for this long, such as 30s or 2h"},
+     {"--jobs", "N", "how many worker processes; default: by the cores and GPUs"},
      SD_LIMIT_FLAGS,
-     {"--against", "TARGET", "takes the CPU reference's place"},
+     {"--trace", "WHICH", "cases to watch for stray reads: auto (a share), all or off"},
+     {"--against", "TARGET", "compare with this, not the CPU reference; or a benchmark's problems"},
      {"--shard", "I/N", "one of N shares, from 1; auto asks mpirun or Slurm"},
      SD_STRICT_FLAG,
      {"--dry-run", NULL, "compile, check the arguments and show some calls; it needs no GPU"},
-     {"--resume", NULL, "continue from the journal of the same command, if there is one"},
+     {"--resume", NULL, "go on from where the same command was stopped, if it was"},
      SD_REPORT_FLAGS,
      {"--json", "FILE", "the report; - is stdout; default strideck-report.json"}}};

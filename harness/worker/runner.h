@@ -2,6 +2,7 @@
 #ifndef SD_RUNNER_H
 #define SD_RUNNER_H
 
+#include "backends/devices/guard_pages.h"
 #include "harness/reference/giant.h"
 #include "harness/worker/mailbox.h"
 
@@ -12,10 +13,13 @@ typedef struct sd_runner {
     sd_memory memory;
     sd_target *target;
     sd_reference *reference;
+    sd_numerics flushing;  /* the target's, as on a device that has no f32 subnormals */
     sd_giant giant;        /* of a huge case; a pilot leaves it for the case that follows */
     int planned, prepared; /* how many of the request's cases */
     int stages_in_use;
     sd_stage stage[SD_MOST_STAGES]; /* a ring */
+    sd_stage watched;               /* a case that has been moved against guard pages */
+    sd_guarded guarded[SD_REGION_COUNT];
 } sd_runner;
 
 /* Gives each case a verdict, counting them in `done`. */

@@ -1,5 +1,6 @@
-"""What the program runs: _start.py work LIBRARY, or _start.py describe LIBRARY SOURCE FD. A process
-that sweeps also runs _start.py warm: see _warm.py.
+"""What the program runs: _start.py work LIBRARY, _start.py describe LIBRARY SOURCE FD, or
+_start.py collect LIBRARY REQUEST_FD ANSWER_FD. A process that sweeps also runs _start.py warm: see
+_warm.py.
 
 It imports the package around it, which is the one that matches the program, whatever is installed.
 """
@@ -26,6 +27,8 @@ def _do_as_told() -> int:
     worker = importlib.import_module("strideck._worker")
     mode, library, *rest = sys.argv[1:]
     del sys.argv[1:]  # a user's file may parse them
+    if mode == "collect":
+        return int(importlib.import_module("strideck._collections.describe").main(*rest))
     return int(worker.work(library) if mode == "work" else worker.describe(rest[0], int(rest[1])))
 
 
@@ -33,7 +36,7 @@ def main() -> int:
     sys.path[:] = [entry for entry in sys.path if os.path.realpath(entry) != _FOLDER]
     mode, environment = sys.argv[1], dict(os.environ)
     if "STRIDECK_WARM" in environment:
-        fds = _WORKER_FDS if mode == "work" else [int(sys.argv[-1])]
+        fds = _WORKER_FDS if mode == "work" else list(map(int, sys.argv[3 + (mode == "describe") :]))
         _load("strideck._warm", "_warm.py").hand_over([0, 1, 2, *fds])
     _load("strideck", "__init__.py")
     if mode != "warm":
