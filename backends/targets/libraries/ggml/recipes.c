@@ -249,7 +249,7 @@ const sd_ggml_recipe sd_ggml_recipes[] = {
 
 const sd_ggml_recipe sd_ggml_quantised_recipes[] = {
     {"get_rows_", pair, "get_rows", "f32", "w.stride[1] == 1"},
-    {"mul_mat_", quantised_product, "sgn", "f32", "w.stride[1] == 1 && x.contiguous", HALF_FACTORS},
+    {"mul_mat_", quantised_product, "sgn", "f32", "w.stride[1] == 1 && x.contiguous && x.offset == 0", HALF_FACTORS},
     {0}};
 
 bool sd_ggml_takes_output_views(const sd_ggml_recipe *recipe) {
