@@ -28,7 +28,8 @@ bool sd_has_c_reference(const sd_op *op) {
 }
 
 /* "x" is the packed records, unless it is declared as numbers, and "x_d" is the field d of each. */
-static bool add_view(const sd_op *op, const sd_declared *parameter, unsigned *views, sd_text *text) {
+static bool add_view(const sd_op *op, const sd_declared *parameter, unsigned *views,
+                     sd_text *text) {
     const int named = sd_operand_named(op, parameter->name);
     for (int o = 0; o < sd_operand_count(op); o++) {
         const sd_record *record = op->operand[o].record;
@@ -45,7 +46,8 @@ static bool add_view(const sd_op *op, const sd_declared *parameter, unsigned *vi
             if (!is_it) continue;
             views[o] |= SD_BIT(f);
             sd_text_add(text, "(%s *)arrays[%d]",
-                        sd_is_float(record->field[f].dtype) ? "double" : "int64_t", place_of_view(o, f));
+                        sd_is_float(record->field[f].dtype) ? "double" : "int64_t",
+                        place_of_view(o, f));
             return true;
         }
     }
@@ -76,8 +78,8 @@ static sd_status add_argument(const sd_op *op, const sd_call *call, const char *
 }
 
 /* "reference((double *)arrays[0], sizes[1])". `call` may be NULL. */
-static sd_status write_call(const sd_op *op, const sd_call *call, const char *path, unsigned *views, sd_text *text,
-                            sd_error *err) {
+static sd_status write_call(const sd_op *op, const sd_call *call, const char *path, unsigned *views,
+                            sd_text *text, sd_error *err) {
     char *source;
     int count;
     SD_TRY(sd_file_read_source(path, 1 << 24, &source, err));
@@ -96,7 +98,8 @@ static sd_status write_call(const sd_op *op, const sd_call *call, const char *pa
                          "whose parameters have the names of the op's operands, sizes and params");
     for (int i = 0; found && i < found->count && status == SD_OK; i++) {
         sd_text_add(text, "%s", i ? ", " : "");
-        if (!add_view(op, &found->parameter[i], views, text)) status = add_argument(op, call, found->parameter[i].name, text, err);
+        if (!add_view(op, &found->parameter[i], views, text))
+            status = add_argument(op, call, found->parameter[i].name, text, err);
     }
     sd_text_add(text, ")");
     sd_signatures_free(functions, count);
@@ -188,7 +191,8 @@ sd_status sd_c_reference_load(const sd_call *call, const char *owner, void **loa
         status = sd_fail(err, SD_UNAVAILABLE, "a C reference needs a temporary folder: set TMPDIR");
     if (status == SD_OK) status = compile(folder, path, &caller, &entry, err);
     memcpy(&reference.entry, &entry, sizeof entry);
-    if (status == SD_OK) *loaded = memcpy(sd_alloc(1, sizeof reference), &reference, sizeof reference);
+    if (status == SD_OK)
+        *loaded = memcpy(sd_alloc(1, sizeof reference), &reference, sizeof reference);
 
     sd_scratch_folder_remove(folder);
     free(caller.chars);

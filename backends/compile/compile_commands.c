@@ -87,13 +87,35 @@ static const char *value_of(const sd_words *words, int *at, const char *flag) {
 }
 
 static bool changes_meaning(const char *word) {
-    static const char *const starts[] = {
-        "-std=",        "--std=",        "-march=",          "-mcpu=",       "-mavx",
-        "-msse",        "-mssse",        "-mfma",            "-mf16c",       "-mbmi",
-        "-mamx",        "-mno-",         "-fopenmp",         "-ffast-math",  "-Ofast",
-        "-ffp-contract", "-fwrapv",      "-fno-strict-aliasing", "-funsigned-char", "-fsigned-char",
-        "-fno-finite-math", "--expt-",   "-expt-",           "--extended-lambda", "-extended-lambda",
-        "--use_fast_math", "-use_fast_math", "-ftz=",        "--ftz="};
+    static const char *const starts[] = {"-std=",
+                                         "--std=",
+                                         "-march=",
+                                         "-mcpu=",
+                                         "-mavx",
+                                         "-msse",
+                                         "-mssse",
+                                         "-mfma",
+                                         "-mf16c",
+                                         "-mbmi",
+                                         "-mamx",
+                                         "-mno-",
+                                         "-fopenmp",
+                                         "-ffast-math",
+                                         "-Ofast",
+                                         "-ffp-contract",
+                                         "-fwrapv",
+                                         "-fno-strict-aliasing",
+                                         "-funsigned-char",
+                                         "-fsigned-char",
+                                         "-fno-finite-math",
+                                         "--expt-",
+                                         "-expt-",
+                                         "--extended-lambda",
+                                         "-extended-lambda",
+                                         "--use_fast_math",
+                                         "-use_fast_math",
+                                         "-ftz=",
+                                         "--ftz="};
     for (int i = 0; i < SD_COUNT(starts); i++)
         if (sd_starts_with(word, starts[i])) return true;
     return false;

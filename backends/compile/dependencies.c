@@ -67,7 +67,8 @@ void sd_cache_put_dependent(uint64_t key, const char *rule, const char *unit,
     char *text;
     struct stat written;
     sd_error ignored;
-    if (stat(unit, &written) != 0 || sd_file_read(rule, LARGEST_FILE, &text, NULL, &ignored)) return;
+    if (stat(unit, &written) != 0 || sd_file_read(rule, LARGEST_FILE, &text, NULL, &ignored))
+        return;
     uint64_t hash = 0;
     sd_text entry = {0};
     sd_text_add_bytes(&entry, &hash, sizeof hash);
@@ -77,7 +78,8 @@ void sd_cache_put_dependent(uint64_t key, const char *rule, const char *unit,
         sd_text path = {0};
         at = read_path(at, &path);
         if (path.length && !sd_is_same_file(path.chars, unit)) {
-            is_sound = add_to_hash(&hash, path.chars) && !changed_since(path.chars, &written.st_ctim);
+            is_sound =
+                add_to_hash(&hash, path.chars) && !changed_since(path.chars, &written.st_ctim);
             sd_text_add_bytes(&entry, path.chars, path.length + 1);
         }
         free(path.chars);

@@ -72,7 +72,7 @@ static sd_status compile(const sd_unit *unit, sd_words *command, uint64_t key, s
 /* Compilers also look for headers and libraries where these say. */
 static uint64_t hash_command(const sd_words *command) {
     static const char *const names[] = {
-        "CPATH",     "C_INCLUDE_PATH",     "CPLUS_INCLUDE_PATH", "LIBRARY_PATH",
+        "CPATH",      "C_INCLUDE_PATH",     "CPLUS_INCLUDE_PATH", "LIBRARY_PATH",
         "NVCC_CCBIN", "NVCC_PREPEND_FLAGS", "NVCC_APPEND_FLAGS"};
     uint64_t key = sd_words_hash(sd_compiler_stamp(command), command);
     for (int i = 0; i < SD_COUNT(names); i++) {
@@ -124,14 +124,15 @@ static sd_status save_in(const char *folder, const char *name, const sd_text *by
     return sd_file_write(*path, bytes->chars, bytes->length, err);
 }
 
-static sd_status link_objects(const sd_linkable *linkable, const sd_text *objects,
-                              sd_text *library, sd_error *err) {
+static sd_status link_objects(const sd_linkable *linkable, const sd_text *objects, sd_text *library,
+                              sd_error *err) {
     static char exports[] = "{ global: strideck_*; local: *; };\n";
     char *folder, *path;
     SD_TRY(make_folder(&folder, err));
     sd_words command = {0};
     sd_compiler_add(&command, linkable->unit[0].language);
-    sd_status status = save_in(folder, "exports", &(sd_text){exports, sizeof exports - 1}, &path, err);
+    sd_status status =
+        save_in(folder, "exports", &(sd_text){exports, sizeof exports - 1}, &path, err);
     SD_WORDS_ADD(&command, "-shared", "-Xlinker", "--no-undefined", "-Xlinker", "--version-script",
                  "-Xlinker", path);
     free(path);

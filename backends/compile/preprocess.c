@@ -16,7 +16,8 @@ static void add_file(sd_words *command, const char *path) {
 sd_status sd_preprocess(const char *path, sd_language language, const sd_words *flags, char **text,
                         sd_error *err) {
     char *folder = sd_scratch_folder();
-    if (!folder) return sd_fail(err, SD_UNAVAILABLE, "a compiler needs a temporary folder: set TMPDIR");
+    if (!folder)
+        return sd_fail(err, SD_UNAVAILABLE, "a compiler needs a temporary folder: set TMPDIR");
     char *output = sd_format("%s/expanded", folder);
     sd_words command = {0};
     sd_compiler_add(&command, language);
@@ -71,7 +72,8 @@ static void add_language(sd_words *command, sd_language language) {
 sd_status sd_preprocess_alone(const char *path, sd_language language, const sd_words *flags,
                               sd_words *missing, char **text, sd_error *err) {
     char *folder = sd_scratch_folder();
-    if (!folder) return sd_fail(err, SD_UNAVAILABLE, "a compiler needs a temporary folder: set TMPDIR");
+    if (!folder)
+        return sd_fail(err, SD_UNAVAILABLE, "a compiler needs a temporary folder: set TMPDIR");
     char *output = sd_format("%s/expanded", folder), *stand_ins = sd_format("%s/1/2/3/4/5", folder);
     sd_make_folders(stand_ins);
     sd_words command = {0};
@@ -82,7 +84,8 @@ sd_status sd_preprocess_alone(const char *path, sd_language language, const sd_w
     sd_status status = SD_OK;
     for (bool again = true; again;) {
         sd_text log = {0};
-        status = sd_command_capture((const char *const *)command.item, "LC_ALL=C", output, &log, err);
+        status =
+            sd_command_capture((const char *const *)command.item, "LC_ALL=C", output, &log, err);
         char *name = status == SD_BAD_INPUT ? missing_header(log.chars) : NULL;
         again = name && missing->count < MOST_MISSING && add_stand_in(stand_ins, name);
         if (name) sd_words_take(missing, name);

@@ -11,7 +11,8 @@ void sd_record_views_open(const sd_record *record, unsigned wanted, const sd_val
     for (int f = 0; f < record->field_count; f++) {
         const sd_field *field = &record->field[f];
         if (!(wanted & SD_BIT(f))) continue;
-        sd_value *next = views[f] = sd_alloc((size_t)(count / record->bytes * field->count), sizeof *next);
+        sd_value *next = views[f] =
+            sd_alloc((size_t)(count / record->bytes * field->count), sizeof *next);
         for (int64_t first = 0; first < count; first += record->bytes)
             for (int i = 0; i < field->count; i++) *next++ = sd_field_get(field, bytes + first, i);
     }

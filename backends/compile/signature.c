@@ -53,7 +53,8 @@ char *sd_code_only(const char *text) {
         size_t step = SD_MAX(length, 1);
         /* A number may have quotes between its digits. */
         for (const bool is_number = isdigit((unsigned char)*c);
-             sd_is_name_character(*c) && (sd_is_name_character(c[step]) || (is_number && c[step] == '\''));)
+             sd_is_name_character(*c) &&
+             (sd_is_name_character(c[step]) || (is_number && c[step] == '\''));)
             step++;
         c += step;
     }
@@ -69,7 +70,8 @@ static void copy_span(char *to, size_t size, const char *start, const char *end)
     size_t length = 0;
     for (const char *c = start; c < end && length + 1 < size; c++) {
         const bool is_space = isspace((unsigned char)*c);
-        if (!is_space || (length > 0 && to[length - 1] != ' ')) to[length++] = (char)(is_space ? ' ' : *c);
+        if (!is_space || (length > 0 && to[length - 1] != ' '))
+            to[length++] = (char)(is_space ? ' ' : *c);
     }
     length -= length > 0 && to[length - 1] == ' ';
     to[length] = '\0';
@@ -106,7 +108,8 @@ void sd_declared_read(const char *start, const char *end, sd_declared *declared)
                       "enum union typename std"))
             continue;
         add_word(declared, word, c + 1);
-        const bool is_type = is_one_of(word, length, "void char short int long float double unsigned");
+        const bool is_type =
+            is_one_of(word, length, "void char short int long float double unsigned");
         name = declared->type[0] && !is_type ? word : NULL;
     }
     declared->has_default = c < end;
@@ -181,7 +184,8 @@ static bool read_function(reader *r, const char *start, const char *close, const
     }
     const char *name_end = open, *name;
     while (name_end > start && isspace((unsigned char)name_end[-1])) name_end--;
-    for (name = name_end; name > start && (sd_is_name_character(name[-1]) || name[-1] == ':');) name--;
+    for (name = name_end; name > start && (sd_is_name_character(name[-1]) || name[-1] == ':');)
+        name--;
     if (name == name_end || open == close) return true;
     sd_signature *function = &(sd_signature){.parameter = r->parameters};
     char *whole = sd_format("%.*s%.*s", (int)r->scope.length, r->scope.chars ? r->scope.chars : "",
@@ -192,7 +196,8 @@ static bool read_function(reader *r, const char *start, const char *close, const
     read_parameters(open, close, function);
     function->is_included = is_included(r, name);
     const size_t length = (size_t)(end - close);
-    function->launches = memmem(close, length, "<<<", 3) || memmem(close, length, "LaunchKernel", 12);
+    function->launches =
+        memmem(close, length, "<<<", 3) || memmem(close, length, "LaunchKernel", 12);
     return r->visit(r->context, function, end[-1] == '}');
 }
 
@@ -221,7 +226,8 @@ static void visit_functions(const char *text, bool (*visit)(void *, const sd_sig
     for (const char *c = clean; *c && goes_on; c++) {
         const char *end = c + 1;
         brackets = *c == ';' ? 0 : brackets + (*c == '(') - (*c == ')');
-        if (*c == '{' && (brackets > 0 || !opens_scope(r, start, c))) end = past_brackets(c, '{', '}');
+        if (*c == '{' && (brackets > 0 || !opens_scope(r, start, c)))
+            end = past_brackets(c, '{', '}');
         if (*c == '}' && r->scope_count > 0) r->scope.length = r->scope_length[--r->scope_count];
         const bool ends = brackets <= 0 && (*c == '{' || *c == ';' || *c == '}');
         if (ends && *c != '}' && *last == ')' && last >= start)
@@ -237,8 +243,8 @@ static void visit_functions(const char *text, bool (*visit)(void *, const sd_sig
 
 static void keep(sd_signature *kept, const sd_signature *function) {
     *kept = *function;
-    kept->parameter = memcpy(sd_alloc((size_t)function->count + 1, sizeof(sd_declared)), function->parameter,
-                             (size_t)function->count * sizeof(sd_declared));
+    kept->parameter = memcpy(sd_alloc((size_t)function->count + 1, sizeof(sd_declared)),
+                             function->parameter, (size_t)function->count * sizeof(sd_declared));
 }
 
 void sd_signatures_free(sd_signature *functions, int count) {

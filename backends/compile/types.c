@@ -29,26 +29,26 @@ static const char *last_word(const char *type) {
 
 const char *sd_number_type(const char *type, int *lanes) {
     /* The signed type and then the unsigned. "long" comes before "int", which may follow it. */
-    static const char *const table[][3] = {
-        {"float", "f32", "f32"},
-        {"double", "f64", "f64"},
-        {"half __half _Float16 __fp16", "f16", "f16"},
-        {"__nv_bfloat16 nv_bfloat16", "bf16", "bf16"},
-        {"__nv_fp8_e4m3", "f8e4m3", "f8e4m3"},
-        {"__nv_fp8_e5m2", "f8e5m2", "f8e5m2"},
-        {"bool _Bool", "bool", "bool"},
-        {"size_t ulong uint64_t", "u64", "u64"},
-        {"uchar uint8_t", "u8", "u8"},
-        {"ushort uint16_t", "u16", "u16"},
-        {"uint uint32_t", "u32", "u32"},
-        {"long int64_t ptrdiff_t ssize_t", "i64", "u64"},
-        {"char int8_t", "i8", "u8"},
-        {"short int16_t", "i16", "u16"},
-        {"int int32_t signed unsigned", "i32", "u32"}};
+    static const char *const table[][3] = {{"float", "f32", "f32"},
+                                           {"double", "f64", "f64"},
+                                           {"half __half _Float16 __fp16", "f16", "f16"},
+                                           {"__nv_bfloat16 nv_bfloat16", "bf16", "bf16"},
+                                           {"__nv_fp8_e4m3", "f8e4m3", "f8e4m3"},
+                                           {"__nv_fp8_e5m2", "f8e5m2", "f8e5m2"},
+                                           {"bool _Bool", "bool", "bool"},
+                                           {"size_t ulong uint64_t", "u64", "u64"},
+                                           {"uchar uint8_t", "u8", "u8"},
+                                           {"ushort uint16_t", "u16", "u16"},
+                                           {"uint uint32_t", "u32", "u32"},
+                                           {"long int64_t ptrdiff_t ssize_t", "i64", "u64"},
+                                           {"char int8_t", "i8", "u8"},
+                                           {"short int16_t", "i16", "u16"},
+                                           {"int int32_t signed unsigned", "i32", "u32"}};
     const bool is_unsigned = find_word(type, type, "unsigned");
     *lanes = 1;
     for (int i = 0; i < SD_COUNT(table); i++)
-        for (const char *name = table[i][0]; *name; name += strcspn(name, " "), name += *name == ' ')
+        for (const char *name = table[i][0]; *name;
+             name += strcspn(name, " "), name += *name == ' ')
             for (const char *word = type; *word; word += strcspn(word, " "), word += *word == ' ') {
                 const size_t length = strcspn(name, " ");
                 if (strncmp(word, name, length) != 0) continue;
@@ -159,7 +159,8 @@ static bool add_members(const char *start, const char *end, sd_members *members)
         sd_declared_read(text, text + strlen(text), &members->member[members->count]);
         const char *bracket = strchr(text, '[');
         const long length = bracket ? strtol(bracket + 1, &after, 10) : 0;
-        const bool is_plain = !bracket || (length > 0 && length < 4096 && *past_spaces(after) == ']');
+        const bool is_plain =
+            !bracket || (length > 0 && length < 4096 && *past_spaces(after) == ']');
         members->length[members->count++] = is_plain ? (int)length : -1;
         free(text);
         at = stop;

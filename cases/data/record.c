@@ -23,11 +23,12 @@ static sd_value within_range(const sd_field *field, uint64_t bits) {
 /* One record in 16 has scales of 0, as a block of zeros gets. */
 static void draw_record(const sd_record *record, uint64_t seed, sd_value *bytes) {
     const bool is_zero = seed % 16 == 0;
-    for (const sd_field *field = record->field; field < record->field + record->field_count; field++)
+    for (const sd_field *field = record->field; field < record->field + record->field_count;
+         field++)
         for (int i = 0; i < field->count; i++) {
             const uint64_t bits = sd_hash(seed, (uint64_t)field->offset + (uint64_t)i);
             sd_field_set(field, bytes, i,
-                         field->least < field->limit ? within_range(field, bits)
+                         field->least < field->limit  ? within_range(field, bits)
                          : !sd_is_float(field->dtype) ? any_integer(field->dtype, bits)
                          : is_zero                    ? (sd_value){.f = 0}
                                                       : scale(bits));

@@ -27,8 +27,8 @@ static sd_status build_on_device(const sd_variant *variant, sd_error *err) {
         SD_TRY(sd_backend_find(job->device->backend, &backend, err));
         SD_TRY(backend->open(job->device->index, &device, err));
     }
-    const sd_status status = sd_spec_prepare((sd_target *)job->target, device, &variant->call, false,
-                                             &(sd_plan){0}, &(sd_answer){0}, err);
+    const sd_status status = sd_spec_prepare((sd_target *)job->target, device, &variant->call,
+                                             false, &(sd_plan){0}, &(sd_answer){0}, err);
     return status == SD_SKIP ? SD_OK : status;
 }
 
@@ -36,21 +36,25 @@ static sd_status load_and_build(const sd_job *job, const sd_variants *variants, 
     sd_case c;
     sd_call call;
     void *reference = NULL;
-    for (int number = 0; number < 64 && !reference && sd_has_c_reference(job->target->contract.op); number++)
+    for (int number = 0; number < 64 && !reference && sd_has_c_reference(job->target->contract.op);
+         number++)
         if (sd_generate(&job->generator, number % 2 ? SD_LONG : SD_SMALL, number, &c, &call))
             SD_TRY(sd_c_reference_load(&call, job->target->origin, &reference, err));
     for (const sd_variant *v = variants->item; v && v < variants->item + variants->count; v++)
-        if (v->job == job && users_spec(job)->language == SD_OPENCL) SD_TRY(build_on_device(v, err));
+        if (v->job == job && users_spec(job)->language == SD_OPENCL)
+            SD_TRY(build_on_device(v, err));
     return SD_OK;
 }
 
 /* A driver, or a reference as it loads, may crash. */
 static sd_status load_and_build_in_child(const sd_job *job, const sd_variants *variants,
                                          sd_error *err) {
-    sd_error *shared = mmap(NULL, sizeof *shared, PROT_READ | PROT_WRITE, MAP_SHARED | MAP_ANONYMOUS, -1, 0);
+    sd_error *shared =
+        mmap(NULL, sizeof *shared, PROT_READ | PROT_WRITE, MAP_SHARED | MAP_ANONYMOUS, -1, 0);
     fflush(NULL);
     const pid_t child = shared == MAP_FAILED ? -1 : fork();
-    if (child < 0) return sd_fail(err, SD_UNAVAILABLE, "cannot start a process: %s", strerror(errno));
+    if (child < 0)
+        return sd_fail(err, SD_UNAVAILABLE, "cannot start a process: %s", strerror(errno));
     if (child == 0) {
         prctl(PR_SET_PDEATHSIG, SIGKILL);
         signal(SIGINT, SIG_DFL);
@@ -64,8 +68,8 @@ static sd_status load_and_build_in_child(const sd_job *job, const sd_variants *v
     *err = *shared;
     munmap(shared, sizeof *shared);
     if (WIFEXITED(result)) return (sd_status)WEXITSTATUS(result);
-    return sd_fail(err, SD_UNAVAILABLE, "%s: building it ended the process (%s)", job->target->origin,
-                   strsignal(WTERMSIG(result)));
+    return sd_fail(err, SD_UNAVAILABLE, "%s: building it ended the process (%s)",
+                   job->target->origin, strsignal(WTERMSIG(result)));
 }
 
 static void describe_call(const sd_spec *spec, const sd_call *call, const sd_plan *plan,
@@ -73,7 +77,8 @@ static void describe_call(const sd_spec *spec, const sd_call *call, const sd_pla
     sd_text_add(text, "  %s, %s:", sd_scale_names[scale], sd_dtypes[call->dtype].name);
     for (int o = 0; o < sd_operand_count(call->op); o++) {
         const sd_tensor tensor = sd_tensor_in_records(&call->tensor[o]);
-        sd_text_add(text, "%s %s %s", o ? "," : "", call->op->operand[o].name, tensor.absent ? "left out" : "");
+        sd_text_add(text, "%s %s %s", o ? "," : "", call->op->operand[o].name,
+                    tensor.absent ? "left out" : "");
         if (tensor.absent) continue;
         sd_text_add_list(text, tensor.shape, tensor.rank);
         if (sd_tensor_contiguous(&tensor)) continue;
@@ -115,7 +120,8 @@ static sd_status draw_scale(const sd_job *job, sd_scale scale, int64_t *count, s
         describe_call(spec, &call, &plan, &answer, scale, calls);
         shown++;
     }
-    if (drawn < job->quota[scale]) *count = (int64_t)((double)*count / (double)drawn * (double)job->quota[scale]);
+    if (drawn < job->quota[scale])
+        *count = (int64_t)((double)*count / (double)drawn * (double)job->quota[scale]);
     sd_plan_free(&plan);
     return status;
 }
@@ -129,19 +135,23 @@ static sd_status describe_job(const sd_job *job, const sd_variants *variants, in
     for (sd_scale scale = 0; scale < SD_SCALE_COUNT && status == SD_OK; scale++) {
         int64_t count;
         status = draw_scale(job, scale, &count, &calls, err);
-        sd_text_add(&counts, "%s %s %s", scale ? "," : "", sd_grouped(count).text, sd_scale_names[scale]);
+        sd_text_add(&counts, "%s %s %s", scale ? "," : "", sd_grouped(count).text,
+                    sd_scale_names[scale]);
         *total += count;
     }
     int built = 0;
-    for (int i = 0; i < variants->count; i++) built += variants->item[i].job == job && !variants->item[i].unoptimised;
+    for (int i = 0; i < variants->count; i++)
+        built += variants->item[i].job == job && !variants->item[i].unoptimised;
     if (status == SD_OK) {
         sd_say(&screen, SD_BOLD, "%s", job->target->contract.name);
         sd_say(&screen, SD_NORMAL, ": %s on %s:%d, %s\n", job->target->contract.op->name,
                job->device->backend, job->device->index, job->device->name);
         if (spec && sd_source_is_compiled(spec->source_path))
-            sd_say(&screen, SD_WARN, "  It comes compiled, so only a GPU can check its arguments.\n");
+            sd_say(&screen, SD_WARN,
+                   "  It comes compiled, so only a GPU can check its arguments.\n");
         else if (built)
-            sd_say(&screen, SD_NORMAL, "  Compiled %d variant%s; the arguments fit.\n", built, built > 1 ? "s" : "");
+            sd_say(&screen, SD_NORMAL, "  Compiled %d variant%s; the arguments fit.\n", built,
+                   built > 1 ? "s" : "");
         sd_say(&screen, SD_NORMAL, "  Cases:%s\n", counts.chars);
         if (calls.chars && !job->target->is_builtin) sd_say_lines(&screen, calls.chars);
     }
@@ -161,7 +171,8 @@ sd_status sd_dry_run(const sd_sweep *sweep, sd_error *err) {
     for (const sd_job *job = sweep->job; job < end; job++)
         if (users_spec(job)) sd_variants_add(&variants, job);
     for (const sd_job *job = sweep->job; job < end && status == SD_OK; job++)
-        if (sd_has_c_reference(job->target->contract.op) || (users_spec(job) && users_spec(job)->language == SD_OPENCL))
+        if (sd_has_c_reference(job->target->contract.op) ||
+            (users_spec(job) && users_spec(job)->language == SD_OPENCL))
             status = load_and_build_in_child(job, &variants, err);
     if (status == SD_OK) status = sd_variants_build(&variants, err);
     for (const sd_job *job = sweep->job; job < end && status == SD_OK && !sd_stop_signal; job++)
@@ -169,7 +180,8 @@ sd_status sd_dry_run(const sd_sweep *sweep, sd_error *err) {
     free(variants.item);
     if (status != SD_OK || sd_stop_signal) return status;
     if (total == 0 && !sweep->options.shards)
-        return sd_fail(err, SD_BAD_INPUT, "the op and \"requires\" allow no case of this --layout and --scale");
+        return sd_fail(err, SD_BAD_INPUT,
+                       "the op and \"requires\" allow no case of this --layout and --scale");
     const sd_screen screen = sd_screen_of(stdout);
     sd_say(&screen, SD_DIM, "A dry run: nothing was launched, and no report was written.\n");
     err->text[0] = '\0';

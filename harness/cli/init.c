@@ -33,7 +33,8 @@ static sd_status read_flags(const sd_arguments *arguments, const source_file *fi
     if (database) {
         sd_compile_commands commands;
         status = sd_compile_commands_load(database, &commands, err);
-        if (status == SD_OK && !sd_compile_commands_flags(&commands, file->path, file->language, &all))
+        if (status == SD_OK &&
+            !sd_compile_commands_flags(&commands, file->path, file->language, &all))
             status = sd_fail(err, SD_BAD_INPUT, "%s has no entry for it", commands.path);
         sd_compile_commands_free(&commands);
     }
@@ -52,7 +53,8 @@ static sd_status read_flags(const sd_arguments *arguments, const source_file *fi
 
 static bool is_candidate(const source_file *file, const sd_signature *function) {
     if (function->is_kernel) return true;
-    return file->language != SD_OPENCL && !function->is_device_only && strcmp(function->name, "main") != 0;
+    return file->language != SD_OPENCL && !function->is_device_only &&
+           strcmp(function->name, "main") != 0;
 }
 
 static sd_status read_functions(source_file *file, const char *text, sd_error *err) {
@@ -77,9 +79,11 @@ static sd_status read_source(const sd_arguments *arguments, source_file *file, s
     char *expanded = NULL;
     sd_status status = read_flags(arguments, file, &flags, err);
     if (status == SD_OK)
-        status = sd_preprocess_alone(file->path, file->language, &flags, &file->missing, &expanded, err);
+        status =
+            sd_preprocess_alone(file->path, file->language, &flags, &file->missing, &expanded, err);
     sd_words_free(&flags);
-    if (status == SD_UNAVAILABLE) sd_say(&screen, SD_WARN, "Macros are not expanded: %s.\n", err->text);
+    if (status == SD_UNAVAILABLE)
+        sd_say(&screen, SD_WARN, "Macros are not expanded: %s.\n", err->text);
     if (status == SD_OK) status = read_functions(file, expanded, err);
     free(expanded);
     /* All of it may stand under an #if that the user's build makes true. */
@@ -119,11 +123,13 @@ static void name_the_others(const source_file *file, const sd_signature *chosen)
     sd_text others = {0};
     int count = 0;
     for (const sd_signature *f = file->function; f < file->function + file->count; f++)
-        if (f != chosen && (f->is_kernel || f->launches || file->language != SD_CUDA) && count++ < MOST_NAMED)
+        if (f != chosen && (f->is_kernel || f->launches || file->language != SD_CUDA) &&
+            count++ < MOST_NAMED)
             sd_text_add(&others, "%s%s", count > 1 ? ", " : "", f->name);
     if (count > MOST_NAMED) sd_text_add(&others, " and %d more", count - MOST_NAMED);
     if (count)
-        sd_say(&screen, SD_WARN, "This is for %s. --entry picks another: %s.\n", chosen->name, others.chars);
+        sd_say(&screen, SD_WARN, "This is for %s. --entry picks another: %s.\n", chosen->name,
+               others.chars);
     free(others.chars);
 }
 
@@ -139,12 +145,15 @@ static sd_status choose(const source_file *file, const char *name, const sd_op *
         const sd_signature *function = &file->function[i];
         names[i] = function->name;
         const int merit = name ? is_named(function, name) + !strcmp(function->name, name) - 1
-                               : i < MOST_WEIGHED || function->is_kernel ? merit_of(file, function, op) : 0;
+                          : i < MOST_WEIGHED || function->is_kernel ? merit_of(file, function, op)
+                                                                    : 0;
         if (merit <= best) continue;
         best = merit;
         *chosen = function;
     }
-    if (best < 0) sd_fail_unknown(err, file->language == SD_OPENCL ? "kernel" : "function", name, names, file->count);
+    if (best < 0)
+        sd_fail_unknown(err, file->language == SD_OPENCL ? "kernel" : "function", name, names,
+                        file->count);
     free((void *)names);
     if (best < 0) return SD_BAD_INPUT;
     if (!name) name_the_others(file, *chosen);
@@ -155,7 +164,8 @@ static sd_status choose(const source_file *file, const char *name, const sd_op *
 static bool needs_host_headers(const source_file *file) {
     for (int i = 0; i < file->missing.count; i++) {
         const char *name = file->missing.item[i];
-        if (sd_starts_with(name, "cuda_runtime") || (!sd_starts_with(name, "cuda_") && strcmp(name, "stdint.h") != 0))
+        if (sd_starts_with(name, "cuda_runtime") ||
+            (!sd_starts_with(name, "cuda_") && strcmp(name, "stdint.h") != 0))
             return true;
     }
     return false;
@@ -163,10 +173,15 @@ static bool needs_host_headers(const source_file *file) {
 
 /* `path` as a spec in the folder of `to` must write it. The caller frees it. */
 static char *path_from(const char *to, const char *path) {
-    char *folder = sd_path_folder(to), *start = realpath(folder, NULL), *whole = realpath(path, NULL);
+    char *folder = sd_path_folder(to), *start = realpath(folder, NULL),
+         *whole = realpath(path, NULL);
     const size_t length = start ? strlen(start) : 0;
-    const bool is_below = start && whole && sd_starts_with(whole, start) && (whole[length] == '/' || !whole[length]);
-    char *result = sd_strdup(!whole ? path : !is_below ? whole : whole[length] ? whole + length + 1 : ".");
+    const bool is_below =
+        start && whole && sd_starts_with(whole, start) && (whole[length] == '/' || !whole[length]);
+    char *result = sd_strdup(!whole          ? path
+                             : !is_below     ? whole
+                             : whole[length] ? whole + length + 1
+                                             : ".");
     free(whole);
     free(start);
     free(folder);
@@ -200,7 +215,8 @@ static char *draft_for(const sd_arguments *arguments, const source_file *file,
     const char *code = code_for(file, function);
     char *draft = sd_spec_draft(&(sd_draft_request){
         function, sd_can_draft(function, code) ? code : file->code, guess, op != NULL,
-        function->is_kernel && file->language == SD_CUDA && needs_host_headers(file), source, commands, &options});
+        function->is_kernel && file->language == SD_CUDA && needs_host_headers(file), source,
+        commands, &options});
     free(commands);
     free(source);
     sd_words_free(&options);
@@ -222,7 +238,8 @@ static sd_status write_draft(const sd_arguments *arguments, const source_file *f
     const sd_screen screen = sd_screen_of(stdout);
     if (status == SD_OK && to_file) {
         sd_say_lines(&screen, draft);
-        sd_say(&screen, SD_NORMAL, "\nWrote %s. Settle each TODO, and then `strideck run --dry-run` it.\n", to);
+        sd_say(&screen, SD_NORMAL,
+               "\nWrote %s. Settle each TODO, and then `strideck run --dry-run` it.\n", to);
     }
     free(draft);
     free(beside);
@@ -234,13 +251,15 @@ static int init(const sd_arguments *arguments, sd_error *err) {
     const char *op_name = sd_flag_text(arguments, "--op");
     const sd_op *op = NULL;
     if (file.language == SD_NO_LANGUAGE)
-        return sd_fail(err, SD_EXIT_BAD_INPUT, "%s: expected a source or a header: .cu, .cl, .c or .cpp", file.path);
+        return sd_fail(err, SD_EXIT_BAD_INPUT,
+                       "%s: expected a source or a header: .cu, .cl, .c or .cpp", file.path);
     if ((op_name && sd_op_find(op_name, &op, err) != SD_OK) ||
         sd_file_read_source(file.path, SD_LARGEST_SOURCE, &file.written, err) != SD_OK)
         return SD_EXIT_BAD_INPUT;
     const sd_signature *function = NULL;
     sd_status status = read_source(arguments, &file, err);
-    if (status == SD_OK) status = choose(&file, sd_flag_text(arguments, "--entry"), op, &function, err);
+    if (status == SD_OK)
+        status = choose(&file, sd_flag_text(arguments, "--entry"), op, &function, err);
     status = status == SD_OK ? write_draft(arguments, &file, function, op, err)
                              : sd_fail_at(err, status, "%s", file.path);
     if (status == SD_OK) err->text[0] = '\0';
@@ -264,5 +283,6 @@ const sd_command sd_init_command = {
     {{"--op", "NAME", "what it computes; default: guessed from its name"},
      {"--entry", "NAME", "which kernel or host function; default: the first launcher, or kernel"},
      {"--options", "FLAGS", "for its compiler, such as '-Iinclude -DTILE=16'"},
-     {"--compile-commands", "FILE", "a compile_commands.json or its folder, for the project's flags"},
+     {"--compile-commands", "FILE",
+      "a compile_commands.json or its folder, for the project's flags"},
      {"--output", "FILE", "- is stdout; default: the source's name with .json", "-o"}}};

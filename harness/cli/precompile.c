@@ -13,7 +13,8 @@
 enum { CASES_SAMPLED = 2000, MOST_COMPILERS = 16 };
 
 static void add_variant(sd_variants *variants, int first, const sd_variant *variant) {
-    for (const sd_variant *known = variants->item + first; known < variants->item + variants->count; known++)
+    for (const sd_variant *known = variants->item + first; known < variants->item + variants->count;
+         known++)
         if (known->key == variant->key && known->unoptimised == variant->unoptimised) return;
     variants->item = sd_resize(variants->item, (size_t)variants->count + 1, sizeof *variant);
     variants->item[variants->count++] = *variant;
@@ -79,8 +80,9 @@ static void run_task(void *context, int64_t unused) {
     sd_error err;
     sd_compiler_watch(announce, t);
     const sd_status status =
-        t->part ? sd_spec_compile_part(spec, v->job->device, &v->call, v->unoptimised, t->part, &err)
-                : sd_spec_check_build(spec, v->job->device, &v->call, v->unoptimised, &err);
+        t->part
+            ? sd_spec_compile_part(spec, v->job->device, &v->call, v->unoptimised, t->part, &err)
+            : sd_spec_check_build(spec, v->job->device, &v->call, v->unoptimised, &err);
     sd_compiler_watch(NULL, NULL);
     pthread_mutex_lock(&b->lock);
     if (status != SD_OK && (!b->failed || t < b->failed)) {
@@ -102,7 +104,8 @@ sd_status sd_variants_build(const sd_variants *variants, sd_error *err) {
         const sd_spec *spec = sd_spec_of(variants->item[i].job->target);
         sd_word version;
         if (spec->language == SD_OPENCL) continue;
-        if (!spec->is_call) sd_nvrtc_version(&version, err); /* loads it, before there are threads */
+        if (!spec->is_call)
+            sd_nvrtc_version(&version, err); /* loads it, before there are threads */
         /* The whole build takes the parts from the first on, and other threads from the last. */
         add_task(&b, &variants->item[i], 0);
         for (int part = spec->other_count; part > 0; part--) add_task(&b, &variants->item[i], part);
@@ -121,7 +124,8 @@ sd_status sd_precompile(const sd_sweep *sweep, char **scratch_cache, sd_error *e
         if (spec && (spec->is_call || spec->use_nvcc)) sd_variants_add(&variants, job);
     }
     char *cache = variants.count ? sd_cache_folder() : NULL;
-    if (variants.count && !(cache && sd_make_folders(cache)) && (*scratch_cache = sd_scratch_folder()))
+    if (variants.count && !(cache && sd_make_folders(cache)) &&
+        (*scratch_cache = sd_scratch_folder()))
         setenv("STRIDECK_CACHE", *scratch_cache, true);
     const sd_status status = variants.count ? sd_variants_build(&variants, err) : SD_OK;
     free(cache);

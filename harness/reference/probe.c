@@ -119,7 +119,8 @@ static void scramble_records(probe *p) {
             const int64_t count = p->eval->call->tensor[o].numel;
             memcpy(p->nudged.value[o], p->start[o], (size_t)count * sizeof(sd_value));
             if (o < first_output && op->operand[o].record)
-                sd_scramble_records(op->operand[o].record, sd_hash(round, (uint64_t)o), p->nudged.value[o], count);
+                sd_scramble_records(op->operand[o].record, sd_hash(round, (uint64_t)o),
+                                    p->nudged.value[o], count);
         }
         p->run(p->reference, &p->nudged);
         for (int o = first_output; o < operands; o++)

@@ -37,10 +37,11 @@ Test(call, a_fault_in_a_c_launcher_is_named_and_its_repro_follows_the_file) {
         "    for (size_t i = 0; i < n; i++) out[i] = -x[(long)i * %s];\n}\n"
         "int missing(void);\nint main(void) { return missing(); }\n";
     shell("mkdir 'my kernels'");
-    write_call("my kernels/k.c",
-               "\"op\": \"neg\", \"requires\": [\"x.rank == 1\", \"out.contiguous\"], \"call\": "
-               "\"negate\", \"args\": [\"ptr x\", \"ptr out\", \"u64 x.numel\", \"i64... x.stride\"]",
-               "");
+    write_call(
+        "my kernels/k.c",
+        "\"op\": \"neg\", \"requires\": [\"x.rank == 1\", \"out.contiguous\"], \"call\": "
+        "\"negate\", \"args\": [\"ptr x\", \"ptr out\", \"u64 x.numel\", \"i64... x.stride\"]",
+        "");
     write_file("my kernels/k.c", source, "1");
     expect_one_finding(keeping_report(FEW), "strides", "x");
     expect_status(build_and_run_repro(), 1);
@@ -50,27 +51,30 @@ Test(call, a_fault_in_a_c_launcher_is_named_and_its_repro_follows_the_file) {
 }
 
 Test(call, an_overflow_that_the_optimiser_would_hide_is_found) {
-    write_call("k.c",
-               "\"op\": \"neg\", \"requires\": [\"x.rank == 1\", \"out.contiguous\", \"x.stride[0] < "
-               "1 << 31\"], \"call\": \"f\", \"args\": [\"ptr x\", \"ptr out\", \"i32 x.numel\", "
-               "\"i32 x.stride[0]\"]",
-               "void f(const float *x, float *out, int n, int step) {\n"
-               "    for (int i = 0; i < n; i++) out[i] = -x[i * step];\n}");
+    write_call(
+        "k.c",
+        "\"op\": \"neg\", \"requires\": [\"x.rank == 1\", \"out.contiguous\", \"x.stride[0] < "
+        "1 << 31\"], \"call\": \"f\", \"args\": [\"ptr x\", \"ptr out\", \"i32 x.numel\", "
+        "\"i32 x.stride[0]\"]",
+        "void f(const float *x, float *out, int n, int step) {\n"
+        "    for (int i = 0; i < n; i++) out[i] = -x[i * step];\n}");
     expect_one_finding(strideck("run k.json --scale wide"), "index_overflow", "x");
 }
 
 Test(call, templates_references_defaults_and_enums_are_passed) {
-    write_call("k.cpp",
-               "\"op\": \"neg\", \"dtypes\": [\"f32\", \"i16\"], \"requires\": [\"x.rank == 1\"], "
-               "\"options\": \"-std=c++11 -O1\", \"call\": \"ns::f<{ctype}, 2>\", \"args\": "
-               "[{\"struct\": [\"ptr x\", \"u8 7\", \"i64... x.stride, out.stride\"]}, \"ptr out\", "
-               "\"i64[] x.shape\", \"i32 1\"]",
-               "\xef\xbb\xbfnamespace ns {\r\nenum class Mode { off, on };\r\n"
-               "template <class T> struct View { const T *x; unsigned char seven; long step[2]; };\r\n"
-               "template <class T, int N> static void f(const View<T> &v, T *__restrict__ out,\r\n"
-               "    const long *shape, Mode mode, int unused = 3) noexcept {\r\n"
-               "    for (long i = 0; i < shape[0] && mode == Mode::on && v.seven == 7 && unused == 3; i++)\r\n"
-               "        out[i * v.step[1]] = -v.x[i * v.step[0]];\r\n}\r\n}");
+    write_call(
+        "k.cpp",
+        "\"op\": \"neg\", \"dtypes\": [\"f32\", \"i16\"], \"requires\": [\"x.rank == 1\"], "
+        "\"options\": \"-std=c++11 -O1\", \"call\": \"ns::f<{ctype}, 2>\", \"args\": "
+        "[{\"struct\": [\"ptr x\", \"u8 7\", \"i64... x.stride, out.stride\"]}, \"ptr out\", "
+        "\"i64[] x.shape\", \"i32 1\"]",
+        "\xef\xbb\xbfnamespace ns {\r\nenum class Mode { off, on };\r\n"
+        "template <class T> struct View { const T *x; unsigned char seven; long step[2]; };\r\n"
+        "template <class T, int N> static void f(const View<T> &v, T *__restrict__ out,\r\n"
+        "    const long *shape, Mode mode, int unused = 3) noexcept {\r\n"
+        "    for (long i = 0; i < shape[0] && mode == Mode::on && v.seven == 7 && unused == 3; "
+        "i++)\r\n"
+        "        out[i * v.step[1]] = -v.x[i * v.step[0]];\r\n}\r\n}");
     expect_clean(strideck(FEW));
 }
 
@@ -89,15 +93,20 @@ Test(call, the_compiler_chooses_among_overloads_and_deduces_templates) {
 Test(call, a_mistake_is_exit_2_with_its_place_and_cause) {
     static const char *const examples[][3] = {
         {"k.c", "\"call\": \"f\", \"args\": [\"ptr x\", \"ptr out\", \"i32 x.numel\"]",
-         "k.json: args[2]: \"i32 x.numel\" does not match the function's parameter, which is a 8-byte integer"},
-        {"k.cpp", "\"call\": \"f\", \"args\": [\"ptr x\", \"ptr out\", \"f64 1\"]", "args[2]: \"f64 1\" does not"},
-        {"k.c", "\"call\": \"f\", \"args\": [\"ptr x\", \"ptr out\"]", "passes 2 arguments, and f takes 3"},
-        {"k.cpp", "\"call\": \"f\", \"args\": [\"ptr x\", \"ptr out\"]", "passes 2 arguments, and f takes 3"},
+         "k.json: args[2]: \"i32 x.numel\" does not match the function's parameter, which is a "
+         "8-byte integer"},
+        {"k.cpp", "\"call\": \"f\", \"args\": [\"ptr x\", \"ptr out\", \"f64 1\"]",
+         "args[2]: \"f64 1\" does not"},
+        {"k.c", "\"call\": \"f\", \"args\": [\"ptr x\", \"ptr out\"]",
+         "passes 2 arguments, and f takes 3"},
+        {"k.cpp", "\"call\": \"f\", \"args\": [\"ptr x\", \"ptr out\"]",
+         "passes 2 arguments, and f takes 3"},
         {"k.cpp", "\"call\": \"f\", \"args\": [\"ptr x\", \"ptr out\", \"i64 1\", \"i64 1\"]",
          "passes 4 arguments, and f takes 3"},
         {"k.c", "\"call\": \"f\", \"args\": [\"ptr x\", \"ptr out\", \"i64... x.shape\"]",
          "A spread list must always be as long"},
-        {"k.c", "\"call\": \"f\", \"dtypes\": \"f64\", " NEG_ARGS, "a pointer to f32; x is f64 here"},
+        {"k.c", "\"call\": \"f\", \"dtypes\": \"f64\", " NEG_ARGS,
+         "a pointer to f32; x is f64 here"},
         {"k.c", "\"call\": \"g\", " NEG_ARGS, "k.c: unknown function \"g\"; did you mean \"f\"?"},
         {"k.cpp", "\"call\": \"g\", " NEG_ARGS, "'g' was not declared"},
         {"k.c", "\"call\": \"f\", \"options\": \"-Dout=1\", " NEG_ARGS, "k.c does not compile:"},
@@ -124,13 +133,14 @@ Test(call, a_project_is_built_with_its_own_flags_sources_and_libraries) {
           "echo 'float zero(void) { return 0; }' > z.c && cc -c -fPIC z.c && ar rcs libz.a z.o");
     write_file("my project/include/sign.h", "#define SIGN -1\n");
     write_file("my project/include/neg.h", "void f(const float *, float *, long);\n");
-    write_file("my project/neg.c",
-               "#include <neg.h>\n#include <sign.h>\nfloat zero(void);\n"
-               "void f(const float *x, float *out, long n) {\n"
-               "    for (long i = 0; i < n; i++) out[i] = SIGN * (int)sizeof NAME / 4.0f * x[i] + zero();\n}\n");
+    write_file("my project/neg.c", "#include <neg.h>\n#include <sign.h>\nfloat zero(void);\n"
+                                   "void f(const float *x, float *out, long n) {\n"
+                                   "    for (long i = 0; i < n; i++) out[i] = SIGN * (int)sizeof "
+                                   "NAME / 4.0f * x[i] + zero();\n}\n");
     write_file("my project/build/compile_commands.json",
                "\xef\xbb\xbf[{\"directory\": \".\", \"file\": \"../neg.c\", \"command\":\r\n"
-               "\"gcc -isystem ../include \\\"-DNAME=\\\\\\\"a b\\\\\\\"\\\" -Werror -o neg.o -c ../neg.c\"}]");
+               "\"gcc -isystem ../include \\\"-DNAME=\\\\\\\"a b\\\\\\\"\\\" -Werror -o neg.o -c "
+               "../neg.c\"}]");
 #define PROJECT                                                                                    \
     "{\"strideck\": 1, " DENSE_NEG "\"source\": \"my project/include/neg.h\", \"call\": \"f\", "   \
     "\"sources\": \"my project/neg.c\", \"compile_commands\": \"my project/build\", " NEG_ARGS
@@ -152,18 +162,21 @@ Test(call, a_project_is_built_with_its_own_flags_sources_and_libraries) {
 }
 
 Test(call, it_runs_without_a_cache) {
-    write_call("k.c", DENSE_NEG "\"call\": \"f\", " NEG_ARGS, "void f(float *x, float *out, long n) " NEG_BODY);
+    write_call("k.c", DENSE_NEG "\"call\": \"f\", " NEG_ARGS,
+               "void f(float *x, float *out, long n) " NEG_BODY);
     expect_clean(shell("STRIDECK_CACHE=/dev/null/cache \"$STRIDECK\" " FEW));
 }
 
 Test(call, a_result_may_be_an_output_or_a_status) {
-    write_call("k.c",
-               "\"op\": \"dot\", \"call\": \"f\", \"returns\": \"out\", \"args\": [{\"struct\": [\"ptr x\", "
-               "\"ptr y\", \"i64... x.stride, y.stride, x.shape\"]}]",
-               "struct job { float *x, *y; long a, b, n; };\n"
-               "double f(const struct job *j) {\n    double sum = 0;\n"
-               "    for (long i = 0; i < j->n; i++) sum += (double)j->x[i * j->a] * j->y[i * j->b];\n"
-               "    return sum;\n}");
+    write_call(
+        "k.c",
+        "\"op\": \"dot\", \"call\": \"f\", \"returns\": \"out\", \"args\": [{\"struct\": [\"ptr "
+        "x\", "
+        "\"ptr y\", \"i64... x.stride, y.stride, x.shape\"]}]",
+        "struct job { float *x, *y; long a, b, n; };\n"
+        "double f(const struct job *j) {\n    double sum = 0;\n"
+        "    for (long i = 0; i < j->n; i++) sum += (double)j->x[i * j->a] * j->y[i * j->b];\n"
+        "    return sum;\n}");
     expect_clean(strideck(FEW));
     write_call("k.cpp", DENSE_NEG "\"call\": \"f\", \"returns\": 0, " NEG_ARGS,
                "int f(float *x, float *out, long n) { " NEG_BODY "return n > 4 ? 22 : 0; }");
@@ -173,10 +186,12 @@ Test(call, a_result_may_be_an_output_or_a_status) {
 }
 
 Test(call, an_exception_is_a_refusal_with_its_message) {
-    write_call("k.cpp", "\"op\": \"neg\", \"requires\": [\"x.rank == 1\", \"out.contiguous\"], \"call\": \"f\", "
-               "\"args\": [\"ptr x\", \"ptr out\", \"i64 x.numel\", \"bool x.contiguous\"]",
-               "#include <stdexcept>\nvoid f(float *x, float *out, long n, bool dense) {\n"
-               "    if (!dense) throw std::runtime_error(\"x must be dense\");\n" NEG_BODY "}");
+    write_call(
+        "k.cpp",
+        "\"op\": \"neg\", \"requires\": [\"x.rank == 1\", \"out.contiguous\"], \"call\": \"f\", "
+        "\"args\": [\"ptr x\", \"ptr out\", \"i64 x.numel\", \"bool x.contiguous\"]",
+        "#include <stdexcept>\nvoid f(float *x, float *out, long n, bool dense) {\n"
+        "    if (!dense) throw std::runtime_error(\"x must be dense\");\n" NEG_BODY "}");
     const outcome result = strideck(FEW);
     expect_one_finding(result, "missing_dispatch", "x");
     expect_output(result, "x must be dense");

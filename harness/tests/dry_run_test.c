@@ -14,11 +14,12 @@ static void need_nvcc(void) {
     "\"op\": \"neg\", \"requires\": [\"x.rank <= 2\", \"x.contiguous\", \"out.contiguous\"], "
 
 Test(dry_run, it_shows_calls_and_counts_and_launches_nothing) {
-    write_kernel(ROWS "\"dtypes\": [\"f32\", \"i32\"], \"options\": \"-DT={ctype}\", \"entry\": \"k\", "
-                      "\"args\": [\"ptr out\", \"i32... pad(reverse(x.shape), 2, 1)\", {\"struct\": "
-                      "[\"f32 0.5\", \"i16[2] -3\"]}, \"i64[] 4, 5\"], \"grid\": 7, \"block\": 2",
-                 "typedef struct { float a; short b[2]; } P;\n"
-                 "kernel void k(global T *out, int a, int b, P p, global long *l) { out[-99999999] = 1; }");
+    write_kernel(
+        ROWS "\"dtypes\": [\"f32\", \"i32\"], \"options\": \"-DT={ctype}\", \"entry\": \"k\", "
+             "\"args\": [\"ptr out\", \"i32... pad(reverse(x.shape), 2, 1)\", {\"struct\": "
+             "[\"f32 0.5\", \"i16[2] -3\"]}, \"i64[] 4, 5\"], \"grid\": 7, \"block\": 2",
+        "typedef struct { float a; short b[2]; } P;\n"
+        "kernel void k(global T *out, int a, int b, P p, global long *l) { out[-99999999] = 1; }");
     const outcome result = strideck("run k.json --dry-run --scale small,long --cases 50");
     expect_status(result, 0);
     expect_output(result, "Compiled 2 variants; the arguments fit.");
@@ -33,7 +34,8 @@ Test(dry_run, it_refuses_what_a_run_would) {
         {"\"i32 x.shape[1]\"", "args[1]: column 13: the subscript is out of range"},
     };
     for (int i = 0; i < SD_COUNT(examples); i++) {
-        char *keys = sd_format(ROWS "\"entry\": \"k\", \"global\": 1, \"args\": [\"ptr out\", %s]", examples[i][0]);
+        char *keys = sd_format(ROWS "\"entry\": \"k\", \"global\": 1, \"args\": [\"ptr out\", %s]",
+                               examples[i][0]);
         write_kernel(keys, "kernel void k(global float *out, int n) {}");
         free(keys);
         const outcome result = strideck("run k.json --dry-run");
@@ -41,15 +43,18 @@ Test(dry_run, it_refuses_what_a_run_would) {
         expect_output(result, examples[i][1]);
     }
     write_file("r.c", "void reference(double *out) { out = nothing; }");
-    write_kernel("\"op\": {\"name\": \"o\", \"outputs\": {\"out\": \"n\"}, \"reference\": \"r.c\"}, "
-                 "\"entry\": \"k\", \"global\": 1, \"args\": \"ptr out\"",
-                 "kernel void k(global float *out) {}");
+    write_kernel(
+        "\"op\": {\"name\": \"o\", \"outputs\": {\"out\": \"n\"}, \"reference\": \"r.c\"}, "
+        "\"entry\": \"k\", \"global\": 1, \"args\": \"ptr out\"",
+        "kernel void k(global float *out) {}");
     expect_output(strideck("run k.json --dry-run"), "r.c does not compile");
 }
 
 Test(dry_run, a_cuda_kernel_is_held_to_its_signature_without_a_gpu, .init = need_nvcc) {
     write_file("k.cu", "template <class T> __global__ void k(const T *x, T *out, int n) {}\n");
-#define KERNEL "{\"strideck\": 1, " ROWS "\"source\": \"k.cu\", \"entry\": \"k<{ctype}>\", \"grid\": 1, \"block\": 1, "
+#define KERNEL                                                                                     \
+    "{\"strideck\": 1, " ROWS                                                                      \
+    "\"source\": \"k.cu\", \"entry\": \"k<{ctype}>\", \"grid\": 1, \"block\": 1, "
     write_file("k.json", KERNEL "\"args\": [\"ptr x\", \"ptr out\", \"i32 x.numel\"]}");
     const outcome result = strideck("run k.json --dry-run --backend cuda");
     expect_status(result, 0);
@@ -60,8 +65,8 @@ Test(dry_run, a_cuda_kernel_is_held_to_its_signature_without_a_gpu, .init = need
 }
 
 Test(dry_run, a_cuda_launcher_compiles_links_and_is_held_to_its_signature, .init = need_nvcc) {
-    const outcome result =
-        strideck("run \"$ROOT\"/backends/targets/spec/examples/launcher.json --dry-run --dtype f16");
+    const outcome result = strideck(
+        "run \"$ROOT\"/backends/targets/spec/examples/launcher.json --dry-run --dtype f16");
     expect_status(result, 0);
     expect_output(result, "launch_rms_norm<__half>(out, x, weight, ");
     shell("cp \"$ROOT\"/backends/targets/spec/examples/launcher.* . && "

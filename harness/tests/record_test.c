@@ -48,7 +48,7 @@ Test(record, a_quantiser_may_round_either_way_only_at_a_step) {
 }
 
 #define COPY(record)                                                                               \
-    "\"op\": {\"name\": \"c\", \"inputs\": {\"x\": {\"shape\": \"n\", " record "}}, "             \
+    "\"op\": {\"name\": \"c\", \"inputs\": {\"x\": {\"shape\": \"n\", " record "}}, "              \
     "\"outputs\": {\"out\": \"n\"}, \"reference\": \"r.c\"}, \"entry\": \"k\", \"global\": "       \
     "\"n\", \"requires\": \"out.contiguous\", \"args\": [\"ptr x\", \"i64 x.stride[0] * "          \
     "x.itemsize\", \"ptr out\"]"

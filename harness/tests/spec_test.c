@@ -78,14 +78,15 @@ Test(spec, groups_that_do_not_divide_the_grid_run_or_are_skipped_with_the_reason
 }
 
 Test(spec, launches_share_args_that_spread_lists) {
-    write_kernel("\"op\": \"neg\", \"requires\": [\"x.rank <= 2\", \"out.contiguous\"], \"args\": "
-                 "[\"ptr x\", \"ptr out\", \"i64... pad(reverse(x.shape), 2, 1)[0], "
-                 "pad(reverse(x.stride), 2, 0)\"], \"launches\": [{\"entry\": \"copy\", "
-                 "\"global\": \"x.numel\"}, {\"entry\": \"flip\", \"global\": \"x.numel\", "
-                 "\"args\": \"ptr out\"}]",
-                 "kernel void copy(global float *x, global float *out, long n, long s0, long s1) {\n"
-                 "    const long i = get_global_id(0);\n    out[i] = x[i % n * s0 + i / n * s1];\n}\n"
-                 "kernel void flip(global float *out) { out[get_global_id(0)] *= -1; }");
+    write_kernel(
+        "\"op\": \"neg\", \"requires\": [\"x.rank <= 2\", \"out.contiguous\"], \"args\": "
+        "[\"ptr x\", \"ptr out\", \"i64... pad(reverse(x.shape), 2, 1)[0], "
+        "pad(reverse(x.stride), 2, 0)\"], \"launches\": [{\"entry\": \"copy\", "
+        "\"global\": \"x.numel\"}, {\"entry\": \"flip\", \"global\": \"x.numel\", "
+        "\"args\": \"ptr out\"}]",
+        "kernel void copy(global float *x, global float *out, long n, long s0, long s1) {\n"
+        "    const long i = get_global_id(0);\n    out[i] = x[i % n * s0 + i / n * s1];\n}\n"
+        "kernel void flip(global float *out) { out[get_global_id(0)] *= -1; }");
     const outcome result = strideck(FEW);
     expect_status(result, 0);
     cr_expect_eq(int_at(result.report, "summary.passed"), 300);

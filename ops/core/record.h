@@ -31,7 +31,8 @@ static inline sd_value sd_field_get(const sd_field *field, const sd_value *recor
 static inline void sd_field_set(const sd_field *field, sd_value *record, int item, sd_value value) {
     const int size = sd_itemsize(field->dtype);
     const uint64_t bits = sd_encode(field->dtype, value);
-    for (int i = 0; i < size; i++) record[field->offset + item * size + i].i = (uint8_t)(bits >> 8 * i);
+    for (int i = 0; i < size; i++)
+        record[field->offset + item * size + i].i = (uint8_t)(bits >> 8 * i);
 }
 
 #endif

@@ -77,8 +77,10 @@ static sd_status parse_range(sd_own_op *own, const cJSON *range, sd_own_operand 
 static sd_status take_record(const cJSON *json, sd_operand *operand, sd_own_operand *about,
                              sd_error *err) {
     if (about->rank == SD_MAX_RANK)
-        return sd_fail(err, SD_BAD_INPUT, "more than the limit of %d axes of records", SD_MAX_RANK - 1);
-    if (sd_record_parse(json, &about->record, err) != SD_OK) return sd_fail_at(err, SD_BAD_INPUT, "record");
+        return sd_fail(err, SD_BAD_INPUT, "more than the limit of %d axes of records",
+                       SD_MAX_RANK - 1);
+    if (sd_record_parse(json, &about->record, err) != SD_OK)
+        return sd_fail_at(err, SD_BAD_INPUT, "record");
     operand->typing = SD_FIXED_TYPED;
     operand->dtype = SD_U8;
     operand->record = &about->record;
@@ -86,7 +88,7 @@ static sd_status take_record(const cJSON *json, sd_operand *operand, sd_own_oper
 }
 
 static sd_status parse_operand(sd_own_op *own, const cJSON *json, sd_role role, sd_error *err) {
-    static const char *const keys[] = {"shape",    "dtype",     "range",        "updated",
+    static const char *const keys[] = {"shape",    "dtype",     "range",  "updated",
                                        "optional", "tolerance", "record", SD_HOLDING_KEYS};
     static const char *const switches[] = {"updated", "optional"};
     const int o = sd_operand_count(&own->op);

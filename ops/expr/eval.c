@@ -167,7 +167,7 @@ static value on_lists(walk *w, sd_node_kind kind, const value *args, int count) 
     if (kind == NODE_MUL && args[0].kind == SD_EXPR_INT) return scaled(w, args[1], args[0].i);
     if (args[0].kind != SD_EXPR_LIST)
         return stop(w, takes_a_list(kind, count) ? "expected a list, such as x.shape"
-                           : "expected a number, not a list");
+                                                 : "expected a number, not a list");
     if ((kind == NODE_EQ || kind == NODE_NE) && args[1].kind == SD_EXPR_LIST)
         return integer(lists_equal(&args[0], &args[1]) == (kind == NODE_EQ));
     for (int i = 1; i < count; i++)

@@ -9,7 +9,8 @@ enum { MAX_DEPTH = 100, MAX_HEIGHT = 1000, MAX_STEPS = 20000, NONE = -1 };
 
 static const char *const attributes[] = {"present", "rank", "numel",      "itemsize", "shape",
                                          "offset",  "span", "contiguous", "align",    "stride"};
-static const char *const functions[] = {"cdiv", "min", "max", "abs", "len", "pow2ceil", "prod", "log2", "reverse", "pad"};
+static const char *const functions[] = {"cdiv",     "min",  "max",  "abs",     "len",
+                                        "pow2ceil", "prod", "log2", "reverse", "pad"};
 
 /* Longer spellings come before their prefixes. */
 static const struct {
@@ -124,7 +125,9 @@ static int parse_call(parser *p, const char *name, int at) {
     if (function < 0) return unknown(p, at, "function", name, functions, SD_COUNT(functions));
     sd_node node = {NODE_CDIV + function, at};
     const bool folds = node.kind == NODE_MIN || node.kind == NODE_MAX;
-    const int most = node.kind == NODE_PROD || node.kind == NODE_PAD ? 3 : node.kind <= NODE_MAX ? 2 : 1;
+    const int most = node.kind == NODE_PROD || node.kind == NODE_PAD ? 3
+                     : node.kind <= NODE_MAX                         ? 2
+                                                                     : 1;
     do {
         if (folds && node.child_count == 2) node = (sd_node){node.kind, at, 0, 1, {add(p, node)}};
         const int argument = parse_choice(p);

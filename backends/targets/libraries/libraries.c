@@ -4,15 +4,16 @@
 
 #include <string.h>
 
-static const sd_library libraries[] = {{"torch"},
-                                       {"cupy"},
-                                       {"numpy"},
-                                       {"flaggems"},
-                                       {"liger"},
-                                       {"opinfo"},
-                                       {"cublas", sd_cublas_open, sd_cublas_write_call},
-                                       {"clblast", sd_clblast_open, sd_clblast_write_call},
-{"ggml", sd_ggml_open, sd_ggml_write_call, sd_ggml_reference}};
+static const sd_library libraries[] = {
+    {"torch"},
+    {"cupy"},
+    {"numpy"},
+    {"flaggems"},
+    {"liger"},
+    {"opinfo"},
+    {"cublas", sd_cublas_open, sd_cublas_write_call},
+    {"clblast", sd_clblast_open, sd_clblast_write_call},
+    {"ggml", sd_ggml_open, sd_ggml_write_call, sd_ggml_reference}};
 
 const sd_library *sd_library_named(const char *name) {
     for (int i = 0; i < SD_COUNT(libraries); i++)

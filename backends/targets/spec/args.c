@@ -21,8 +21,9 @@ static const sd_scalar_type types[] = {
 static const struct {
     const char *name;
     sd_arg_form form;
-} words[] = {{"ptr", SD_FORM_PTR},   {"buffer", SD_FORM_BUFFER}, {"value", SD_FORM_VALUE},
-             {"real", SD_FORM_REAL}, {"shared", SD_FORM_SHARED}, {"null", SD_FORM_NULL}, {"stream", SD_FORM_STREAM}};
+} words[] = {{"ptr", SD_FORM_PTR},      {"buffer", SD_FORM_BUFFER}, {"value", SD_FORM_VALUE},
+             {"real", SD_FORM_REAL},    {"shared", SD_FORM_SHARED}, {"null", SD_FORM_NULL},
+             {"stream", SD_FORM_STREAM}};
 
 static sd_status parse_type(const char *name, sd_arg *arg, sd_error *err) {
     const char *names[SD_COUNT(types) + SD_COUNT(words)];
@@ -108,7 +109,9 @@ static sd_status parse_text(const char *text, bool in_struct, const sd_spec *spe
     if (arg->form == SD_FORM_SHARED && spec->is_call)
         return sd_fail(err, SD_BAD_INPUT, "a launcher asks for shared memory itself");
     if (arg->form == SD_FORM_NULL || arg->form == SD_FORM_STREAM)
-        return *at ? sd_fail(err, SD_BAD_INPUT, "nothing may follow %s", arg->form == SD_FORM_NULL ? "null" : "stream") : SD_OK;
+        return *at ? sd_fail(err, SD_BAD_INPUT, "nothing may follow %s",
+                             arg->form == SD_FORM_NULL ? "null" : "stream")
+                   : SD_OK;
     if (arg->form == SD_FORM_SHARED && in_struct)
         return sd_fail(err, SD_BAD_INPUT, "a struct cannot hold shared memory");
     if (arg->form == SD_FORM_PTR || arg->form == SD_FORM_BUFFER)

@@ -14,8 +14,7 @@ static bool pointee_fits(const sd_arg *arg, const sd_call *call, const sd_slot *
     if (slot->float_dtype && sd_is_float(dtype)) return slot->float_dtype == sd_dtypes[dtype].name;
     const bool same_size = slot->size == sd_itemsize(dtype);
     if (operand->typing == SD_INDEX_TYPED || operand->typing == SD_FIXED_TYPED)
-        return same_size &&
-               (slot->pointee == SD_SLOT_FLOAT) == sd_is_float(dtype);
+        return same_size && (slot->pointee == SD_SLOT_FLOAT) == sd_is_float(dtype);
     return same_size || slot->pointee != SD_SLOT_FLOAT;
 }
 
@@ -23,7 +22,8 @@ static bool fits(const sd_arg *arg, const sd_call *call, const sd_slot *slot) {
     const bool same_size = slot->size == 0 || slot->size == sd_arg_size(arg, call);
     if (slot->kind == SD_SLOT_UNKNOWN) return same_size;
     if (slot->kind == SD_SLOT_OBJECT) return false;
-    if (slot->kind == SD_SLOT_STREAM) return arg->form == SD_FORM_STREAM || arg->form == SD_FORM_NULL;
+    if (slot->kind == SD_SLOT_STREAM)
+        return arg->form == SD_FORM_STREAM || arg->form == SD_FORM_NULL;
     if (arg->form == SD_FORM_SHARED || slot->kind == SD_SLOT_LOCAL)
         return arg->form == SD_FORM_SHARED && slot->kind == SD_SLOT_LOCAL;
     if (arg->form <= SD_FORM_NULL || arg->form == SD_FORM_LIST)
@@ -37,13 +37,12 @@ static bool fits(const sd_arg *arg, const sd_call *call, const sd_slot *slot) {
     return arg->form != SD_FORM_STRUCT && is_float == (slot->kind == SD_SLOT_FLOAT);
 }
 
-static sd_status refuse(const sd_spec *spec, const sd_arg *arg, const sd_call *call, const sd_slot *slot,
-                        sd_error *err) {
-    sd_error_set(err, "\"%s\" does not match the %s's parameter, which is %s", arg->text, spec->is_call ? "function" : "kernel",
-                 slot->text);
+static sd_status refuse(const sd_spec *spec, const sd_arg *arg, const sd_call *call,
+                        const sd_slot *slot, sd_error *err) {
+    sd_error_set(err, "\"%s\" does not match the %s's parameter, which is %s", arg->text,
+                 spec->is_call ? "function" : "kernel", slot->text);
     if (arg->form == SD_FORM_STRUCT)
-        sd_error_set(err, "%s; these fields make %d bytes", err->text,
-                     sd_arg_size(arg, call));
+        sd_error_set(err, "%s; these fields make %d bytes", err->text, sd_arg_size(arg, call));
     if (arg->form > SD_FORM_BUFFER || slot->kind != SD_SLOT_POINTER) return SD_BAD_INPUT;
     const sd_operand *operand = &call->op->operand[arg->which];
     const char *key = operand->typing == SD_INDEX_TYPED  ? "index_dtypes"

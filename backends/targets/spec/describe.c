@@ -94,7 +94,8 @@ void sd_step_describe(const sd_spec *spec, const sd_call *call, const sd_plan *p
     if (step->axes == 0) return;
     int64_t outer[3];
     for (int axis = 0; axis < step->axes; axis++)
-        outer[axis] = launch->counts_groups ? step->global[axis] / step->local[axis] : step->global[axis];
+        outer[axis] =
+            launch->counts_groups ? step->global[axis] / step->local[axis] : step->global[axis];
     sd_text_add(text, launch->counts_groups ? "  grid " : "  global ");
     sd_text_add_list(text, outer, (int)step->axes);
     if (!step->local[0]) return;

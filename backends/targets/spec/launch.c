@@ -43,9 +43,9 @@ static sd_status scalar_bits(planner *p, const sd_arg *arg, int64_t *bits) {
     if (value.kind == SD_EXPR_LIST)
         return sd_fail(p->err, SD_BAD_INPUT, "\"%s\" is a list, where one number is needed",
                        arg->text);
-    const sd_dtype as = arg->form == SD_FORM_VALUE     ? dtype
+    const sd_dtype as = arg->form == SD_FORM_VALUE       ? dtype
                         : sd_arg_size(arg, p->call) == 8 ? SD_F64
-                                                       : SD_F32;
+                                                         : SD_F32;
     const bool whole = !sd_is_float(as) && value.kind == SD_EXPR_INT;
     if (!sd_is_float(as) && !whole && !(fabs(value.f) < 0x1p63))
         return sd_fail(p->err, SD_BAD_INPUT, "\"%s\" is out of range for %s", arg->text,
@@ -92,7 +92,8 @@ static sd_status plan_spread(planner *p, const sd_arg *arg, int offset) {
         SD_TRY(sd_expr_eval(arg->expr[e], p->call, &value, p->err));
         const bool is_list = value.kind == SD_EXPR_LIST;
         if (value.kind == SD_EXPR_FLOAT && !arg->type->is_float)
-            return sd_fail(p->err, SD_BAD_INPUT, "\"%s\" has a float among its integers", arg->text);
+            return sd_fail(p->err, SD_BAD_INPUT, "\"%s\" has a float among its integers",
+                           arg->text);
         for (int i = 0; i < (is_list ? value.count : 1); i++, offset += size) {
             int64_t bits = is_list ? value.list[i] * value.i : value.i;
             if (arg->type->is_float)
@@ -239,7 +240,8 @@ sd_status sd_spec_plan(const sd_target *target, const sd_device *device, const s
         if (status != SD_OK) return blame_spec(spec, spec->launch[i].place, call, err);
     }
     if (spec->returns == SD_RETURNS_OUTPUT && call->tensor[spec->returned_operand].numel != 1) {
-        sd_error_set(err, "a result is one element, and %s is not", call->op->operand[spec->returned_operand].name);
+        sd_error_set(err, "a result is one element, and %s is not",
+                     call->op->operand[spec->returned_operand].name);
         return blame_spec(spec, "returns: ", call, err);
     }
     return SD_OK;
@@ -247,8 +249,8 @@ sd_status sd_spec_plan(const sd_target *target, const sd_device *device, const s
 
 bool sd_plan_has_uneven_groups(const sd_plan *plan) {
     SD_EACH_STEP(step, plan)
-        for (int axis = 0; axis < step->axes; axis++)
-            if (step->local[axis] && step->global[axis] % step->local[axis]) return true;
+    for (int axis = 0; axis < step->axes; axis++)
+        if (step->local[axis] && step->global[axis] % step->local[axis]) return true;
     return false;
 }
 

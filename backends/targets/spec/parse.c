@@ -27,7 +27,8 @@ static sd_status parse_entry(const cJSON *json, sd_spec *spec, sd_spec_launch *l
                              sd_error *err) {
     const char *entry = sd_json_text(json, spec->is_call ? "call" : "entry", "");
     if (!*entry || (spec->is_call && strpbrk(entry, "\r\n\\;#")))
-        return sd_fail(err, SD_BAD_INPUT, "expected the %s's name", spec->is_call ? "function" : "kernel");
+        return sd_fail(err, SD_BAD_INPUT, "expected the %s's name",
+                       spec->is_call ? "function" : "kernel");
     if (strstr(entry, "<TODO") || strstr(entry, " TODO"))
         return sd_fail(err, SD_BAD_INPUT, "a part of it is still TODO: fill it in");
     SD_TRY(sd_spec_check_template(spec, entry, err));
@@ -109,10 +110,13 @@ static sd_status parse_scratch(const cJSON *json, sd_spec *spec, sd_error *err) 
 }
 
 static sd_status check_kind(const cJSON *json, const sd_spec *spec, sd_error *err) {
-    static const char *const of_kernels[] = {"launches", LAUNCH_KEYS}, *const of_calls[] = {CALL_KEYS};
+    static const char *const of_kernels[] = {"launches", LAUNCH_KEYS}, *const of_calls[] = {
+                                                                           CALL_KEYS};
     for (int i = 0; i < SD_COUNT(of_kernels) && spec->is_call; i++)
         if (sd_json_get(json, of_kernels[i]) && strcmp(of_kernels[i], "args") != 0)
-            return sd_fail(err, SD_BAD_INPUT, "with \"call\" the function launches by itself: remove \"%s\"", of_kernels[i]);
+            return sd_fail(err, SD_BAD_INPUT,
+                           "with \"call\" the function launches by itself: remove \"%s\"",
+                           of_kernels[i]);
     for (int i = 0; i < SD_COUNT(of_calls) && !spec->is_call; i++)
         if (sd_json_get(json, of_calls[i]))
             return sd_fail(err, SD_BAD_INPUT, "\"%s\" goes with \"call\"", of_calls[i]);
@@ -126,9 +130,10 @@ static sd_status parse_returns(const cJSON *item, sd_spec *spec, sd_error *err) 
     spec->returned_operand = cJSON_IsString(item) ? sd_operand_named(op, item->valuestring) : -1;
     if (cJSON_IsNumber(item) || cJSON_IsBool(item) || spec->returned_operand >= sd_first_output(op))
         return SD_OK;
-    return sd_fail(err, SD_BAD_INPUT,
-                   "returns: expected the number that means success, or an output's name, such as \"%s\"",
-                   op->operand[sd_first_output(op)].name);
+    return sd_fail(
+        err, SD_BAD_INPUT,
+        "returns: expected the number that means success, or an output's name, such as \"%s\"",
+        op->operand[sd_first_output(op)].name);
 }
 
 /* Hashes the sources with what they include. `*found` says whether `sought` is among those. */
@@ -136,7 +141,8 @@ static uint64_t scan_sources(const sd_spec *spec, const char *sought, bool *foun
     sd_source source;
     sd_spec_source(spec, &(sd_call){spec->target.contract.op}, SD_CUDA_DIALECT, &source);
     uint64_t hash = sought ? 0 : sd_source_hash(&source);
-    *found = sought && (sd_is_same_file(sought, source.path) || sd_source_includes(&source, sought));
+    *found =
+        sought && (sd_is_same_file(sought, source.path) || sd_source_includes(&source, sought));
     for (int i = 0; i < spec->other_count; i++) {
         char *text;
         sd_error ignored;
@@ -144,7 +150,8 @@ static uint64_t scan_sources(const sd_spec *spec, const char *sought, bool *foun
         if (sd_file_read(source.path, SD_LARGEST_SOURCE, &text, &source.length, &ignored)) continue;
         source.text = text;
         hash = sd_hash(hash, sd_source_hash(&source));
-        *found |= sought && (sd_is_same_file(sought, source.path) || sd_source_includes(&source, sought));
+        *found |=
+            sought && (sd_is_same_file(sought, source.path) || sd_source_includes(&source, sought));
         free(text);
     }
     sd_spec_source_free(&source);
@@ -164,9 +171,9 @@ static char *default_name(const char *path) {
 }
 
 static sd_status parse_spec(const cJSON *json, sd_spec *spec, sd_error *err) {
-    static const char *const keys[] = {"strideck", "$schema",  SD_CONTRACT_KEYS,
-                                       "source",   "compiler", "options",
-                                       "scratch",  "launches", LAUNCH_KEYS, "call", "compile_commands", CALL_KEYS};
+    static const char *const keys[] = {"strideck",  "$schema", SD_CONTRACT_KEYS,   "source",
+                                       "compiler",  "options", "scratch",          "launches",
+                                       LAUNCH_KEYS, "call",    "compile_commands", CALL_KEYS};
     const cJSON *version = sd_json_get(json, "strideck"), *scratch = sd_json_get(json, "scratch");
     if (sd_json_get(json, "findings"))
         return sd_fail(err, SD_BAD_INPUT, "this is a report, not a spec");
@@ -188,7 +195,8 @@ static sd_status parse_spec(const cJSON *json, sd_spec *spec, sd_error *err) {
     if (scratch && parse_scratch(scratch, spec, err) != SD_OK)
         return sd_fail_at(err, SD_BAD_INPUT, "scratch");
     SD_TRY(parse_launches(json, spec, err));
-    if (sd_json_get(json, "returns")) SD_TRY(parse_returns(sd_json_get(json, "returns"), spec, err));
+    if (sd_json_get(json, "returns"))
+        SD_TRY(parse_returns(sd_json_get(json, "returns"), spec, err));
     spec->target.source_hash = scan_sources(spec, NULL, &(bool){false});
     return SD_OK;
 }
@@ -198,7 +206,8 @@ static bool compiles(const sd_target *target, const char *path) {
     bool found;
     scan_sources(spec, path, &found);
     for (int i = 0; i < spec->libraries.count; i++)
-        found |= spec->libraries.item[i][0] == '/' && sd_is_same_file(path, spec->libraries.item[i]);
+        found |=
+            spec->libraries.item[i][0] == '/' && sd_is_same_file(path, spec->libraries.item[i]);
     return found || sd_is_same_file(path, spec->compile_commands);
 }
 
@@ -238,7 +247,8 @@ static const sd_target_kind call_kind = {sd_spec_prepare, sd_spec_plan, sd_call_
                                          sd_spec_repro,   destroy,      .compiles = compiles};
 
 const sd_spec *sd_spec_of(const sd_target *target) {
-    return target->kind == &spec_kind || target->kind == &call_kind ? (const sd_spec *)target : NULL;
+    return target->kind == &spec_kind || target->kind == &call_kind ? (const sd_spec *)target
+                                                                    : NULL;
 }
 
 sd_status sd_spec_parse(const cJSON *json, const char *path, char *source_text, sd_target **target,

@@ -27,7 +27,8 @@ static void add_address(writer *w, const sd_piece *piece, int item_size) {
     if (piece->kind == SD_PIECE_NULL) {
         sd_text_add(&w->program.calls, "NULL");
     } else if (piece->kind == SD_PIECE_TABLE) {
-        sd_text_add(&w->program.calls, "REPRO_%sLIST(int%d_t, %d", w->spec->is_call && w->for_cuda ? "HOST_" : "", 8 * item_size,
+        sd_text_add(&w->program.calls, "REPRO_%sLIST(int%d_t, %d",
+                    w->spec->is_call && w->for_cuda ? "HOST_" : "", 8 * item_size,
                     piece->which / item_size);
         for (int at = 0; at < SD_MAX(piece->which, 1); at += item_size) {
             const uint64_t bits =
@@ -73,7 +74,8 @@ static const sd_piece *add_parameter(writer *w, int number, const sd_piece *piec
     const bool opens = piece->kind == SD_PIECE_STRUCT;
     sd_text_add(&w->program.calls, "        ");
     if (opens)
-        sd_text_add(&w->program.calls, "char %s[%" PRId64 "]%s = {0};", name, piece->value, w->spec->is_call ? " __attribute__((aligned(16)))" : "");
+        sd_text_add(&w->program.calls, "char %s[%" PRId64 "]%s = {0};", name, piece->value,
+                    w->spec->is_call ? " __attribute__((aligned(16)))" : "");
     else if (piece->kind == SD_PIECE_LOCAL)
         sd_text_add(&w->program.calls, "size_t %s = %" PRId64 ";", name, piece->value);
     else
@@ -100,7 +102,8 @@ static const sd_piece *add_parameter(writer *w, int number, const sd_piece *piec
     return piece + 1 + (opens ? piece->which : 0);
 }
 
-static void add_cuda_launch(writer *w, const sd_step *step, const sd_spec_launch *launch, const sd_parameters *parameters) {
+static void add_cuda_launch(writer *w, const sd_step *step, const sd_spec_launch *launch,
+                            const sd_parameters *parameters) {
     sd_text shared = {0};
     sd_text_add(&shared, "0");
     sd_text_add(&w->program.calls, "        void *args[] = {");
@@ -135,7 +138,8 @@ static void add_host_call(writer *w, const sd_parameters *parameters) {
     }
     add_address(w, &store, 1);
     sd_text_add(&w->program.calls, ");\n");
-    if (w->for_cuda) sd_text_add(&w->program.calls, "        repro_must(cudaDeviceSynchronize(), 1);\n");
+    if (w->for_cuda)
+        sd_text_add(&w->program.calls, "        repro_must(cudaDeviceSynchronize(), 1);\n");
 }
 
 static void add_launches(writer *w) {
@@ -238,7 +242,8 @@ static void add_setup(writer *w, const char *kernel_path) {
 }
 
 sd_status sd_spec_repro(const sd_target *target, const sd_repro *repro, sd_error *err) {
-    writer w = {(const sd_spec *)target, repro, sd_repro_is_for(repro, "cuda"), sd_repro_is_for(repro, "opencl")};
+    writer w = {(const sd_spec *)target, repro, sd_repro_is_for(repro, "cuda"),
+                sd_repro_is_for(repro, "opencl")};
     if (w.spec->is_call) {
         SD_TRY(sd_call_repro_begin(w.spec, repro, &w.program, err));
         w.source.path = w.spec->source_path;
@@ -249,7 +254,8 @@ sd_status sd_spec_repro(const sd_target *target, const sd_repro *repro, sd_error
     char *kernel_path =
         target->is_builtin ? sd_strdup("kernel.h") : realpath(w.spec->source_path, NULL);
     if (!kernel_path) return sd_fail(err, SD_BAD_INPUT, "%s is gone", w.spec->source_path);
-    sd_spec_source(w.spec, repro->call, w.for_cuda ? SD_CUDA_DIALECT : SD_OPENCL_DIALECT, &w.source);
+    sd_spec_source(w.spec, repro->call, w.for_cuda ? SD_CUDA_DIALECT : SD_OPENCL_DIALECT,
+                   &w.source);
     add_setup(&w, kernel_path);
     add_launches(&w);
     sd_status status = sd_c_program_write(repro, &w.program, err);

@@ -10,7 +10,8 @@
 
 /* Relative to the spec. A call's is made absolute, since its repro is built in another folder. */
 static char *path_of(const sd_spec *spec, const char *name) {
-    char *path = sd_path_beside(spec->path, name), *whole = spec->is_call ? realpath(path, NULL) : NULL;
+    char *path = sd_path_beside(spec->path, name),
+         *whole = spec->is_call ? realpath(path, NULL) : NULL;
     if (!whole) return path;
     free(path);
     return whole;
@@ -63,7 +64,8 @@ static void settle_header_language(sd_spec *spec) {
 }
 
 static sd_status parse_compiler(const cJSON *json, sd_spec *spec, sd_error *err) {
-    static const char *const of_kernels[] = {"nvrtc", "nvcc"}, *const of_calls[] = {"cc", "c++", "nvcc"};
+    static const char *const of_kernels[] = {"nvrtc", "nvcc"}, *const of_calls[] = {"cc", "c++",
+                                                                                    "nvcc"};
     const char *const *compilers = spec->is_call ? of_calls : of_kernels;
     const int count = spec->is_call ? SD_COUNT(of_calls) : SD_COUNT(of_kernels);
     const char *name = sd_json_text(json, "compiler", "");
@@ -90,8 +92,8 @@ static void infer_numerics(const cJSON *json, const char *option, sd_numerics *n
         numerics->ftz |=
             fast || strstr(option, "-ftz=true") || strstr(option, "-cl-denorms-are-zero");
     if (!sd_json_get(json, "nan"))
-        numerics->finite_only |=
-            relaxed || strstr(option, "-cl-finite-math-only") || strstr(option, "-ffinite-math-only");
+        numerics->finite_only |= relaxed || strstr(option, "-cl-finite-math-only") ||
+                                 strstr(option, "-ffinite-math-only");
 }
 
 /* Takes `option`. */
@@ -109,7 +111,8 @@ static sd_status add_option(const cJSON *json, sd_spec *spec, char *option, sd_e
 static void split_flags(const char *text, sd_words *flags) {
     const char *start = text + strspn(text, " ");
     for (const char *c = start;; c++) {
-        const bool parts = c[0] == ' ' && c[1] == '-' && (isalpha((unsigned char)c[2]) || c[2] == '-');
+        const bool parts =
+            c[0] == ' ' && c[1] == '-' && (isalpha((unsigned char)c[2]) || c[2] == '-');
         if (*c && !parts) continue;
         const char *end = c, *space = memchr(start, ' ', (size_t)(c - start));
         while (end > start && end[-1] == ' ') end--;
@@ -125,8 +128,10 @@ static void split_flags(const char *text, sd_words *flags) {
 static sd_status add_users_flag(const cJSON *json, sd_spec *spec, const sd_words *flags, int *at,
                                 sd_error *err) {
     const char *flag = flags->item[*at];
-    const bool is_search = sd_starts_with(flag, "-I") || (spec->is_call && sd_starts_with(flag, "-L"));
-    const bool is_define = spec->is_call && (sd_starts_with(flag, "-D") || sd_starts_with(flag, "-U"));
+    const bool is_search =
+        sd_starts_with(flag, "-I") || (spec->is_call && sd_starts_with(flag, "-L"));
+    const bool is_define =
+        spec->is_call && (sd_starts_with(flag, "-D") || sd_starts_with(flag, "-U"));
     const bool is_system = spec->is_call && strcmp(flag, "-isystem") == 0;
     if (is_search || is_define || is_system) {
         const char *value = is_system ? "" : flag + 2 + strspn(flag + 2, " ");
@@ -208,8 +213,9 @@ static void add_search_path(sd_words *flags, const char *folder) {
 
 static sd_status add_library(sd_spec *spec, const char *name, sd_error *err) {
     const bool is_folder = sd_starts_with(name, "-L");
-    const bool is_file = name[0] != '-' && (strchr(name, '/') || strstr(name, ".so") ||
-                                            sd_path_ends_with(name, ".a") || sd_path_ends_with(name, ".o"));
+    const bool is_file =
+        name[0] != '-' && (strchr(name, '/') || strstr(name, ".so") ||
+                           sd_path_ends_with(name, ".a") || sd_path_ends_with(name, ".o"));
     if (!is_file && !is_folder) {
         sd_words_take(&spec->libraries, sd_format("%s%s", name[0] == '-' ? "" : "-l", name));
         return SD_OK;
@@ -238,7 +244,8 @@ static sd_status parse_libraries(const cJSON *list, sd_spec *spec, sd_error *err
         SD_TRY(add_library(spec, item->valuestring, err));
     }
     for (int i = 0; i < spec->option_count && spec->is_call; i++)
-        if (sd_starts_with(spec->option[i], "-L")) add_search_path(&spec->libraries, spec->option[i] + 2);
+        if (sd_starts_with(spec->option[i], "-L"))
+            add_search_path(&spec->libraries, spec->option[i] + 2);
     return SD_OK;
 }
 
@@ -263,7 +270,8 @@ sd_status sd_spec_parse_sources(const cJSON *json, sd_spec *spec, sd_error *err)
         SD_TRY(under("source", read_source(json, spec, err), err));
         SD_TRY(under("sources", parse_others(sd_json_get(json, "sources"), spec, err), err));
         settle_header_language(spec);
-        if (sd_json_get(json, "compiler")) SD_TRY(under("compiler", parse_compiler(json, spec, err), err));
+        if (sd_json_get(json, "compiler"))
+            SD_TRY(under("compiler", parse_compiler(json, spec, err), err));
         SD_TRY(under("sources", choose_backend(spec, err), err));
     }
     /* First, so that the spec's own options have the last word. */

@@ -43,7 +43,7 @@ typedef struct sd_arg {
     int which; /* operand or scratch */
     const sd_scalar_type *type;
     int64_t inline_length; /* of a list that lies in a struct, as in "i64[8] x.shape" */
-    bool is_spread; /* a scalar for each item of its lists, as in "i32... x.shape" */
+    bool is_spread;        /* a scalar for each item of its lists, as in "i32... x.shape" */
     int expr_count, field_count;
     sd_expr **expr;
     struct sd_arg *field;
@@ -145,7 +145,8 @@ sd_status sd_spec_check_template(const sd_spec *spec, const char *text, sd_error
 sd_status sd_spec_expand(const char *text, const sd_call *call, sd_dialect dialect, char **result,
                          sd_error *err);
 /* The source as it is compiled for this call. */
-void sd_spec_source(const sd_spec *spec, const sd_call *call, sd_dialect dialect, sd_source *source);
+void sd_spec_source(const sd_spec *spec, const sd_call *call, sd_dialect dialect,
+                    sd_source *source);
 void sd_spec_source_free(sd_source *source);
 sd_status sd_spec_check_signature(const sd_spec *spec, const sd_spec_launch *launch,
                                   const sd_call *call, const sd_kernel *kernel, bool for_cuda,
@@ -207,7 +208,8 @@ static inline const sd_step *sd_step_after(const sd_step *step) {
 
 enum { SD_LARGEST_STRUCT = 4096, SD_STRUCT_ALIGN = 16 };
 typedef struct sd_struct_room {
-    _Alignas(SD_STRUCT_ALIGN) char bytes[2 * SD_LARGEST_STRUCT + SD_STRUCT_ALIGN * SD_MAX_ARGUMENTS];
+    _Alignas(
+        SD_STRUCT_ALIGN) char bytes[2 * SD_LARGEST_STRUCT + SD_STRUCT_ALIGN * SD_MAX_ARGUMENTS];
 } sd_struct_room;
 
 /* Fills in all but the kernel. The arguments point into the plan and into `structs`. */

@@ -56,7 +56,8 @@ sd_status sd_spec_expand(const char *text, const sd_call *call, sd_dialect diale
     return status;
 }
 
-void sd_spec_source(const sd_spec *spec, const sd_call *call, sd_dialect dialect, sd_source *source) {
+void sd_spec_source(const sd_spec *spec, const sd_call *call, sd_dialect dialect,
+                    sd_source *source) {
     sd_error unused; /* the templates were checked when the spec was read */
     *source = (sd_source){spec->source_path,        spec->source_text, spec->source_length,
                           !spec->target.is_builtin, spec->use_nvcc,    false,

@@ -19,7 +19,8 @@ static _Thread_local jmp_buf *refusal;
 static char assertion[256];
 
 static void on_abort(const char *message) {
-    const char *colon = strchr(message, ':'), *slash = colon ? memrchr(message, '/', (size_t)(colon - message)) : NULL;
+    const char *colon = strchr(message, ':'),
+               *slash = colon ? memrchr(message, '/', (size_t)(colon - message)) : NULL;
     sd_copy_text(assertion, sizeof assertion, slash ? slash + 1 : message);
     if (refusal) longjmp(*refusal, 1);
     fprintf(stderr, "%s\n", assertion);
@@ -49,7 +50,8 @@ static sd_status open_library(sd_error *err) {
 /* Backends may be built in, or be modules beside the library or in a folder that it knows. */
 static void load_backends(void) {
     Dl_info info;
-    if (sd_ggml.backend_dev_count() == 0 && dladdr(dlsym(library, "ggml_backend_load_all"), &info)) {
+    if (sd_ggml.backend_dev_count() == 0 &&
+        dladdr(dlsym(library, "ggml_backend_load_all"), &info)) {
         char *folder = sd_path_folder(info.dli_fname);
         sd_ggml.backend_load_all_from_path(folder);
         free(folder);
@@ -69,10 +71,13 @@ sd_status sd_ggml_load(sd_error *err) {
     void *made = sd_ggml.init((sd_ggml_context_params){CONTEXT_BYTES, NULL, true});
     const sd_ggml_tensor *probe = made ? sd_ggml.new_tensor_4d(made, 1, 3, 5, 7, 11) : NULL;
     if (!probe || probe->type != 1 || probe->ne[3] != 11 || probe->nb[0] != 2 || probe->nb[1] != 6)
-        return sd_fail(err, SD_UNAVAILABLE, "this ggml lays out its tensors in a way that strideck does not know");
+        return sd_fail(err, SD_UNAVAILABLE,
+                       "this ggml lays out its tensors in a way that strideck does not know");
     context = made;
     load_backends();
-    return sd_ggml.backend_dev_count() ? SD_OK : sd_fail(err, SD_UNAVAILABLE, "ggml found none of its backends");
+    return sd_ggml.backend_dev_count()
+               ? SD_OK
+               : sd_fail(err, SD_UNAVAILABLE, "ggml found none of its backends");
 }
 
 typedef sd_ggml_tensor *tensor;
@@ -112,13 +117,15 @@ static tensor call_function(void (*function)(void), const sd_ggml_node *node, co
 static void make_operand(const sd_ggml_view *view, tensor *made, tensor *base) {
     const int64_t *ne = view->ne, *nb = view->nb;
     if (view->is_whole) {
-        *made = *base = sd_ggml.new_tensor_4d(context, view->type.number, ne[0], ne[1], ne[2], ne[3]);
+        *made = *base =
+            sd_ggml.new_tensor_4d(context, view->type.number, ne[0], ne[1], ne[2], ne[3]);
         return;
     }
     *base = sd_ggml.new_tensor_4d(context, view->type.number,
-                                  view->tensor->buffer_bytes / view->type.bytes * view->type.block, 1, 1, 1);
-    *made = sd_ggml.view_4d(context, *base, ne[0], ne[1], ne[2], ne[3], (size_t)nb[1], (size_t)nb[2],
-                            (size_t)nb[3], (size_t)view->offset);
+                                  view->tensor->buffer_bytes / view->type.bytes * view->type.block,
+                                  1, 1, 1);
+    *made = sd_ggml.view_4d(context, *base, ne[0], ne[1], ne[2], ne[3], (size_t)nb[1],
+                            (size_t)nb[2], (size_t)nb[3], (size_t)view->offset);
     (*made)->nb[0] = (size_t)nb[0]; /* as ggml_permute would leave it */
 }
 
@@ -136,26 +143,30 @@ static sd_status make_nodes(const sd_ggml_graph *graph, sd_ggml_built *built, sd
         if (sd_load_symbols(library, (const char *[]){name}, 1, (void *)&function))
             return sd_fail(err, SD_SKIP, "this ggml lacks %s", name);
         built->tensor[n] = call_function(function, node, built->tensor);
-        if (sd_name_index(node->function, give_views, SD_COUNT(give_views)) < 0) built->base[n] = built->tensor[n];
+        if (sd_name_index(node->function, give_views, SD_COUNT(give_views)) < 0)
+            built->base[n] = built->tensor[n];
     }
     return SD_OK;
 }
 
-static sd_status make_nodes_or_be_refused(const sd_ggml_graph *graph, sd_ggml_built *built, sd_error *err) {
+static sd_status make_nodes_or_be_refused(const sd_ggml_graph *graph, sd_ggml_built *built,
+                                          sd_error *err) {
     static jmp_buf refused;
     if (setjmp(refused)) return sd_fail(err, SD_SKIP, "ggml makes no such graph: %s", assertion);
     refusal = &refused;
     return make_nodes(graph, built, err);
 }
 
-sd_status sd_ggml_build(const sd_ggml_graph *graph, void *device, sd_ggml_built *built, sd_error *err) {
+sd_status sd_ggml_build(const sd_ggml_graph *graph, void *device, sd_ggml_built *built,
+                        sd_error *err) {
     sd_ggml.reset(context);
     *built = (sd_ggml_built){context};
     const sd_status status = make_nodes_or_be_refused(graph, built, err);
     refusal = NULL;
     SD_TRY(status);
     for (int n = 0; n < graph->count; n++)
-        if (graph->node[n].function && built->tensor[n] && !sd_ggml.backend_dev_supports_op(device, built->tensor[n]))
+        if (graph->node[n].function && built->tensor[n] &&
+            !sd_ggml.backend_dev_supports_op(device, built->tensor[n]))
             return sd_fail(err, SD_SKIP, "the backend's supports_op refuses it");
     return SD_OK;
 }

@@ -95,12 +95,16 @@ void sd_ggml_add_own_op(const char *stem, const sd_ggml_block *block, sd_text *t
                 stem, block->name, block->fields);
     if (is_product(stem))
         sd_text_add(text,
-                    "\"x\": [\"tokens\", \"%d * blocks\"]}, \"outputs\": {\"out\": [\"tokens\", \"rows\"]}, "
-                    "\"independent\": \"tokens\", \"work\": \"%d * blocks * rows * tokens / 8\"}", n, n);
+                    "\"x\": [\"tokens\", \"%d * blocks\"]}, \"outputs\": {\"out\": [\"tokens\", "
+                    "\"rows\"]}, "
+                    "\"independent\": \"tokens\", \"work\": \"%d * blocks * rows * tokens / 8\"}",
+                    n, n);
     else
         sd_text_add(text,
-                    "\"index\": {\"shape\": \"picks\", \"dtype\": \"i32\", \"range\": \"rows\"}}, \"outputs\": "
-                    "{\"out\": [\"picks\", \"%d * blocks\"]}, \"independent\": \"picks\"}", n);
+                    "\"index\": {\"shape\": \"picks\", \"dtype\": \"i32\", \"range\": \"rows\"}}, "
+                    "\"outputs\": "
+                    "{\"out\": [\"picks\", \"%d * blocks\"]}, \"independent\": \"picks\"}",
+                    n);
 }
 
 static void expand_row(const sd_ggml_block *block, const sd_eval *eval, int64_t row, sd_value *to) {

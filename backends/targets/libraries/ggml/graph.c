@@ -11,7 +11,8 @@ sd_ggml_type sd_ggml_type_of(strideck_dtype dtype) {
     return dtype.bits == 16 ? (sd_ggml_type){"F16", 1, 2, 1} : (sd_ggml_type){"F32", 0, 4, 1};
 }
 
-/* An axis of length 1 gets the stride that ggml would give it, since some of its tests read that. */
+/* An axis of length 1 gets the stride that ggml would give it, since some of its tests read that.
+ */
 static void settle(sd_ggml_view *view) {
     int64_t dense = view->type.bytes, reach = dense;
     view->is_whole = view->offset == 0;
@@ -30,11 +31,13 @@ int sd_ggml_operand(sd_ggml_graph *graph, int operand, const char *axes) {
     const bool has_records = graph->quantised && operand == 0;
     const int rank = tensor->rank - has_records, item = tensor->dtype.bits / 8;
     sd_ggml_node *node = &graph->node[graph->count];
-    *node = (sd_ggml_node){.view = {tensor, has_records ? *graph->quantised : sd_ggml_type_of(tensor->dtype),
-                                    .offset = tensor->offset * item}};
+    *node = (sd_ggml_node){
+        .view = {tensor, has_records ? *graph->quantised : sd_ggml_type_of(tensor->dtype),
+                 .offset = tensor->offset * item}};
     for (int axis = 0; axis < SD_GGML_AXES; axis++) {
         const int from = !axes ? rank - 1 - axis : axis < (int)strlen(axes) ? axes[axis] - '0' : -1;
-        node->view.ne[axis] = (from < 0 ? 1 : tensor->shape[from]) * (axis ? 1 : node->view.type.block);
+        node->view.ne[axis] =
+            (from < 0 ? 1 : tensor->shape[from]) * (axis ? 1 : node->view.type.block);
         node->view.nb[axis] = from < 0 ? 0 : tensor->stride[from] * item;
     }
     settle(&node->view);

@@ -130,19 +130,19 @@ static sd_status offer(sd_ggml_device *device, const sd_ggml_recipe *recipe,
     return status;
 }
 
-sd_status sd_ggml_open(const strideck_plugin **result, sd_error *err) {
-    static strideck_plugin plugin = {sizeof plugin, STRIDECK_ABI};
+sd_status sd_ggml_open(const strideck_plugin **plugin, sd_error *err) {
+    static strideck_plugin all = {sizeof all, STRIDECK_ABI};
     static sd_ggml_device devices[SD_MAX_DEVICES];
-    *result = &plugin;
-    if (plugin.targets) return SD_OK;
+    *plugin = &all;
+    if (all.targets) return SD_OK;
     SD_TRY(sd_ggml_load(err));
     for (size_t d = 0; d < SD_MIN(sd_ggml.backend_dev_count(), SD_MAX_DEVICES); d++) {
         devices[d].device = sd_ggml.backend_dev_get(d);
         for (const sd_ggml_recipe *recipe = sd_ggml_recipes; recipe->op; recipe++)
-            SD_TRY(offer(&devices[d], recipe, NULL, &plugin, err));
+            SD_TRY(offer(&devices[d], recipe, NULL, &all, err));
         for (const sd_ggml_recipe *recipe = sd_ggml_quantised_recipes; recipe->op; recipe++)
             for (const sd_ggml_block *block = sd_ggml_blocks; block->name; block++)
-                SD_TRY(offer(&devices[d], recipe, block, &plugin, err));
+                SD_TRY(offer(&devices[d], recipe, block, &all, err));
     }
     return SD_OK;
 }

@@ -25,7 +25,8 @@ static int axis_of_dim(const sd_ggml_graph *g) {
     return g->call->tensor[0]->rank - 1 - whole(g, "dim");
 }
 
-static int with_operand(sd_ggml_graph *g, const char *function, int node, int operand, const char *axes) {
+static int with_operand(sd_ggml_graph *g, const char *function, int node, int operand,
+                        const char *axes) {
     return sd_ggml_apply(g, function, "tt", node, sd_ggml_operand(g, operand, axes));
 }
 
@@ -48,13 +49,15 @@ static int copy(sd_ggml_graph *g, const char *function) {
 
 /* It works in place. */
 static int clamp(sd_ggml_graph *g, const char *function) {
-    const int clamped = sd_ggml_apply(g, function, "tff", in(g, 0), param(g, "min"), param(g, "max"));
+    const int clamped =
+        sd_ggml_apply(g, function, "tff", in(g, 0), param(g, "min"), param(g, "max"));
     return sd_ggml_apply(g, "cont", "t", clamped);
 }
 
 static int shaped_like(sd_ggml_graph *g, const strideck_tensor *tensor) {
     int64_t ne[SD_GGML_AXES] = {1, 1, 1, 1};
-    for (int axis = 0; axis < tensor->rank; axis++) ne[axis] = tensor->shape[tensor->rank - 1 - axis];
+    for (int axis = 0; axis < tensor->rank; axis++)
+        ne[axis] = tensor->shape[tensor->rank - 1 - axis];
     return sd_ggml_apply(g, "new_tensor_4d", "illll", TYPE_F32, ne[0], ne[1], ne[2], ne[3]);
 }
 
@@ -86,7 +89,8 @@ static int roll(sd_ggml_graph *g, const char *function) {
 }
 
 static int triangle(sd_ggml_graph *g, const char *function) {
-    return sd_ggml_apply(g, function, "ti", in(g, 0), strcmp(g->call->op, "triu") == 0 ? UPPER : LOWER);
+    return sd_ggml_apply(g, function, "ti", in(g, 0),
+                         strcmp(g->call->op, "triu") == 0 ? UPPER : LOWER);
 }
 
 static int argsort(sd_ggml_graph *g, const char *function) {
@@ -111,7 +115,8 @@ static int norm(sd_ggml_graph *g, const char *function) {
 }
 
 static int group_norm(sd_ggml_graph *g, const char *function) {
-    const int normal = sd_ggml_apply(g, function, "tif", in(g, 0), whole(g, "num_groups"), param(g, "eps"));
+    const int normal =
+        sd_ggml_apply(g, function, "tif", in(g, 0), whole(g, "num_groups"), param(g, "eps"));
     return with_operand(g, "add", with_operand(g, "mul", normal, 1, "..0"), 2, "..0");
 }
 
@@ -142,7 +147,8 @@ static int quantised_product(sd_ggml_graph *g, const char *function) {
 static int pool(sd_ggml_graph *g, const char *function) {
     const int k = whole(g, "kernel_size"), s = whole(g, "stride");
     const int kind = strcmp(g->call->op, "max_pool2d") == 0 ? POOL_MAX : POOL_AVERAGE;
-    return sd_ggml_apply(g, function, "tiiiiiff", in(g, 0), kind, k, k, s, s, param(g, "padding"), param(g, "padding"));
+    return sd_ggml_apply(g, function, "tiiiiiff", in(g, 0), kind, k, k, s, s, param(g, "padding"),
+                         param(g, "padding"));
 }
 
 static int pool_backward(sd_ggml_graph *g, const char *function) {
@@ -152,20 +158,25 @@ static int pool_backward(sd_ggml_graph *g, const char *function) {
 }
 
 static int reordered(sd_ggml_graph *g, int node, int first, int second, int third) {
-    return sd_ggml_apply(g, "cont", "t", sd_ggml_apply(g, "permute", "tiiii", node, first, second, third, 3));
+    return sd_ggml_apply(g, "cont", "t",
+                         sd_ggml_apply(g, "permute", "tiiii", node, first, second, third, 3));
 }
 
 static int im2col(sd_ggml_graph *g, const char *function) {
     const int s = whole(g, "stride"), p = whole(g, "padding"), d = whole(g, "dilation");
     const int64_t k = whole(g, "kernel_size");
-    const int kernel = sd_ggml_apply(g, "new_tensor_4d", "illll", TYPE_F32, k, k, g->call->tensor[0]->shape[1], INT64_C(1));
-    const int columns = sd_ggml_apply(g, function, "ttiiiiiibi", kernel, in(g, 0), s, s, p, p, d, d, true, TYPE_F32);
+    const int kernel = sd_ggml_apply(g, "new_tensor_4d", "illll", TYPE_F32, k, k,
+                                     g->call->tensor[0]->shape[1], INT64_C(1));
+    const int columns = sd_ggml_apply(g, function, "ttiiiiiibi", kernel, in(g, 0), s, s, p, p, d, d,
+                                      true, TYPE_F32);
     return reordered(g, columns, 2, 0, 1);
 }
 
 static int convolution(sd_ggml_graph *g, const char *function) {
-    const int s = whole(g, "stride"), p = whole(g, "padding"), d = whole(g, "dilation"), x = in(g, 0);
-    return with_operand(g, "add", sd_ggml_apply(g, function, "ttiiiiii", in(g, 1), x, s, s, p, p, d, d), 2, "..0");
+    const int s = whole(g, "stride"), p = whole(g, "padding"), d = whole(g, "dilation"),
+              x = in(g, 0);
+    return with_operand(
+        g, "add", sd_ggml_apply(g, function, "ttiiiiii", in(g, 1), x, s, s, p, p, d, d), 2, "..0");
 }
 
 static int attention(sd_ggml_graph *g, const char *function) {
@@ -191,7 +202,8 @@ const sd_ggml_recipe sd_ggml_recipes[] = {
     {"fill", fill, "fill", "f32"},
     {"arange", arange, "arange", "f32", "out.numel <= 1 << 24"},
     {"copy", copy, "cpy", "f32 f16 bf16 i32"},
-    {"cast", copy, "cpy", "f32 f16 bf16", NULL, "\"operand_dtypes\": {\"out\": [\"f32\", \"f16\", \"bf16\"]},"},
+    {"cast", copy, "cpy", "f32 f16 bf16", NULL,
+     "\"operand_dtypes\": {\"out\": [\"f32\", \"f16\", \"bf16\"]},"},
     {"neg", unary, "neg", FLOATS, ROWS},
     {"abs", unary, "abs", FLOATS, ROWS},
     {"sign", unary, "sgn", FLOATS, ROWS},
@@ -216,7 +228,8 @@ const sd_ggml_recipe sd_ggml_recipes[] = {
     {"div", binary, "div", FLOATS},
     {"clamp", clamp, "clamp", FLOATS, NULL, "\"overwrites\": \"x\","},
     {"embedding", pair, "get_rows", "f32 f16 bf16", "index.rank == 1", I32_INDEX F32_RESULT},
-    {"take_backward", rows_backward, "get_rows_back", "f32", "grad.rank == 2 && dim == 0 && flat == 0", I32_INDEX},
+    {"take_backward", rows_backward, "get_rows_back", "f32",
+     "grad.rank == 2 && dim == 0 && flat == 0", I32_INDEX},
     {"cat", concat, "concat", "f32 f16 i32"},
     {"pad", pad, "pad_ext", "f32", "value == 0"},
     {"roll", roll, "roll", "f32", ROWS " && abs(shifts) < x.shape[dim]"},
@@ -237,7 +250,8 @@ const sd_ggml_recipe sd_ggml_recipes[] = {
      HALF_FACTORS "\"operand_dtypes\": {\"b\": [\"f32\", \"f16\"]},"},
     {"max_pool2d", pool, "pool_2d", "f32", "dilation == 1 && ceil_mode == 0"},
     {"avg_pool2d", pool, "pool_2d", "f32", "ceil_mode == 0 && count_include_pad == 1"},
-    {"avg_pool2d_backward", pool_backward, "pool_2d_back", "f32", "ceil_mode == 0 && count_include_pad == 1"},
+    {"avg_pool2d_backward", pool_backward, "pool_2d_back", "f32",
+     "ceil_mode == 0 && count_include_pad == 1"},
     {"im2col", im2col, "im2col", "f32"},
     {"conv2d", convolution, "conv_2d_direct", "f32", "groups == 1", HALF_FACTORS},
     {"attention", attention, "flash_attn_ext", "f32", "is_causal == 0",
@@ -249,7 +263,8 @@ const sd_ggml_recipe sd_ggml_recipes[] = {
 
 const sd_ggml_recipe sd_ggml_quantised_recipes[] = {
     {"get_rows_", pair, "get_rows", "f32", "w.stride[1] == 1"},
-    {"mul_mat_", quantised_product, "sgn", "f32", "w.stride[1] == 1 && x.contiguous && x.offset == 0", HALF_FACTORS},
+    {"mul_mat_", quantised_product, "sgn", "f32",
+     "w.stride[1] == 1 && x.contiguous && x.offset == 0", HALF_FACTORS},
     {0}};
 
 bool sd_ggml_takes_output_views(const sd_ggml_recipe *recipe) {

@@ -9,8 +9,10 @@
 
 static sd_word name_of(const sd_ggml_graph *graph, int64_t node) {
     sd_word name = {"NULL"};
-    if (node >= 0 && graph->node[node].function) snprintf(name.text, sizeof name.text, "t%d", (int)node);
-    if (node >= 0 && !graph->node[node].function) sd_copy_text(name.text, sizeof name.text, graph->node[node].view.tensor->name);
+    if (node >= 0 && graph->node[node].function)
+        snprintf(name.text, sizeof name.text, "t%d", (int)node);
+    if (node >= 0 && !graph->node[node].function)
+        sd_copy_text(name.text, sizeof name.text, graph->node[node].view.tensor->name);
     return name;
 }
 
@@ -20,7 +22,8 @@ static void add_numbers(sd_text *text, const int64_t *numbers, int count) {
 
 static void add_operand(sd_text *text, const sd_ggml_view *view) {
     const char *name = view->tensor->name;
-    const int64_t flat[] = {view->tensor->buffer_bytes / view->type.bytes * view->type.block, 1, 1, 1};
+    const int64_t flat[] = {view->tensor->buffer_bytes / view->type.bytes * view->type.block, 1, 1,
+                            1};
     sd_text_add(text, "    struct ggml_tensor *%s%s = ggml_new_tensor_4d(ctx, GGML_TYPE_%s", name,
                 view->is_whole ? "" : "_base", view->type.name);
     add_numbers(text, view->is_whole ? view->ne : flat, SD_GGML_AXES);
@@ -31,7 +34,8 @@ static void add_operand(sd_text *text, const sd_ggml_view *view) {
     add_numbers(text, view->nb + 1, SD_GGML_AXES - 1);
     sd_text_add(text, ", %" PRId64 ");\n", view->offset);
     if (view->nb[0] != view->type.bytes)
-        sd_text_add(text, "    %s->nb[0] = %" PRId64 "; /* as ggml_permute would leave it */\n", name, view->nb[0]);
+        sd_text_add(text, "    %s->nb[0] = %" PRId64 "; /* as ggml_permute would leave it */\n",
+                    name, view->nb[0]);
 }
 
 static void add_function(sd_text *text, const sd_ggml_graph *graph, int n) {
@@ -40,14 +44,17 @@ static void add_function(sd_text *text, const sd_ggml_graph *graph, int n) {
     if (is_void)
         sd_text_add(text, "    ggml_%s(", node->function);
     else
-        sd_text_add(text, "    struct ggml_tensor *%s = ggml_%s(ctx, ", name_of(graph, n).text, node->function);
+        sd_text_add(text, "    struct ggml_tensor *%s = ggml_%s(ctx, ", name_of(graph, n).text,
+                    node->function);
     for (int i = 0; node->signature[i + is_void]; i++) {
         const char letter = node->signature[i + is_void];
         sd_text_add(text, "%s", i ? ", " : "");
         if (letter == 't')
             sd_text_add(text, "%s", name_of(graph, node->argument[i].i).text);
         else if (letter == 'f')
-            sd_text_add(text, "%s", sd_c_literal(SD_F32, sd_encode(SD_F32, (sd_value){.f = node->argument[i].f})).text);
+            sd_text_add(
+                text, "%s",
+                sd_c_literal(SD_F32, sd_encode(SD_F32, (sd_value){.f = node->argument[i].f})).text);
         else
             sd_text_add(text, "%" PRId64, node->argument[i].i);
     }
@@ -58,8 +65,8 @@ static void add_transfers(sd_text *text, const sd_ggml_graph *graph, const char 
     for (int n = 0; n < graph->count; n++) {
         const sd_ggml_view *view = &graph->node[n].view;
         if (view->tensor)
-            sd_text_add(text, "    %s(%s%s, %s);\n", verb, view->tensor->name, view->is_whole ? "" : "_base",
-                        (const char *)view->tensor->buffer);
+            sd_text_add(text, "    %s(%s%s, %s);\n", verb, view->tensor->name,
+                        view->is_whole ? "" : "_base", (const char *)view->tensor->buffer);
     }
     if (graph->written < 0)
         sd_text_add(text, "    %s(%s, %s);\n", verb, name_of(graph, graph->result).text,
@@ -88,19 +95,23 @@ void sd_ggml_write_call(const strideck_call *call, sd_c_program *program) {
     sd_ggml_graph graph;
     sd_ggml_graph_of(call, &graph);
     add_flags(&program->flags);
-    sd_text_add(&program->head, "%s", sd_embedded("backends/targets/libraries/ggml/embedded/repro_ggml.h"));
+    sd_text_add(&program->head, "%s",
+                sd_embedded("backends/targets/libraries/ggml/embedded/repro_ggml.h"));
     sd_text *text = &program->calls;
     sd_text_add(text, "    ggml_backend_t backend = start_backend(");
     sd_c_add_string(text, target + strlen("ggml."));
-    sd_text_add(text, ");\n    struct ggml_context *ctx = ggml_init((struct ggml_init_params){1 << 24, NULL, true});\n");
+    sd_text_add(text, ");\n    struct ggml_context *ctx = ggml_init((struct ggml_init_params){1 << "
+                      "24, NULL, true});\n");
     for (int n = 0; n < graph.count; n++) {
         if (graph.node[n].function)
             add_function(text, &graph, n);
         else
             add_operand(text, &graph.node[n].view);
     }
-    sd_text_add(text, "    struct ggml_cgraph *graph = graph_of(ctx, backend, %s);\n", name_of(&graph, graph.result).text);
+    sd_text_add(text, "    struct ggml_cgraph *graph = graph_of(ctx, backend, %s);\n",
+                name_of(&graph, graph.result).text);
     add_transfers(text, &graph, "UPLOAD");
-    sd_text_add(text, "    if (ggml_backend_graph_compute(backend, graph)) return puts(\"FAIL: an error\"), 1;\n");
+    sd_text_add(text, "    if (ggml_backend_graph_compute(backend, graph)) return puts(\"FAIL: an "
+                      "error\"), 1;\n");
     add_transfers(text, &graph, "DOWNLOAD");
 }

@@ -21,10 +21,11 @@ static void add_options(const sd_source *source, sd_language from, sd_language t
     for (int i = 0; i < source->option_count; i++) {
         const char *flag = source->option[i];
         const bool has_value = i + 1 < source->option_count && source->option[i + 1][0] != '-';
-        const bool is_for_linker = IS_ANY(flag, "-l", "-L", "-Wl,", "-Xlinker") &&
-                                   !IS_ANY(flag, "-lineinfo");
-        const int last = i + (has_value || (!strcmp(flag, "-Xlinker") && i + 1 < source->option_count) ||
-                              (!strcmp(flag, "-Xcompiler") && i + 1 < source->option_count));
+        const bool is_for_linker =
+            IS_ANY(flag, "-l", "-L", "-Wl,", "-Xlinker") && !IS_ANY(flag, "-lineinfo");
+        const int last =
+            i + (has_value || (!strcmp(flag, "-Xlinker") && i + 1 < source->option_count) ||
+                 (!strcmp(flag, "-Xcompiler") && i + 1 < source->option_count));
         for (int at = i; at <= last && !is_for_linker && carries_over(flag, from, to); at++)
             SD_WORDS_ADD(flags, source->option[at]);
         i = last;

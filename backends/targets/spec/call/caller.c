@@ -121,8 +121,8 @@ sd_status sd_caller_write(const sd_spec *spec, const sd_call *call, const sd_wor
     caller c = {spec, call, .text = text};
     sd_text_add(text, "#define main main_of_the_source\n");
     SD_TRY(sd_add_include_line(text, spec->source_path, err));
-    sd_text_add(text, "#undef main\n#line 1 \"(the call)\"\n#define STRIDECK_MARK %d, %d\n", mark[0],
-                mark[1]);
+    sd_text_add(text, "#undef main\n#line 1 \"(the call)\"\n#define STRIDECK_MARK %d, %d\n",
+                mark[0], mark[1]);
     if (spec->returns == SD_RETURNS_STATUS)
         sd_text_add(text, "#define STRIDECK_SUCCESS %" PRId64 "\n", spec->success);
     if (spec->returns == SD_RETURNS_OUTPUT) {
@@ -134,7 +134,8 @@ sd_status sd_caller_write(const sd_spec *spec, const sd_call *call, const sd_wor
                     dtype == SD_BOOL ? "char" : sd_dtypes[dtype].cuda_type);
     }
     sd_parameters_of(&spec->launch[0].args, call, &c.given);
-    sd_status status = sd_spec_expand(spec->entry[0], call, sd_spec_dialect(spec), &c.function, err);
+    sd_status status =
+        sd_spec_expand(spec->entry[0], call, sd_spec_dialect(spec), &c.function, err);
     if (status == SD_OK && spec->language == SD_C) status = add_c_from_source(&c, flags, err);
     if (status == SD_OK && spec->language != SD_C) add_cxx(&c);
     free(c.function);

@@ -5,8 +5,8 @@
 
 #include <stdlib.h>
 
-static sd_status add_unit(const sd_repro *repro, const sd_unit *unit, int number,
-                          sd_words *objects, sd_error *err) {
+static sd_status add_unit(const sd_repro *repro, const sd_unit *unit, int number, sd_words *objects,
+                          sd_error *err) {
     char *stem = number ? sd_format("source%d", number) : sd_strdup("caller");
     char *name = sd_format("%s.%s", stem, sd_language_ending(unit->language));
     sd_words command = {0};
@@ -37,7 +37,8 @@ sd_status sd_call_repro_begin(const sd_spec *spec, const sd_repro *repro, sd_c_p
         sd_words for_link = {0};
         sd_linkable_link_flags(linkable, &for_link);
         for (int i = 0; i < for_link.count; i++)
-            if (!sd_starts_with(for_link.item[i], "-std=") && strcmp(for_link.item[i], "-arch=native") != 0)
+            if (!sd_starts_with(for_link.item[i], "-std=") &&
+                strcmp(for_link.item[i], "-arch=native") != 0)
                 SD_WORDS_ADD(&flags, for_link.item[i]);
         sd_words_free(&for_link);
         sd_words_write(&flags, &program->flags);

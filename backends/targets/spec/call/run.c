@@ -38,7 +38,8 @@ static sd_status take_outcome(const sd_spec *spec, sd_device *device, const sd_c
                        spec->entry[0]);
     /* Any of these may be the wake of a kernel's fault. */
     SD_TRY(device->backend->finish(device, err));
-    if (outcome == SD_CALL_HAD_NO_MEMORY) return sd_fail(err, SD_SKIP, "the launcher ran out of memory");
+    if (outcome == SD_CALL_HAD_NO_MEMORY)
+        return sd_fail(err, SD_SKIP, "the launcher ran out of memory");
     /* CUDA refuses a grid of no blocks, which does no harm unless the launcher minds. */
     if (outcome == SD_CALL_LEFT_AN_ERROR && has_nothing_to_write(call)) return SD_OK;
     sd_answer_set(answer, outcome == SD_CALL_THREW ? SD_DECLINED : SD_ERRED, why);
@@ -76,11 +77,13 @@ sd_status sd_call_run(const sd_target *target, sd_device *device, const sd_invoc
     if (spec->returns == SD_RETURNS_OUTPUT) {
         const sd_tensor *tensor = &call->tensor[spec->returned_operand];
         const sd_binding *binding = &invocation->operand[spec->returned_operand];
-        store = binding->buffer->address + binding->at + tensor->offset * sd_itemsize(tensor->dtype);
+        store =
+            binding->buffer->address + binding->at + tensor->offset * sd_itemsize(tensor->dtype);
     }
     caller_function *function;
     memcpy(&function, &sd_program_kernel(invocation->plan->program, 0)->handle, sizeof function);
     const sd_call_outcome outcome = (sd_call_outcome)function(args, store, why, sizeof why);
-    return outcome == SD_CALL_ACCEPTED ? SD_OK
-                                       : take_outcome(spec, device, call, outcome, why, answer, err);
+    return outcome == SD_CALL_ACCEPTED
+               ? SD_OK
+               : take_outcome(spec, device, call, outcome, why, answer, err);
 }

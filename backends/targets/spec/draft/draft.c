@@ -38,11 +38,15 @@ static void add_item(sd_drafter *d, const sd_draft_request *request, const sd_de
                      int length, int depth) {
     if (d->count == SD_MAX_ARGUMENTS) return;
     sd_item *item = &d->item[d->count++];
-    *item = (sd_item){.declared = *declared, sd_name_split(declared->name), .length = length,
-                      is_generic(request->function, declared->type), SD_NO_OPERAND};
+    *item = (sd_item){.declared = *declared,
+                      sd_name_split(declared->name),
+                      .length = length,
+                      is_generic(request->function, declared->type),
+                      SD_NO_OPERAND};
     if (!item->is_generic && !is_stream(item)) sd_type_resolve(request->code, &item->declared);
     item->type = sd_number_type(item->declared.type, &item->lanes);
-    if (item->type || item->is_generic || item->declared.is_pointer || depth == DEEPEST_STRUCT) return;
+    if (item->type || item->is_generic || item->declared.is_pointer || depth == DEEPEST_STRUCT)
+        return;
     sd_members *members = sd_alloc(1, sizeof *members);
     if (sd_type_members(request->code, item->declared.type, members) &&
         d->count + members->count < SD_MAX_ARGUMENTS / 2) {
@@ -109,9 +113,13 @@ static void add_op(const sd_draft_request *request, sd_text *text) {
     const sd_op *op = request->op.op;
     sd_text_add(text, "  \"op\": \"%s\",", op && !request->op.is_only_part ? op->name : "TODO");
     if (op && request->op.is_only_part)
-        sd_text_add(text, " // TODO: it seems to do more than %s: define an op of your own, or run init again with --op", op->name);
+        sd_text_add(text,
+                    " // TODO: it seems to do more than %s: define an op of your own, or run init "
+                    "again with --op",
+                    op->name);
     else if (!op)
-        sd_text_add(text, " // TODO: one of `strideck list ops` (run init again with --op), or an op of your own");
+        sd_text_add(text, " // TODO: one of `strideck list ops` (run init again with --op), or an "
+                          "op of your own");
     else if (!request->op_is_given)
         sd_text_add(text, " // TODO: a guess from the name");
     sd_text_add(text, "\n");
@@ -119,8 +127,10 @@ static void add_op(const sd_draft_request *request, sd_text *text) {
 
 static void add_building(const sd_draft_request *request, sd_text *text) {
     add_text_key(text, "source", request->source);
-    if (request->needs_nvcc) sd_text_add(text, "  \"compiler\": \"nvcc\", // it includes host headers\n");
-    if (request->compile_commands) add_text_key(text, "compile_commands", request->compile_commands);
+    if (request->needs_nvcc)
+        sd_text_add(text, "  \"compiler\": \"nvcc\", // it includes host headers\n");
+    if (request->compile_commands)
+        add_text_key(text, "compile_commands", request->compile_commands);
     for (int i = 0; i < request->options->count; i++) {
         sd_text_add(text, "%s", i ? ", " : "  \"options\": [");
         add_string(text, request->options->item[i]);
@@ -128,7 +138,8 @@ static void add_building(const sd_draft_request *request, sd_text *text) {
     if (request->options->count) sd_text_add(text, "],\n");
 }
 
-static void add_template_argument(const sd_drafter *d, const sd_declared *parameter, sd_text *text) {
+static void add_template_argument(const sd_drafter *d, const sd_declared *parameter,
+                                  sd_text *text) {
     for (const sd_item *item = d->item; item < d->item + d->count; item++) {
         if (item->operand < 0 || strcmp(item->declared.type, parameter->name) != 0) continue;
         const sd_operand *operand = &d->op->operand[item->operand];
@@ -179,21 +190,26 @@ static void add_dtypes(const sd_drafter *d, const sd_signature *function, sd_tex
     const sd_item *end = d->item + d->count, *first = NULL, *index = NULL;
     for (const sd_item *item = d->item; item < end; item++) {
         if (typing_of(d, item) == SD_INDEX_TYPED) index = item;
-        if (typing_of(d, item) == SD_CASE_TYPED && (!first || (item->is_generic && !first->is_generic)))
+        if (typing_of(d, item) == SD_CASE_TYPED &&
+            (!first || (item->is_generic && !first->is_generic)))
             first = item;
     }
-    const char *known = first ? dtype_of(first) : NULL, *dtype = known ? known : dtype_in_name(d->op, function->name);
+    const char *known = first ? dtype_of(first) : NULL,
+               *dtype = known ? known : dtype_in_name(d->op, function->name);
     sd_text_add(text, "  \"dtypes\": [\"%s\"],%s\n", dtype,
-                !known             ? " // TODO: a guess: list every dtype that it is used with"
-                : first->lanes > 1 ? " // TODO: it takes vectors: require their alignment and length"
-                                   : "");
+                !known ? " // TODO: a guess: list every dtype that it is used with"
+                : first->lanes > 1
+                    ? " // TODO: it takes vectors: require their alignment and length"
+                    : "");
     if (index && (!dtype_of(index) || strcmp(index->type, "i64") != 0))
-        sd_text_add(text, "  \"index_dtypes\": [\"%s\"],%s\n", dtype_of(index) ? index->type : "i32",
+        sd_text_add(text, "  \"index_dtypes\": [\"%s\"],%s\n",
+                    dtype_of(index) ? index->type : "i32",
                     dtype_of(index) ? "" : " // TODO: a guess");
     int others = 0;
     for (const sd_item *item = d->item; item < end && d->op; item++) {
         const sd_typing typing = typing_of(d, item);
-        const bool differs = dtype_of(item) && (first && first->is_generic ? true : strcmp(item->type, dtype) != 0);
+        const bool differs =
+            dtype_of(item) && (first && first->is_generic ? true : strcmp(item->type, dtype) != 0);
         if ((typing == SD_CASE_TYPED && differs) || (typing == SD_FREE_TYPED && dtype_of(item)))
             sd_text_add(text, "%s\"%s\": \"%s\"", others++ ? ", " : "  \"operand_dtypes\": {",
                         sd_name_of_operand(d, item->operand), item->type);
@@ -205,13 +221,18 @@ static const char *add_number(const sd_item *item, sd_text *text) {
     const bool is_narrow = item->type && sd_is_listed(item->type, "f16 bf16 f8e4m3 f8e5m2");
     sd_text_add(text, "\"%s", item->is_generic || is_narrow ? "value" : item->type);
     if (item->length > 0) sd_text_add(text, "[%d]", item->length);
-    if (item->length <= 0 && item->declared.is_pointer) sd_text_add(text, "[%s]", item->length ? "TODO" : "");
-    sd_text_add(text, "%s %s\",", item->stands_for > 1 ? "..." : "", item->expression ? item->expression : "TODO");
-    return !item->expression ? "what does the host code pass?" : item->is_certain ? NULL : "a guess";
+    if (item->length <= 0 && item->declared.is_pointer)
+        sd_text_add(text, "[%s]", item->length ? "TODO" : "");
+    sd_text_add(text, "%s %s\",", item->stands_for > 1 ? "..." : "",
+                item->expression ? item->expression : "TODO");
+    return !item->expression  ? "what does the host code pass?"
+           : item->is_certain ? NULL
+                              : "a guess";
 }
 
 /* Returns what is in doubt, or NULL. */
-static const char *add_argument(const sd_drafter *d, const sd_item *item, bool is_call, sd_text *text) {
+static const char *add_argument(const sd_drafter *d, const sd_item *item, bool is_call,
+                                sd_text *text) {
     if (item->kind == SD_ITEM_OPENS) {
         sd_text_add(text, "{\"struct\": [");
         return NULL;
@@ -221,7 +242,8 @@ static const char *add_argument(const sd_drafter *d, const sd_item *item, bool i
                     sd_name_of_operand(d, item->operand));
         return item->is_certain ? NULL : "a guess";
     }
-    if (is_call && (is_stream(item) || (item->declared.is_pointer && sd_name_has(&item->name, "stream")))) {
+    if (is_call &&
+        (is_stream(item) || (item->declared.is_pointer && sd_name_has(&item->name, "stream")))) {
         sd_text_add(text, "\"stream\",");
         return is_stream(item) ? NULL : "a guess";
     }
@@ -241,22 +263,27 @@ static const char *add_argument(const sd_drafter *d, const sd_item *item, bool i
 static void add_arguments(const sd_drafter *d, bool is_call, sd_text *text) {
     int depth = 2;
     sd_text_add(text, "  \"args\": [\n");
-    for (const sd_item *item = d->item; item < d->item + d->count; item += SD_MAX(item->stands_for, 1)) {
+    for (const sd_item *item = d->item; item < d->item + d->count;
+         item += SD_MAX(item->stands_for, 1)) {
         depth -= item->kind == SD_ITEM_CLOSES;
         sd_text_add(text, "%*s%s", 2 * depth, "", item->kind == SD_ITEM_CLOSES ? "]},\n" : "");
         if (item->kind == SD_ITEM_CLOSES) continue;
         depth += item->kind == SD_ITEM_OPENS;
         const char *doubt = add_argument(d, item, is_call, text);
-        sd_text_add(text, " // %s%s %s", item->declared.type, item->declared.is_pointer ? " *" : "", item->declared.name);
-        if (item->stands_for > 1) sd_text_add(text, " to %s", item[item->stands_for - 1].declared.name);
+        sd_text_add(text, " // %s%s %s", item->declared.type, item->declared.is_pointer ? " *" : "",
+                    item->declared.name);
+        if (item->stands_for > 1)
+            sd_text_add(text, " to %s", item[item->stands_for - 1].declared.name);
         sd_text_add(text, "%s%s\n", doubt ? " - TODO: " : "", doubt ? doubt : "");
     }
     sd_text_add(text, "  ],\n");
 }
 
 static void add_launch(const sd_drafter *d, sd_text *text) {
-    const bool is_flat = d->op && !d->is_ggml && (d->counts_elements || (!d->has_rows && !d->sizes && !d->rank));
-    sd_text_add(text, "  // TODO: the launch, as the host code makes it.%s\n", is_flat ? " This is a guess." : "");
+    const bool is_flat =
+        d->op && !d->is_ggml && (d->counts_elements || (!d->has_rows && !d->sizes && !d->rank));
+    sd_text_add(text, "  // TODO: the launch, as the host code makes it.%s\n",
+                is_flat ? " This is a guess." : "");
     if (is_flat)
         sd_text_add(text, "  \"grid\": [\"cdiv(%s.numel, 256)\"],\n  \"block\": [256],\n",
                     sd_name_of_operand(d, sd_first_output(d->op)));
@@ -268,8 +295,9 @@ static void add_returns(const sd_drafter *d, sd_text *text) {
     const int out = sd_first_output(d->op);
     for (const sd_item *item = d->item; item < d->item + d->count; item++)
         if (item->operand == out) return;
-    sd_text_add(text, "  \"returns\": \"%s\", // TODO: a guess, since no pointer seems to be the output\n",
-                sd_name_of_operand(d, out));
+    sd_text_add(
+        text, "  \"returns\": \"%s\", // TODO: a guess, since no pointer seems to be the output\n",
+        sd_name_of_operand(d, out));
 }
 
 char *sd_spec_draft(const sd_draft_request *request) {

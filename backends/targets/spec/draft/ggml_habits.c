@@ -104,7 +104,8 @@ void sd_guess_ggml(sd_drafter *d) {
         const int axis = is_transposed(d, f) ? 1 - f.axis : f.axis;
         const bool is_whole = starts_whole_list(d, item);
         item->expression = expression_of(d, f, is_whole ? -1 : axis);
-        if (strcmp(f.kind, "ne") != 0) d->strides[f.operand] |= is_whole ? SD_ALL_STRIDES : SD_BIT(axis);
+        if (strcmp(f.kind, "ne") != 0)
+            d->strides[f.operand] |= is_whole ? SD_ALL_STRIDES : SD_BIT(axis);
         if (!is_whole) continue;
         item->stands_for = AXES;
         item += AXES - 1;

@@ -30,7 +30,8 @@ static bool is_name_of(const sd_op *op, const char *joined) {
     for (; *name && (*name == '_' || *name == *c); name++) c += *name != '_';
     if (!*name && !*c) return true;
     for (int i = 0; i < SD_COUNT(other_names); i++)
-        if (strcmp(other_names[i][0], op->name) == 0) return sd_is_listed(joined, other_names[i][1]);
+        if (strcmp(other_names[i][0], op->name) == 0)
+            return sd_is_listed(joined, other_names[i][1]);
     return false;
 }
 
@@ -47,7 +48,8 @@ static match longest_match(const sd_name *name, int from, int to) {
         char joined[sizeof name->word];
         size_t length = 0;
         for (int last = first; last < to; last++) {
-            length += (size_t)snprintf(joined + length, sizeof joined - length, "%s", name->word[last]);
+            length +=
+                (size_t)snprintf(joined + length, sizeof joined - length, "%s", name->word[last]);
             for (int i = 0, count = sd_op_count(); i < count && length > most; i++)
                 if (is_name_of(sd_op_at(i), joined)) {
                     best = (match){sd_op_at(i), first, last + 1};

@@ -55,7 +55,9 @@ static int axis_called(const sd_drafter *d, int operand, const char *word) {
             return tensor->rank - axis;
     if (isdigit((unsigned char)word[0]) && !word[1])
         return SD_MAX(rank_of(d, operand) - (word[0] - '0'), 0);
-    return sd_is_listed(word, ROW_WORDS " m r") ? 2 : sd_is_listed(word, COLUMN_WORDS " n c") ? 1 : 0;
+    return sd_is_listed(word, ROW_WORDS " m r")      ? 2
+           : sd_is_listed(word, COLUMN_WORDS " n c") ? 1
+                                                     : 0;
 }
 
 typedef struct place {
@@ -87,7 +89,8 @@ static place place_of(const sd_drafter *d, const sd_name *name, const char *keyw
 
 static char *on_axis(sd_drafter *d, place p, const char *list) {
     const int rank = rank_of(d, p.operand);
-    if (p.has_other_word || p.axis == 0 || p.axis > SD_MAX(rank, 2 * (d->op->max_rank > 1))) return NULL;
+    if (p.has_other_word || p.axis == 0 || p.axis > SD_MAX(rank, 2 * (d->op->max_rank > 1)))
+        return NULL;
     if (d->op->min_rank < d->op->max_rank && d->sample.tensor[p.operand].rank > 1)
         d->rank = SD_MAX(d->rank, SD_MAX(rank, p.axis));
     return sd_format("%s.%s[-%d]", sd_name_of_operand(d, p.operand), list, p.axis);
@@ -121,7 +124,8 @@ static char *guess_list(sd_drafter *d, const sd_name *name) {
     if (p.has_other_word || p.axis) return NULL;
     sd_text text = {0};
     if (has_shape) sd_text_add(&text, "%s.shape", sd_name_of_operand(d, p.operand));
-    const int last = has_shape && p.operand == 0 && is_elementwise(d->op) ? sd_first_output(d->op) - 1 : 0;
+    const int last =
+        has_shape && p.operand == 0 && is_elementwise(d->op) ? sd_first_output(d->op) - 1 : 0;
     for (int o = p.operand; has_strides && o <= SD_MAX(last, p.operand); o++) {
         sd_text_add(&text, "%s%s.stride", text.length ? ", " : "", sd_name_of_operand(d, o));
         d->strides[o] = SD_ALL_STRIDES;
@@ -130,7 +134,8 @@ static char *guess_list(sd_drafter *d, const sd_name *name) {
 }
 
 static char *guess_param(sd_drafter *d, sd_item *item) {
-    static const char *const usual[][2] = {{"dim", "axis"}, {"eps", "eps epsilon"}, {"value", "v val"}};
+    static const char *const usual[][2] = {
+        {"dim", "axis"}, {"eps", "eps epsilon"}, {"value", "v val"}};
     int param = sd_param_named(d->op, item->declared.name);
     /* Many a "dim" is a length. */
     item->is_certain = param >= 0 && d->op->param[param].kind != SD_PARAM_AXIS;
@@ -152,8 +157,10 @@ static char *guess_around_dim(sd_drafter *d, const sd_name *name) {
         expression = sd_format("prod(%s.shape, 0, dim)", x);
     else if (sd_name_has(name, "right inner"))
         expression = sd_format("prod(%s.shape, dim + 1, %s.rank)", x, x);
-    else if (sd_name_has(name, "dim") && sd_name_has(name, "size len") && !p.has_other_word && !p.axis)
-        expression = sd_format(d->sample.tensor[p.operand].rank == 1 ? "%s.numel" : "%s.shape[dim]", owner);
+    else if (sd_name_has(name, "dim") && sd_name_has(name, "size len") && !p.has_other_word &&
+             !p.axis)
+        expression =
+            sd_format(d->sample.tensor[p.operand].rank == 1 ? "%s.numel" : "%s.shape[dim]", owner);
     if (expression) d->params |= SD_BIT(dim);
     return expression;
 }
@@ -179,10 +186,14 @@ static char *guess_extent(sd_drafter *d, const sd_name *name) {
         d->rank = 3;
         return sd_format("%s.shape[%d]", x, only[0] == 't');
     }
-    const bool is_rows = sd_name_has(name, ROW_WORDS) || sd_is_listed(only, n_is_rows ? "m n" : "m");
-    if (is_rows || sd_name_has(name, COLUMN_WORDS) || (sees_rows(d) && sd_is_listed(only, "n c d"))) {
+    const bool is_rows =
+        sd_name_has(name, ROW_WORDS) || sd_is_listed(only, n_is_rows ? "m n" : "m");
+    if (is_rows || sd_name_has(name, COLUMN_WORDS) ||
+        (sees_rows(d) && sd_is_listed(only, "n c d"))) {
         d->has_rows = true;
-        return sd_format(is_rows && !sd_name_has(name, "size len length") ? "prod(%s.shape, 0, -1)" : "%s.shape[-1]", x);
+        return sd_format(is_rows && !sd_name_has(name, "size len length") ? "prod(%s.shape, 0, -1)"
+                                                                          : "%s.shape[-1]",
+                         x);
     }
     if (!sd_name_has(name, "numel nelements elements elems total") &&
         !(is_elementwise(d->op) && sd_is_listed(only, "n k count size length len")))
@@ -200,8 +211,11 @@ static char *guess_integer(sd_drafter *d, const sd_item *item) {
         d->offsets |= SD_BIT(p.operand);
         return sd_format("%s.offset", sd_name_of_operand(d, p.operand));
     }
-    if (sd_name_has(&name, "rank ndim ndims") || (sd_name_has(&name, "dims") && sd_name_has(&name, "n num")))
-        return sd_format("%s.rank", sd_name_of_operand(d, place_of(d, &name, "rank ndim ndims n num dims").operand));
+    if (sd_name_has(&name, "rank ndim ndims") ||
+        (sd_name_has(&name, "dims") && sd_name_has(&name, "n num")))
+        return sd_format(
+            "%s.rank",
+            sd_name_of_operand(d, place_of(d, &name, "rank ndim ndims n num dims").operand));
     char *expression = guess_named_size(d, &name);
     if (!expression) expression = guess_around_dim(d, &name);
     if (!expression && sd_name_has(&name, "shape size dim"))
@@ -217,6 +231,7 @@ void sd_guess_habits(sd_drafter *d) {
             continue;
         }
         item->expression = guess_param(d, item);
-        if (!item->expression && sd_is_integer_item(item)) item->expression = guess_integer(d, item);
+        if (!item->expression && sd_is_integer_item(item))
+            item->expression = guess_integer(d, item);
     }
 }

@@ -20,7 +20,8 @@ sd_name sd_name_split(const char *name) {
             split.count++;
             length = 0;
         }
-        if (length + 1 < sizeof *split.word) split.word[split.count - 1][length++] = (char)tolower(*c);
+        if (length + 1 < sizeof *split.word)
+            split.word[split.count - 1][length++] = (char)tolower(*c);
     }
     return split;
 }

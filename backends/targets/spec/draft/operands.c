@@ -16,12 +16,13 @@ static bool may_be(const sd_drafter *d, const sd_item *item, int operand) {
         item->length || sd_is_list(item) || sd_name_has(&item->name, "stream") ||
         (declared->is_const && sd_is_output(d->op, operand)))
         return false;
-    return d->op->operand[operand].typing != SD_INDEX_TYPED || !item->type || sd_is_integer_item(item);
+    return d->op->operand[operand].typing != SD_INDEX_TYPED || !item->type ||
+           sd_is_integer_item(item);
 }
 
 static bool is_usual_name(const sd_op *op, const sd_name *name, int operand) {
     static const char *const usual[][2] = {{"x", "in inp input src"},
- {"weight", "w weights gamma table"},
+                                           {"weight", "w weights gamma table"},
                                            {"bias", "b beta"},
                                            {"grad", "dy dout"},
                                            {"query", "q"},
@@ -51,7 +52,8 @@ void sd_match_operands(sd_drafter *d) {
     unsigned taken = 0;
     for (evidence by = 0; by < EVIDENCE_COUNT; by++)
         for (int o = 0; o < sd_operand_count(d->op); o++) {
-            /* By order alone, one of the op's inputs must not take the last pointer from its output. */
+            /* By order alone, one of the op's inputs must not take the last pointer from its
+             * output. */
             int left = 0;
             for (int i = 0; i < d->count; i++)
                 left += d->item[i].operand < 0 && may_be(d, &d->item[i], sd_first_output(d->op));

@@ -15,7 +15,8 @@ static void add_layout(const sd_drafter *d, int operand, sd_text *text) {
         if (d->is_ggml && axis == 2 && known & 1)
             sd_text_add(text, "\"%s.stride[-2] == 1\", ", x);
         else
-            sd_text_add(text, "\"%s.stride[-%d] == %s.stride[-%d] * %s.shape[-%d]\", ", x, axis, x, axis - 1, x, axis - 1);
+            sd_text_add(text, "\"%s.stride[-%d] == %s.stride[-%d] * %s.shape[-%d]\", ", x, axis, x,
+                        axis - 1, x, axis - 1);
     }
 }
 
