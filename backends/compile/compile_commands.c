@@ -80,7 +80,7 @@ static void read_words(const sd_compile_commands *commands, const cJSON *entry, 
 
 /* What follows `flag` in word `*at` or in the next, to which `*at` then moves; or NULL. */
 static const char *value_of(const sd_words *words, int *at, const char *flag) {
-    if (!sd_starts_with(words->item[*at], flag)) return NULL;
+    if (!words->item[*at] || !sd_starts_with(words->item[*at], flag)) return NULL;
     const char *rest = words->item[*at] + strlen(flag);
     if (*rest) return rest + (*rest == '=');
     return *at + 1 < words->count ? words->item[++*at] : NULL;

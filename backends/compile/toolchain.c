@@ -63,8 +63,8 @@ void sd_compiler_add(sd_words *words, sd_language language) {
 uint64_t sd_file_stamp(const char *path) {
     struct stat info;
     if (stat(path, &info) != 0) return 0;
-    const int64_t facts[] = {info.st_size, info.st_ctim.tv_sec, info.st_ctim.tv_nsec};
-    return sd_hash_bytes(info.st_ino, facts, sizeof facts);
+    return sd_hash(sd_hash(info.st_ino, (uint64_t)info.st_size),
+                   sd_hash((uint64_t)info.st_ctim.tv_sec, (uint64_t)info.st_ctim.tv_nsec));
 }
 
 uint64_t sd_compiler_stamp(const sd_words *command) {

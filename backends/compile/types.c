@@ -73,9 +73,8 @@ static bool read_alias(const char *code, const char *at, sd_declared *other) {
     const char *start = start_of(code, at), *end = after + strcspn(after, ";{");
     if (is_word(start, "typedef") && *after == ';')
         sd_declared_read(start + strlen("typedef"), at, other);
-    else if (is_word(start, "using") && *after == '=')
-        sd_declared_read(after + 1, end, other);
-    else if (is_word(start, "enum") && *after == ':')
+    else if ((is_word(start, "using") && *after == '=') ||
+             (is_word(start, "enum") && *after == ':'))
         sd_declared_read(after + 1, end, other);
     else if (is_word(start, "enum") && *after == '{')
         *other = (sd_declared){.type = "int"};

@@ -133,7 +133,7 @@ static void scramble_records(probe *p) {
 
 /* A reference that works in f32, or on integers alone, does not feel a nudge. */
 static bool has_moved(const probe *p, int output) {
-    for (int64_t i = 0; i < p->eval->call->tensor[output].numel; i++)
+    for (int64_t i = 0; p->noise[output] && i < p->eval->call->tensor[output].numel; i++)
         if (p->noise[output][i].of_inputs > 0) return true;
     return false;
 }

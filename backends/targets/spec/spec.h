@@ -203,7 +203,7 @@ static inline const sd_step *sd_step_after(const sd_step *step) {
 
 #define SD_EACH_STEP(step, plan)                                                                   \
     for (const sd_step *step = (const sd_step *)(plan)->steps.chars; /* NOLINT */                  \
-         step && (const char *)(step) < (plan)->steps.chars + (plan)->steps.length;                \
+         (step) && (const char *)(step) < (plan)->steps.chars + (plan)->steps.length;              \
          (step) = sd_step_after(step))
 
 enum { SD_LARGEST_STRUCT = 4096, SD_STRUCT_ALIGN = 16 };

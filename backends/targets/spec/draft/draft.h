@@ -12,7 +12,7 @@ typedef struct sd_op_guess {
 } sd_op_guess;
 
 /* The catalogue op that a function's or a file's name speaks of. */
-sd_op_guess sd_guess_op(const char *name);
+sd_op_guess sd_guess_op(const char *text);
 
 typedef struct sd_draft_request {
     const sd_signature *function;
