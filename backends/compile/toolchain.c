@@ -71,11 +71,13 @@ uint64_t sd_compiler_stamp(const sd_words *command) {
     const char *program = command->item[0], *folders = getenv("PATH");
     if (strchr(program, '/') || !folders) return sd_file_stamp(program);
     uint64_t stamp = 0;
-    for (const char *at = folders; *at && !stamp; at += strcspn(at, ":"), at += *at == ':') {
-        char *path = sd_format("%.*s/%s", (int)strcspn(at, ":"), at, program);
+    char *list = sd_strdup(folders), *rest = NULL;
+    for (char *at = strtok_r(list, ":", &rest); at && !stamp; at = strtok_r(NULL, ":", &rest)) {
+        char *path = sd_format("%s/%s", at, program);
         stamp = sd_file_stamp(path);
         free(path);
     }
+    free(list);
     return stamp;
 }
 
