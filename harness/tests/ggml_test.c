@@ -47,8 +47,9 @@ Test(ggml, views_and_broadcasts_reach_it) {
 Test(ggml, vulkans_get_rows_aborts_on_an_offset_and_so_does_the_repro) {
     need_device("ggml.Vulkan0");
     const outcome result = keeping_report("run ggml::ggml.Vulkan0 --op embedding --dtype f32 "
-                                          "--layout offset --scale small --cases 30");
-    if (result.status == 0) cr_skip_test("this ggml does not have the fault");
+                                          "--layout misaligned --scale small --cases 30");
+    if (result.status == 0 && shell("realpath \"$STRIDECK_GGML\" | grep -q 0.12.0$").status != 0)
+        cr_skip_test("this release of ggml does not have the fault");
     expect_output(result, "GGML_ASSERT");
     cr_expect_str_eq(text_at(result.report, "findings.0.symptom"), "crash");
     expect_output(run_repro(), "GGML_ASSERT");

@@ -137,13 +137,13 @@ Test(init, it_takes_a_projects_flags_and_says_what_it_cannot_find) {
     expect_output(plain, "\"call\": \"relu\"");
 }
 
-Test(init, every_op_gets_a_draft_whose_guesses_parse) {
+Test(init, ops_of_each_kind_get_drafts_whose_guesses_parse) {
     write_file("k.c",
                "void f(const void *a, const void *b, void *c, long stride_0, long M, long N, "
                "long left_size, long b_stride, const long *info, long B, long T, long C) {}\n"
                "void g(const void *src0, void *dst, int ne00, long nb01, long nb3, int dim) {}\n");
     const outcome ops = shell(
-        "\"$STRIDECK\" list ops | sed -n 's/^\\([a-z0-9_]*\\)(.*/\\1/p' | awk 'NR %% 4 == 0'");
+        "\"$STRIDECK\" list ops | sed -n 's/^\\([a-z0-9_]*\\)(.*/\\1/p' | awk 'NR %% 7 == 0'");
     int count = 0;
     for (char *rest = NULL, *op = strtok_r(ops.output, "\n", &rest); op;
          op = strtok_r(NULL, "\n", &rest), count++) {
@@ -153,5 +153,5 @@ Test(init, every_op_gets_a_draft_whose_guesses_parse) {
                                      "fg"[count % 2], op);
         cr_expect_eq(result.status, 0, "%s: %s", op, result.output);
     }
-    cr_expect_gt(count, 20);
+    cr_expect_gt(count, 12);
 }

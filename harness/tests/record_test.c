@@ -44,7 +44,7 @@ Test(record, a_quantiser_may_round_either_way_only_at_a_step) {
     expect_status(right, 0);
     cr_expect_eq(int_at(right.report, "summary.passed"), 300);
     write_quantiser("truncf");
-    expect_status(strideck("run k.json" FEW), 1);
+    expect_status(strideck("run k.json --scale small --cases 10"), 1);
 }
 
 #define COPY(record)                                                                               \

@@ -157,16 +157,18 @@ static sd_status make_nodes_or_be_refused(const sd_ggml_graph *graph, sd_ggml_bu
     return make_nodes(graph, built, err);
 }
 
-sd_status sd_ggml_build(const sd_ggml_graph *graph, void *device, sd_ggml_built *built,
-                        sd_error *err) {
+sd_status sd_ggml_build(const sd_ggml_graph *graph, sd_ggml_built *built, sd_error *err) {
     sd_ggml.reset(context);
     *built = (sd_ggml_built){context};
     const sd_status status = make_nodes_or_be_refused(graph, built, err);
     refusal = NULL;
-    SD_TRY(status);
+    return status;
+}
+
+bool sd_ggml_device_takes(void *device, const sd_ggml_graph *graph, const sd_ggml_built *built) {
     for (int n = 0; n < graph->count; n++)
         if (graph->node[n].function && built->tensor[n] &&
             !sd_ggml.backend_dev_supports_op(device, built->tensor[n]))
-            return sd_fail(err, SD_SKIP, "the backend's supports_op refuses it");
-    return SD_OK;
+            return false;
+    return true;
 }

@@ -74,8 +74,8 @@ typedef struct sd_ggml_built {
     sd_ggml_tensor *base[SD_GGML_MOST_NODES]; /* what needs memory for it, or NULL */
 } sd_ggml_built;
 
-/* SD_SKIP if ggml refuses to make the graph, or the device to run it. It ends the one before. */
-sd_status sd_ggml_build(const sd_ggml_graph *graph, void *device, sd_ggml_built *built,
-                        sd_error *err);
+/* SD_SKIP if ggml refuses to make the graph. It ends the one before. */
+sd_status sd_ggml_build(const sd_ggml_graph *graph, sd_ggml_built *built, sd_error *err);
+bool sd_ggml_device_takes(void *device, const sd_ggml_graph *graph, const sd_ggml_built *built);
 
 #endif

@@ -2,14 +2,10 @@
 #include "backends/targets/libraries/ggml/blocks.h"
 #include "backends/targets/libraries/ggml/recipes.h"
 #include "backends/targets/libraries/ggml/run.h"
+#include "backends/targets/libraries/ggml/support.h"
 #include "backends/targets/libraries/libraries.h"
-#include "backends/targets/plugin/call.h"
-#include "ops/catalogue/registry.h"
 
 #include <stdlib.h>
-
-/* A backend that is for large matrices alone takes these. */
-enum { SAMPLE_EXTENT = 64 };
 
 static void add_layouts(const sd_ggml_recipe *recipe, const sd_op *op, sd_text *text) {
     for (int o = 0; o < sd_operand_count(op); o++) {
@@ -30,7 +26,7 @@ static void add_layouts(const sd_ggml_recipe *recipe, const sd_op *op, sd_text *
 
 /* `op` is NULL while it is not known yet. The caller frees the text. */
 static char *settings_of(const sd_ggml_recipe *recipe, const sd_ggml_block *block, const sd_op *op,
-                         const char *device, const char *dtypes) {
+                         const char *device, const char *dtypes, const char *clauses) {
     sd_text text = {0};
     sd_text_add(&text, "{\"name\": \"ggml.");
     for (const char *c = device; *c; c++)
@@ -43,54 +39,15 @@ static char *settings_of(const sd_ggml_recipe *recipe, const sd_ggml_block *bloc
     const char *keys = recipe->keys ? recipe->keys : "";
     sd_text_add(&text, ", %s %s \"ftz\": true, \"nan\": false, \"dtypes\": [%s], \"requires\": [",
                 keys, strstr(keys, "\"math\"") ? "" : "\"math\": \"fast\",", dtypes);
+    sd_text_add(&text, "%s", clauses);
     if (op) add_layouts(recipe, op, &text);
     sd_text_add(&text, "\"%s\"]}", recipe->requires ? recipe->requires : "true");
     return sd_text_take(&text);
 }
 
-static bool make_sample(const sd_contract *contract, sd_dtype dtype, int rank, sd_call *call) {
-    const sd_op *op = contract->op;
-    *call = (sd_call){op, dtype, {SD_MAX(op->min_rank, SD_MIN(op->max_rank, rank))}};
-    for (int slot = 0; slot < SD_SLOT_COUNT; slot++) call->problem.extent[slot] = SAMPLE_EXTENT;
-    for (int p = 0; p < sd_param_count(op); p++) sd_choose_param(op, &call->problem, p, 0);
-    for (int o = 0; o < sd_operand_count(op); o++)
-        call->tensor[o].dtype =
-            (sd_dtype)__builtin_ctz(sd_contract_operand_dtypes(contract, o, dtype));
-    if (!sd_call_shape(call)) return false;
-    for (int o = 0; o < sd_operand_count(op); o++) sd_tensor_make_dense(&call->tensor[o]);
-    return true;
-}
-
-static bool takes(void *device, const sd_call *call) {
-    static const sd_device no_device;
-    sd_abi_call abi;
-    sd_ggml_graph graph;
-    sd_ggml_built built;
-    sd_error ignored;
-    sd_abi_call_fill(&abi, &no_device, call, NULL);
-    sd_ggml_graph_of(&abi.call, &graph);
-    return sd_ggml_build(&graph, device, &built, &ignored) == SD_OK;
-}
-
-/* Whether it takes some plain call: dense, or as a product wants it, with the second factor
- * transposed. */
-static bool supports(void *device, const sd_contract *contract, sd_dtype dtype) {
-    sd_call call;
-    for (int rank = 1; rank <= SD_GGML_AXES; rank++) {
-        if (!make_sample(contract, dtype, rank, &call)) continue;
-        if (takes(device, &call)) return true;
-        sd_tensor *second = &call.tensor[1];
-        if (second->rank < 2) continue;
-        second->stride[second->rank - 1] = second->shape[second->rank - 2];
-        second->stride[second->rank - 2] = 1;
-        if (takes(device, &call)) return true;
-    }
-    return false;
-}
-
 static sd_status read_contract(const sd_ggml_recipe *recipe, const sd_ggml_block *block,
                                sd_contract *contract, sd_error *err) {
-    char *settings = settings_of(recipe, block, NULL, "", "\"f32\"");
+    char *settings = settings_of(recipe, block, NULL, "", "\"f32\"", "");
     cJSON *json = NULL;
     sd_status status = sd_json_parse(settings, strlen(settings), &json, err);
     if (status == SD_OK) status = sd_contract_parse(json, "", contract, err);
@@ -102,29 +59,31 @@ static sd_status read_contract(const sd_ggml_recipe *recipe, const sd_ggml_block
 static sd_status offer(sd_ggml_device *device, const sd_ggml_recipe *recipe,
                        const sd_ggml_block *block, strideck_plugin *plugin, sd_error *err) {
     sd_contract contract = {0};
-    sd_text dtypes = {0};
+    sd_text dtypes = {0}, clauses = {0};
     const sd_status status = read_contract(recipe, block, &contract, err);
     char *listed = sd_format(" %s ", recipe->dtypes);
     for (sd_dtype dtype = 0; dtype < SD_DTYPE_COUNT && status == SD_OK; dtype++) {
         char *word = sd_format(" %s ", sd_dtypes[dtype].name);
-        if (strstr(listed, word) && supports(device->device, &contract, dtype))
+        if (strstr(listed, word) &&
+            sd_ggml_supports(device->device, &contract, dtype, dtypes.length ? NULL : &clauses))
             sd_text_add(&dtypes, "%s\"%s\"", dtypes.length ? ", " : "", sd_dtypes[dtype].name);
         free(word);
     }
     if (dtypes.length) {
         strideck_target *targets =
             sd_resize((void *)plugin->targets, ++plugin->target_count, sizeof *targets);
-        targets[plugin->target_count - 1] =
-            (strideck_target){sizeof *targets,
-                              STRIDECK_HOST,
-                              settings_of(recipe, block, contract.op,
-                                          sd_ggml.backend_dev_name(device->device), dtypes.chars),
-                              sd_ggml_run,
-                              sd_ggml_prepare,
-                              device};
+        targets[plugin->target_count - 1] = (strideck_target){
+            sizeof *targets,
+            STRIDECK_HOST,
+            settings_of(recipe, block, contract.op, sd_ggml.backend_dev_name(device->device),
+                        dtypes.chars, clauses.chars ? clauses.chars : ""),
+            sd_ggml_run,
+            sd_ggml_prepare,
+            device};
         plugin->targets = targets;
     }
     free(listed);
+    free(clauses.chars);
     free(dtypes.chars);
     sd_contract_free(&contract);
     return status;

@@ -107,8 +107,10 @@ int32_t sd_ggml_run(const strideck_call *call) {
     sd_ggml_tensor *guard;
     sd_error err;
     sd_ggml_graph_of(call, &graph);
-    if (sd_ggml_build(&graph, d->device, &built, &err) != SD_OK)
+    if (sd_ggml_build(&graph, &built, &err) != SD_OK)
         return strideck_answer(call, STRIDECK_SKIP, err.text);
+    if (!sd_ggml_device_takes(d->device, &graph, &built))
+        return strideck_answer(call, STRIDECK_SKIP, "the backend's supports_op refuses it");
     const strideck_tensor *out = sd_ggml_output(&graph);
     if (graph.written < 0 &&
         sd_ggml.nbytes(built.tensor[graph.result]) != (size_t)out->numel * (out->dtype.bits / 8))
