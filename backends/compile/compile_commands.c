@@ -80,20 +80,42 @@ static void read_words(const sd_compile_commands *commands, const cJSON *entry, 
 
 /* What follows `flag` in word `*at` or in the next, to which `*at` then moves; or NULL. */
 static const char *value_of(const sd_words *words, int *at, const char *flag) {
-    if (!sd_starts_with(words->item[*at], flag)) return NULL;
+    if (!words->item[*at] || !sd_starts_with(words->item[*at], flag)) return NULL;
     const char *rest = words->item[*at] + strlen(flag);
     if (*rest) return rest + (*rest == '=');
     return *at + 1 < words->count ? words->item[++*at] : NULL;
 }
 
 static bool changes_meaning(const char *word) {
-    static const char *const starts[] = {
-        "-std=",        "--std=",        "-march=",          "-mcpu=",       "-mavx",
-        "-msse",        "-mssse",        "-mfma",            "-mf16c",       "-mbmi",
-        "-mamx",        "-mno-",         "-fopenmp",         "-ffast-math",  "-Ofast",
-        "-ffp-contract", "-fwrapv",      "-fno-strict-aliasing", "-funsigned-char", "-fsigned-char",
-        "-fno-finite-math", "--expt-",   "-expt-",           "--extended-lambda", "-extended-lambda",
-        "--use_fast_math", "-use_fast_math", "-ftz=",        "--ftz="};
+    static const char *const starts[] = {"-std=",
+                                         "--std=",
+                                         "-march=",
+                                         "-mcpu=",
+                                         "-mavx",
+                                         "-msse",
+                                         "-mssse",
+                                         "-mfma",
+                                         "-mf16c",
+                                         "-mbmi",
+                                         "-mamx",
+                                         "-mno-",
+                                         "-fopenmp",
+                                         "-ffast-math",
+                                         "-Ofast",
+                                         "-ffp-contract",
+                                         "-fwrapv",
+                                         "-fno-strict-aliasing",
+                                         "-funsigned-char",
+                                         "-fsigned-char",
+                                         "-fno-finite-math",
+                                         "--expt-",
+                                         "-expt-",
+                                         "--extended-lambda",
+                                         "-extended-lambda",
+                                         "--use_fast_math",
+                                         "-use_fast_math",
+                                         "-ftz=",
+                                         "--ftz="};
     for (int i = 0; i < SD_COUNT(starts); i++)
         if (sd_starts_with(word, starts[i])) return true;
     return false;

@@ -63,19 +63,21 @@ void sd_compiler_add(sd_words *words, sd_language language) {
 uint64_t sd_file_stamp(const char *path) {
     struct stat info;
     if (stat(path, &info) != 0) return 0;
-    const int64_t facts[] = {info.st_size, info.st_ctim.tv_sec, info.st_ctim.tv_nsec};
-    return sd_hash_bytes(info.st_ino, facts, sizeof facts);
+    return sd_hash(sd_hash(info.st_ino, (uint64_t)info.st_size),
+                   sd_hash((uint64_t)info.st_ctim.tv_sec, (uint64_t)info.st_ctim.tv_nsec));
 }
 
 uint64_t sd_compiler_stamp(const sd_words *command) {
     const char *program = command->item[0], *folders = getenv("PATH");
     if (strchr(program, '/') || !folders) return sd_file_stamp(program);
     uint64_t stamp = 0;
-    for (const char *at = folders; *at && !stamp; at += strcspn(at, ":"), at += *at == ':') {
-        char *path = sd_format("%.*s/%s", (int)strcspn(at, ":"), at, program);
+    char *list = sd_strdup(folders), *rest = NULL;
+    for (char *at = strtok_r(list, ":", &rest); at && !stamp; at = strtok_r(NULL, ":", &rest)) {
+        char *path = sd_format("%s/%s", at, program);
         stamp = sd_file_stamp(path);
         free(path);
     }
+    free(list);
     return stamp;
 }
 

@@ -119,7 +119,8 @@ static void scramble_records(probe *p) {
             const int64_t count = p->eval->call->tensor[o].numel;
             memcpy(p->nudged.value[o], p->start[o], (size_t)count * sizeof(sd_value));
             if (o < first_output && op->operand[o].record)
-                sd_scramble_records(op->operand[o].record, sd_hash(round, (uint64_t)o), p->nudged.value[o], count);
+                sd_scramble_records(op->operand[o].record, sd_hash(round, (uint64_t)o),
+                                    p->nudged.value[o], count);
         }
         p->run(p->reference, &p->nudged);
         for (int o = first_output; o < operands; o++)
@@ -132,7 +133,7 @@ static void scramble_records(probe *p) {
 
 /* A reference that works in f32, or on integers alone, does not feel a nudge. */
 static bool has_moved(const probe *p, int output) {
-    for (int64_t i = 0; i < p->eval->call->tensor[output].numel; i++)
+    for (int64_t i = 0; p->noise[output] && i < p->eval->call->tensor[output].numel; i++)
         if (p->noise[output][i].of_inputs > 0) return true;
     return false;
 }

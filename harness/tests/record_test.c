@@ -44,11 +44,11 @@ Test(record, a_quantiser_may_round_either_way_only_at_a_step) {
     expect_status(right, 0);
     cr_expect_eq(int_at(right.report, "summary.passed"), 300);
     write_quantiser("truncf");
-    expect_status(strideck("run k.json" FEW), 1);
+    expect_status(strideck("run k.json --scale small --cases 10"), 1);
 }
 
 #define COPY(record)                                                                               \
-    "\"op\": {\"name\": \"c\", \"inputs\": {\"x\": {\"shape\": \"n\", " record "}}, "             \
+    "\"op\": {\"name\": \"c\", \"inputs\": {\"x\": {\"shape\": \"n\", " record "}}, "              \
     "\"outputs\": {\"out\": \"n\"}, \"reference\": \"r.c\"}, \"entry\": \"k\", \"global\": "       \
     "\"n\", \"requires\": \"out.contiguous\", \"args\": [\"ptr x\", \"i64 x.stride[0] * "          \
     "x.itemsize\", \"ptr out\"]"
