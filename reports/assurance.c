@@ -74,7 +74,7 @@ static bool zeros_would_pass(const cJSON *sum) {
 }
 
 /* `sum` is NULL if no case was made. Returns false if there is nothing to say. */
-static bool explain(cJSON *entry, const cJSON *sum) {
+static bool explain(cJSON *entry, const cJSON *sum, bool is_excused) {
     if ((sd_json_int(sum, "elements_checked") > 0 && !zeros_would_pass(sum)) ||
         sd_json_int(sum, "failed") > 0)
         return false;
@@ -92,7 +92,7 @@ static bool explain(cJSON *entry, const cJSON *sum) {
                          : declined  ? "the target declined every case that had an element to check"
                                      : "every case was empty, or had bounds that zeros would meet";
     sd_json_set_text(entry, "reason", reason);
-    cJSON_AddBoolToObject(entry, "at_fault", at_fault);
+    cJSON_AddBoolToObject(entry, "at_fault", at_fault && !is_excused);
     return true;
 }
 
@@ -104,7 +104,11 @@ cJSON *sd_report_unchecked(const cJSON *report) {
         return unchecked;
     cJSON *sums = sd_report_sensitivities(report);
     sd_index index = sd_index_of(sums, keys);
+    bool has_checked = false;
+    SD_JSON_EACH(sum, sums) has_checked |= sd_json_int(sum, "elements_checked") > 0;
     SD_JSON_EACH(target, sd_json_get(run, "targets")) {
+        /* In a table of ops, some make only zeros, and nobody can mend that. */
+        const bool is_excused = has_checked && cJSON_IsFalse(sd_json_get(target, "at_fault"));
         SD_JSON_EACH(dtype, sd_json_get(target, "dtypes")) {
             cJSON *entry = cJSON_CreateObject();
             sd_json_set_text(entry, "target", sd_json_text(target, "name", ""));
@@ -113,7 +117,7 @@ cJSON *sd_report_unchecked(const cJSON *report) {
             const cJSON *sum = *sd_index_slot(&index, entry);
             const bool has_no_values =
                 cJSON_IsTrue(sd_json_get(target, "only_memory")) && sd_json_int(sum, "passed") > 0;
-            if (!has_no_values && explain(entry, sum))
+            if (!has_no_values && explain(entry, sum, is_excused))
                 cJSON_AddItemToArray(unchecked, entry);
             else
                 cJSON_Delete(entry);

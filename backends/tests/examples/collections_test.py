@@ -224,13 +224,15 @@ def test_the_table_of_ops_shows_a_fault_that_is_planted_in_torch():
         torch.tanh = tanh
         """
     write({"site/sitecustomize.py": planted})
-    ops = "tanh,add,unbind,arange,fft.fft"
+    # The epsilon of rms_norm is its dtype's, and the gradient of sgn is a lazy zero.
+    ops = "tanh,nn.functional.rms_norm,sgn,arange,fft.fft"
     run = program("run", "opinfo", "--op", ops, *FEW, PYTHONPATH=os.path.abspath("site"))
     assert run.returncode == 1, run.stdout
     found = report()
     assert {(f["target"], f["cause"]) for f in found["findings"]} == {("opinfo/tanh", "strides")}
-    assert passed(found, "opinfo/add") >= 24 and passed(found, "opinfo/unbind") >= 24
-    assert "grad_input" in found["run"]["descriptions"]["opinfo/add"]["outputs"]
+    assert passed(found, "opinfo/nn.functional.rms_norm") >= 48
+    assert passed(found, "opinfo/sgn") == 24
+    assert "grad_input" in found["run"]["descriptions"]["opinfo/sgn"]["outputs"]
     assert not_run(found) == {
         "opinfo/arange": "it takes no tensor",
         "opinfo/fft.fft": "complex128 tensors are not supported",

@@ -209,3 +209,18 @@ def test_an_override_names_a_size_everywhere():
     assert shapes(form)["w"] == ["d"] and form.sizes == {"d": [8, 16]}
     with pytest.raises(BadExample, match='no operand "wieght": did you mean "weight"'):
         form_of(lambda x, weight: x * weight, randn(4, 8), randn(8), inputs={"wieght": ["d"]})
+
+
+def test_a_large_example_that_cannot_shrink_keeps_its_results_sizes_right():
+    def scaled(x):
+        return x.view(len(x), 1 << 21)[:, :3] * 2
+
+    form = form_of(scaled, torch.zeros(3, 1 << 21))
+    assert shapes(form) == {"x": ["x_0", 1 << 21], "out": ["x_0", 3]}
+
+
+def test_a_positive_definite_example_stays_so_at_other_sizes():
+    root = randn(6, 6)
+    form = form_of(lambda a: torch.linalg.cholesky(a), root @ root.T + torch.eye(6))
+    (about,) = form.inputs.values()
+    assert about["keeps"] == "positive_definite" and len(form.example_sizes) == 1

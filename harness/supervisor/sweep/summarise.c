@@ -94,9 +94,10 @@ static void describe_run(const sd_sweep *sweep, cJSON *report) {
         cJSON *json = add_target(targets, target, NULL);
         describe_job(json, &sweep->job[i], sweep->complete);
         if (target->inferred) sd_describe_inferred(report, json, target);
-        if (!sd_sweep_has_given_up(sweep, &sweep->job[i])) continue;
-        sd_json_set_text(json, "not_run", sweep->job[i].executor.error.text);
-        cJSON_AddTrueToObject(json, "at_fault");
+        const bool is_given_up = sd_sweep_has_given_up(sweep, &sweep->job[i]);
+        if (is_given_up) sd_json_set_text(json, "not_run", sweep->job[i].executor.error.text);
+        if (is_given_up || sweep->collection.is_table)
+            cJSON_AddBoolToObject(json, "at_fault", is_given_up);
     }
     SD_JSON_EACH(member, sweep->collection.not_run)
         cJSON_AddItemToArray(targets, cJSON_Duplicate(member, true));

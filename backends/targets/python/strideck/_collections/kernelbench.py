@@ -14,6 +14,7 @@ import torch
 
 from .._examples.calling import flatten
 from .._examples.form import Form, Point, evaluate, names_in
+from .._examples.inference.floats import free_of_domain
 from .._examples.inference.probe import Probe
 from .._examples.template import Template, map_leaves, parameters_of
 from .._target import BadExample, Known, Subject
@@ -118,14 +119,8 @@ def _is_uniform(values: Any) -> bool:
 def _allow_any_sign(probe: Probe) -> None:
     """`torch.rand` is a habit of the benchmark, and no promise, unless the problem needs it."""
     for name in filter(probe.is_float, probe.template.tensors()):
-        about = probe.form.operands()[name]
-        if about.get("domain") != [0, 1] or "keeps" in about or not _is_uniform(probe.seen[name]):
-            continue
-        arguments = probe.at({})
-        found = probe.ask({**arguments, name: 4 * arguments[name] - 2})
-        if found is not None and all(np.isfinite(values).all() for values in found.values()):
-            del about["domain"]
-            about.pop("quantiles", None)
+        if probe.form.operands()[name].get("domain") == [0, 1] and _is_uniform(probe.seen[name]):
+            free_of_domain(probe, name, lambda values: 4 * values - 2)
 
 
 def _refine(probe: Probe) -> list[Form]:

@@ -132,7 +132,7 @@ class Torch(Library):
 
     def values(self, tensor: Any) -> Array:
         wide = self.module.float64 if is_float(self.dtype(tensor)) else self.module.int64
-        values: Array = tensor.detach().cpu().to(wide).numpy()
+        values: Array = tensor.detach().cpu().to(wide).numpy(force=True)  # or a lazy zero fails
         return values
 
     def make(self, values: Array, dtype: str, on_gpu: bool = False) -> Any:

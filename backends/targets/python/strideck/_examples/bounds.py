@@ -9,8 +9,8 @@ from typing import Any
 import numpy as np
 
 from .arrays import is_float
-from .eager import Eager, unknown_errors
-from .noise import Noise
+from .eager import Eager, EagerNoise, unknown_errors
+from .noise import SOFTMAXES, Noise
 from .picks import PICKS, SELECTIONS, OtherPicks
 from .reference import Case, Reference, Results
 from .rounding import PRECISIONS, TF32, Rounding
@@ -31,7 +31,7 @@ _JUMPS = SELECTIONS | frozenset(
 _MOST_ELEMENTS = 1 << 26  # in all the runs of one case
 _MOST_ELEMENTS_OWED = 1 << 29  # at a benchmark's own shapes, for which no smaller case stands in
 _HOPELESS_COMMON_EXCESS = 1.3
-_OTHER_PICKS = 12
+_OTHER_PICKS = _EAGER_RUNS = 12
 _TIES_SEEN_AFTER = 3
 
 
@@ -51,7 +51,7 @@ class Widening:
         self.gradients = {template.gradient(name): name for name in form.differentiated}
         self.bounds: Results = {}
         self.common_bounds: dict[str, float] = {}
-        self.common_excess = 0.0
+        self.has_common_bounds, self.common_excess = True, 0.0
         self.allowed_tf32 = False
 
     def _errors(self, mode: Wide | None, native: bool = False) -> Results:
@@ -110,11 +110,12 @@ class Widening:
         if self.got and self.trace.names & SELECTIONS:
             self._allow_split_gradients(self.got)
         passes, self.common_excess = True, 0.0
+        is_coarse = self.rounding.factors.unit >= TF32.unit / 2  # finer bounds need no help
         for name, spread in self.spreads.items():
             got = self.got[name] if self.got else None
             if got is not None and spread.misses(got, self.bounds[name]).any():
                 passes = False
-            elif self.rounding.factors.unit >= TF32.unit / 2:  # finer bounds need no help
+            elif self.has_common_bounds and is_coarse:
                 error, bound = spread.common_error(got, self.rounding.factors.unit)
                 self.common_bounds[name] = bound
                 if got is not None and error > bound:
@@ -178,24 +179,41 @@ class Widening:
                 break
         return False
 
+    def _allow(self, errors: Results) -> None:
+        for name, error in errors.items():
+            self.spreads[name].coarse.append(error)
+
     def _allow_what_the_reference_does(self) -> bool:
         """A kernel that is as near as the reference itself, in the call's dtypes, is right."""
         is_eager = self.reference.function.template.is_eager
-        runs = [self._errors(Eager(self.dtypes.values()))] if is_eager else []
-        if not self.reference.is_the_kernel or (is_eager and self.reference.form.on_gpu):
-            runs.append(self._errors(None, native=True))
-        for name, error in (item for errors in runs for item in errors.items()):
-            self.spreads[name].coarse.append(error)
-        for spread in self.spreads.values() if is_eager and self.trace.met_unknown_op else ():
+        if self.reference.is_the_kernel and not (is_eager and self.reference.form.on_gpu):
+            return False
+        self._allow(self._errors(None, native=True))
+        return self._passes()
+
+    def _allow_what_eager_ops_do(self, is_thorough: bool) -> bool:
+        self._allow(self._errors(Eager(), native=True))
+        for spread in self.spreads.values() if self.trace.met_unknown_op else ():
             spread.floor = spread.floor + unknown_errors(spread, self.rounding, self.arguments)
-        return bool(runs) and self._passes()
+        self.has_common_bounds = not self.trace.met_unknown_op
+        self.common_bounds.clear()
+        has_more = self.trace.met_unknown_op or self.trace.names & SOFTMAXES
+        for seed in range(_EAGER_RUNS if has_more else 0):
+            if not is_thorough and self._passes():
+                return True
+            self._allow(self._errors(EagerNoise(self.rounding, seed, _COARSE_GAIN)))
+        return self._passes()
 
     def widen(self, options: Mapping[str, Any], is_thorough: bool) -> None:
         """Raises TooCostly if that would take too many runs of so dear a reference."""
         if self.trace.names & PICKS:
             self._allow_other_picks()
         rounding = Rounding.of({*self.dtypes.values(), *self.trace.casts}, options)
-        if self._try(rounding, is_thorough) or self._allow_what_the_reference_does():
+        passes = self._try(rounding, is_thorough)
+        # A thorough case gives the sensitivity, which must not leave these out.
+        if self.reference.function.template.is_eager and (is_thorough or not passes):
+            passes = self._allow_what_eager_ops_do(is_thorough)
+        if passes or self._allow_what_the_reference_does():
             return
         has_products = self.trace.names & {*PRODUCTS, "addmm", "baddbmm", "addbmm", "addmv"}
         is_f32 = rounding.steps.unit == Rounding.of(["f32"], {}).steps.unit

@@ -1,43 +1,64 @@
-"""Runs a composition of torch's ops as eager mode would, if each kernel were exact."""
+"""What torch's own ops may do in a narrow dtype, beyond what a fused kernel may."""
 
 from __future__ import annotations
 
-from collections.abc import Iterable
 from typing import Any
 
 import numpy as np
 import torch
 
-from .._frameworks import DTYPES
 from .arrays import is_float_array
+from .noise import SOFTMAXES, Noise
 from .rounding import PRECISIONS, Rounding
 from .spread import Spread
 from .template import Arguments
-from .wide import Facts, Wide, tensors_in
+from .wide import Facts, Wide, facts_of, map_tensors, tensors_in
 
 # Of a kernel whose steps are unknown, in roundings: a recurrence or a factorisation takes many.
 _STEPS_IN_F32, _STEPS_IN_16_BITS = 2048, 16
 _HEADROOM = 16  # how far its intermediate values may lie above its results
 
 
+def _in_f64(value: Any) -> Any:
+    if isinstance(value, torch.dtype):
+        return torch.float64 if value.is_floating_point else value
+    return map_tensors(lambda tensor: tensor.to(_in_f64(tensor.dtype), copy=True), value)
+
+
 class Eager(Wide):
-    """Each op's result is stored in the case's dtype, where it may overflow or vanish."""
+    """Runs a composition of torch's ops in the case's dtypes, as if each op were exact.
 
-    def __init__(self, dtypes: Iterable[str]) -> None:
-        super().__init__()
-        narrowest = next((d for d in ("f16", "bf16", "f32") if d in dtypes), "f64")
-        self.dtype = getattr(torch, DTYPES[narrowest])
+    So each result may overflow or vanish, and a default such as an epsilon is that dtype's.
+    """
 
-    def compute(self, op: Any, facts: Facts, args: Any, kwargs: dict[str, Any]) -> Any:
+    def __torch_dispatch__(self, op: Any, types: Any, args: Any = (), kwargs: Any = None) -> Any:
+        facts, kwargs = facts_of(op), kwargs or {}
+        if facts.is_view or not tensors_in(args):
+            return op(*args, **kwargs)
+        exact = op(*map(_in_f64, args), **{key: _in_f64(value) for key, value in kwargs.items()})
         result = op(*args, **kwargs)
-        for tensor in tensors_in(result):
-            if tensor.dtype == torch.float64:
-                tensor.copy_(tensor.to(self.dtype))
+        for tensor, values in zip(tensors_in(result), tensors_in(exact)):
+            tensor.copy_(values)
         return result
 
 
+class EagerNoise(Noise):
+    """A softmax may store its sum, and an op without a model may add an operand to a constant."""
+
+    def _is_opened(self, op: Any, facts: Facts) -> bool:
+        return super()._is_opened(op, facts) or facts.name in SOFTMAXES - {"_safe_softmax"}
+
+    def constant_within(self, op: Any, args: Any) -> float:
+        given = zip(op._schema.arguments, args)
+        numbers = [abs(v) for a, v in given if str(a.type) in ("number", "float")]
+        if not facts_of(op).is_pointwise:  # one element may be taken from another
+            floats = [t for t in tensors_in(args) if t.is_floating_point() and t.numel()]
+            numbers += [float(tensor.detach().abs().max()) for tensor in floats]
+        return float(max([1, *filter(np.isfinite, numbers)]))
+
+
 def unknown_errors(spread: Spread, rounding: Rounding, arguments: Arguments) -> float:
-    """What such a kernel may add to each element. Its terms may cancel, and be as large as 1."""
+    """What an op without a model may add to each element. Its terms may cancel, and be near 1."""
     if spread.dtype not in PRECISIONS:
         return 0
     data = [a for a in arguments.values() if isinstance(a, np.ndarray) and is_float_array(a)]

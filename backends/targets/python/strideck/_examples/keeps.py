@@ -5,6 +5,7 @@ The engine draws the values, and these functions reshape them.
 
 from __future__ import annotations
 
+import contextlib
 from collections.abc import Callable
 from typing import Any
 
@@ -16,6 +17,7 @@ from .form import Form
 from .template import Arguments
 
 _ROW_SUM_SLACK = 0.02  # for bf16
+_SYMMETRY_SLACK = 1e-6
 _LEAST_EVIDENCE = 8  # elements
 
 
@@ -46,6 +48,18 @@ def _symmetric(x: Array) -> Array:
     return np.triu(x) + np.triu(x, 1).swapaxes(-1, -2) if is_square else x
 
 
+def _positive_definite(x: Array) -> Array:
+    """One that is not gets a diagonal that outweighs its rows."""
+    if x.shape[-1] != x.shape[-2]:
+        return x
+    x = _symmetric(x)
+    with contextlib.suppress(np.linalg.LinAlgError):
+        np.linalg.cholesky(x)
+        return x
+    weight = 2 * np.abs(x).sum(-1, keepdims=True)
+    return np.where(np.eye(x.shape[-1], dtype=bool), weight + (weight == 0), x)
+
+
 def _from_zero(x: Array) -> Array:
     return np.where(np.arange(x.shape[-1]) == 0, 0, x)
 
@@ -60,6 +74,7 @@ _OF_FLOATS: dict[str, tuple[Callable[[Array], Array], int]] = {
     "strictly_lower": (lambda x: np.tril(x, -1), 2),
     "lower": (np.tril, 2),
     "upper": (np.triu, 2),
+    "positive_definite": (_positive_definite, 2),
     "symmetric": (_symmetric, 2),
 }
 _NAMED: dict[str, tuple[Callable[[Array], Array], int]] = {
@@ -131,6 +146,8 @@ def rule_of_floats(values: Array) -> Any:
             is_square = rank == 1 or values.shape[-1] == values.shape[-2]
             slack = _ROW_SUM_SLACK * (name in list(_OF_FLOATS)[:3])
             atol = slack * (name == "log_probabilities")
+            if name == "positive_definite":  # a product of a matrix and its transpose is rounded
+                atol = _SYMMETRY_SLACK * float(np.abs(values).max())
             if is_square and np.allclose(reshape(values), values, rtol=slack, atol=atol):
                 return name
     return None

@@ -39,10 +39,10 @@ _FUNCTIONS = frozenset("exp exp2 sqrt rsqrt pow sigmoid sinh cosh tan atan atan2
 _FUNCTIONS_NEAR_ONE = frozenset("log log2 log10 log1p expm1 tanh erf sin cos".split())
 _SUMS = frozenset("sum nansum mean cumsum".split())
 _SCATTERED_SUMS = frozenset("index_add scatter_add index_put _unsafe_index_put scatter".split())
-_SOFTMAXES = frozenset("_softmax _safe_softmax _log_softmax".split())
+SOFTMAXES = frozenset("_softmax _safe_softmax _log_softmax".split())
 _WHOLE = frozenset("var var_mean std std_mean prod cumprod linalg_vector_norm".split())
 _MODELLED = _EXACT.union(
-    _DIFFERENCES, _ARITHMETIC, _FUNCTIONS, _FUNCTIONS_NEAR_ONE, _SUMS, _SCATTERED_SUMS, _SOFTMAXES
+    _DIFFERENCES, _ARITHMETIC, _FUNCTIONS, _FUNCTIONS_NEAR_ONE, _SUMS, _SCATTERED_SUMS, SOFTMAXES
 ).union(_WHOLE, PRODUCTS)
 
 
@@ -100,6 +100,10 @@ class Noise(OtherPicks):
 
     def take(self, tensors: list[Any]) -> None:
         self.data.update(map(_key, tensors))
+
+    def follow(self, source: Any, result: Any) -> None:
+        for tensor in tensors_in(result):
+            (self.data.add if _key(source) in self.data else self.data.discard)(_key(tensor))
 
     def _chance(self, values: Array) -> Array:
         """From -gain to gain."""
@@ -228,12 +232,23 @@ class Noise(OtherPicks):
             self._shift(values, self.rounding.function_unit * (np.abs(values) + near_one / 2))
         return result
 
+    def constant_within(self, op: Any, args: Any) -> float:
+        """The largest that an op without a model may add its operands to."""
+        return 0
+
     def _opaque(self, op: Any, facts: Facts, args: Any, kwargs: Any, step: Precision) -> Any:
         """What cancels inside it shows only through its operands."""
         self.met_unknown_op |= facts.name not in _WHOLE
         kept = int(facts.mutates)
-        shaken = _on_floats(lambda operand: self._rounded(operand, step), args[kept:])
-        result = op(*args[:kept], *shaken, **kwargs)
+        size = 0 if facts.name in _WHOLE else self.constant_within(op, args)
+
+        def shaken(operand: Any) -> Any:
+            copy = self._rounded(operand, step)
+            if size:
+                self._shift(_array(copy), step.unit * size)
+            return copy
+
+        result = op(*args[:kept], *_on_floats(shaken, args[kept:]), **kwargs)
         for tensor in filter(_is_wide, tensors_in(result)):
             values, unit = _array(tensor), self.rounding.accumulator.unit
             terms = _terms(facts.name, args, tensor) if facts.name in _WHOLE else 8
@@ -246,7 +261,7 @@ class Noise(OtherPicks):
         name = facts.name
         if name in _SUMS or name in PRODUCTS:
             return self._sum(op, name, args, kwargs, step)
-        if name in _SOFTMAXES:
+        if name in SOFTMAXES:
             return self._softmax(op, name, args, kwargs)
         if name in _DIFFERENCES:
             return self._difference(op, args, kwargs)

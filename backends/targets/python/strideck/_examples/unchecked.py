@@ -10,6 +10,8 @@ from .reference import Results
 from .template import Arguments
 from .unfilled import is_unfilled
 
+NOT_UNIQUE = frozenset("_linalg_svd _linalg_eigh linalg_eig linalg_qr".split())
+
 
 def _segments(form: Form, arguments: Arguments) -> dict[str, Array]:
     """By an axis's extent: the number of the sequence that each index belongs to."""

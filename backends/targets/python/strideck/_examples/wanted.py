@@ -17,7 +17,7 @@ from .calling import check_shape
 from .reference import Case, Reference, Results
 from .spread import rounding_bound
 from .template import Arguments
-from .unchecked import find_unchecked
+from .unchecked import NOT_UNIQUE, find_unchecked
 from .unfilled import TooCostly
 
 _ANY_NUMBER = 1e300  # as a bound: NaN, and so poison, still fails
@@ -115,6 +115,10 @@ class Wanted:
     def _floors(self, case: Case) -> Results:
         form = self.form
         unchecked = find_unchecked(form, case.arguments, case.want, self.options.get("nan") is True)
+        if case.trace and case.trace.names & NOT_UNIQUE:
+            # A factor has no gradient where two singular values meet, as rounding may make them.
+            for name in map(self.reference.function.template.gradient, form.differentiated):
+                unchecked[name] = np.ones_like(unchecked[name])
         floors = {}
         for name, values in case.want.items():
             least = _ANY_NUMBER if form.only_memory else rounding_bound(values, case.dtypes[name])

@@ -111,6 +111,9 @@ class Wide(TorchDispatchMode):  # type: ignore[misc]
     def take(self, tensors: list[Any]) -> None:
         """Is told which tensors are the call's data."""
 
+    def follow(self, source: Any, result: Any) -> None:
+        """Is told of each view. Within a decomposition, `reshape` is one even where it copies."""
+
     def compute(self, op: Any, facts: Facts, args: Any, kwargs: dict[str, Any]) -> Any:
         result = op(*args, **kwargs)
         made = tensors_in(result)
@@ -138,7 +141,9 @@ class Wide(TorchDispatchMode):  # type: ignore[misc]
             if op is torch.ops.aten.view.dtype and args[0].dtype == torch.float64:
                 raise TypeError("it reads the bits of a float")
             self.most_ops -= 0.25
-            return op(*args, **kwargs)
+            view = op(*args, **kwargs)
+            self.follow(args[0], view)
+            return view
         if "device" in kwargs:
             kwargs["device"] = _CPU
         if kwargs.get("dtype") in _NARROW:

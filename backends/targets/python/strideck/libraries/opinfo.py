@@ -14,6 +14,7 @@ from .._collections import TABLE, TABLE_MODULE, Member, device
 from .._examples.calling import flatten
 from .._examples.choosing import choose, traits_of
 from .._examples.form import Form, op_name
+from .._examples.inference.floats import free_of_domain
 from .._examples.inference.probe import Probe
 from .._examples.template import map_leaves
 from .._frameworks import require
@@ -23,6 +24,7 @@ from .._trace import summary
 torch = require("torch")
 
 _MOST_SAMPLES, _MOST_EXAMPLES = 400, 4
+_LEAST_EVIDENCE = 8  # elements, that a sample has one sign on purpose
 # They address the storage, so their results hang on the layout by definition.
 _OF_STORAGE = frozenset(
     "as_strided as_strided_ as_strided_copy as_strided_scatter resize_ resize_as_".split()
@@ -122,6 +124,9 @@ def _refine(probe: Probe) -> list[Form]:
         probe.subject.kernel(*_placed(args, False), **_placed(kwargs, False))
     if names <= _OF_STORAGE | {"_to_copy", "detach", "clone"} and names & _OF_STORAGE:
         raise BadExample("it addresses the storage, so its result hangs on the layout")
+    for name in filter(probe.is_float, probe.template.tensors()):
+        if probe.seen[name].size < _LEAST_EVIDENCE:
+            free_of_domain(probe, name, lambda values: -values)
     return [probe.form]
 
 

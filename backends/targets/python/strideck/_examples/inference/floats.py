@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+from collections.abc import Callable
+
 import numpy as np
 
 from ..arrays import Array, is_float_array
@@ -100,6 +102,17 @@ def find_float_values(probe: Probe) -> None:
                 "quantiles": _quantiles(finite),
             }
             about.update({key: value for key, value in found.items() if value})
+
+
+def free_of_domain(probe: Probe, name: str, outside: Callable[[Array], Array]) -> None:
+    """If the reference stays finite on values that `outside` makes of the example's."""
+    about, arguments = probe.form.operands()[name], probe.at({})
+    if "domain" not in about or "keeps" in about:
+        return
+    found = probe.ask({**arguments, name: np.asarray(outside(arguments[name]))})
+    if found is not None and all(np.isfinite(values).all() for values in found.values()):
+        del about["domain"]
+        about.pop("quantiles", None)
 
 
 def find_specials(probe: Probe) -> None:

@@ -15,6 +15,7 @@ from ..arrays import Unsupported, is_float_array
 from ..form import MOST_CHOICES, Form, op_name
 from ..reference import Results
 from ..template import Arguments, Template
+from ..unchecked import NOT_UNIQUE
 from ..unfilled import is_unfilled
 from .arguments import find_arguments, other_ranks
 from .floats import find_float_values, find_specials
@@ -32,7 +33,6 @@ from .work import find_work
 REFUSES = "refuses the example"
 _MOST_VARIANTS = 4
 _MOST_OPERANDS = 24
-_NOT_UNIQUE = frozenset("_linalg_svd _linalg_eigh linalg_eig linalg_qr".split())
 
 
 def _first_answers(probe: Probe) -> tuple[Results, Answer]:
@@ -81,7 +81,7 @@ def _find_randomness(probe: Probe, found: Results) -> None:
     names = probe.trace.names if probe.trace else set()
     is_random = probe.trace.is_random if probe.trace else not probe.agree(found, again)
     is_random = (is_random and probe.has_oracle) or probe.subject.known.get("is_random", False)
-    if is_random or names & _NOT_UNIQUE:
+    if is_random or names & NOT_UNIQUE:
         probe.form.only_memory = True
         probe.form.notes.append("its results are random or not unique, so only memory was checked")
 
