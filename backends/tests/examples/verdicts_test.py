@@ -187,3 +187,15 @@ def test_a_kernel_can_be_its_own_reference(reference):
         return x.as_strided(x.shape, (x.stride(0), min(x.stride(1), 1))).tanh()
 
     assert findings_of(kernel, reference, (torch.randn(4, 6),))[0]["cause"] == "strides"
+
+
+def test_a_fused_op_that_copies_its_operand_is_rounded_as_data():
+    from strideck._examples.noise import Noise
+    from strideck._examples.rounding import Rounding
+
+    grad = torch.randn(3, 2, 3, dtype=torch.float64)
+    want = torch.ops.aten.unfold_backward(grad, [5, 2], 0, 3, 1)
+    with Noise(Rounding.of(["f16"], {}), 1, 1) as noise:
+        noise.take([grad])
+        error = (torch.ops.aten.unfold_backward(grad, [5, 2], 0, 3, 1) - want).numpy()
+    assert 2**-13 < abs(error).max() < 2**-6

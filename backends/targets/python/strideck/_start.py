@@ -36,7 +36,8 @@ def main() -> int:
     sys.path[:] = [entry for entry in sys.path if os.path.realpath(entry) != _FOLDER]
     mode, environment = sys.argv[1], dict(os.environ)
     if "STRIDECK_WARM" in environment:
-        fds = _WORKER_FDS if mode == "work" else list(map(int, sys.argv[3 + (mode == "describe") :]))
+        given = sys.argv[-2:] if mode == "collect" else sys.argv[-1:]
+        fds = _WORKER_FDS if mode == "work" else list(map(int, given))
         _load("strideck._warm", "_warm.py").hand_over([0, 1, 2, *fds])
     _load("strideck", "__init__.py")
     if mode != "warm":

@@ -112,7 +112,9 @@ def _at_own_shapes(probe: Probe) -> Form:
 def _is_uniform(values: Any) -> bool:
     steps = np.linspace(0, 1, 9)
     return values.size >= _LEAST_EVIDENCE and bool(
-        np.allclose(np.quantile(values, steps), steps, atol=_UNIFORM_SLACK / values.size**0.5 + 0.01)
+        np.allclose(
+            np.quantile(values, steps), steps, atol=_UNIFORM_SLACK / values.size**0.5 + 0.01
+        )
     )
 
 

@@ -46,7 +46,7 @@ def _unnoticed() -> Iterator[None]:
 
 def _gives_what_was_compared(pairing: Pairing, on_cpu: bool) -> bool:
     call, program = pairing.call, copy.copy(pairing.program)
-    program.steps = [(frozen(function), *rest) for function, *rest in program.steps]  # type: ignore[misc]
+    program.steps = [(frozen(function), *rest) for function, *rest in program.steps]
     args, kwargs = rebuilt(
         call.example[1:], lambda v: copy_of(v.cpu() if on_cpu and hasattr(v, "is_cuda") else v)
     )

@@ -100,7 +100,7 @@ def call_of(frame: FrameType) -> Call:
     for names, name in homes:
         if _runs_in(names.get(name), frame):
             return Call(names[name], args, kwargs)
-        method = inspect.getattr_static(args[0], name, None) if args else None
+        method: Any = inspect.getattr_static(args[0], name, None) if args else None
         method = getattr(method, "__func__", method)
         if _runs_in(method, frame):
             is_call = name == "__call__"

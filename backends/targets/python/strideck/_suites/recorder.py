@@ -183,7 +183,7 @@ class Recorder:
     def _new_mode(self) -> Any:
         watch = self._torch_call
 
-        class Watching(sys.modules["torch"].overrides.TorchFunctionMode):  # type: ignore[name-defined,misc]
+        class Watching(sys.modules["torch"].overrides.TorchFunctionMode):  # type: ignore[misc]
             def __torch_function__(
                 self, op: Any, _: Any, args: Any = (), kwargs: Any = None
             ) -> Any:
