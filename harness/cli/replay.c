@@ -154,6 +154,7 @@ static int replay(const sd_arguments *arguments, sd_error *err) {
         status =
             sd_open_case(arguments->word[0], pair ? pair : origin,
                          sd_flag_text(arguments, "--name"), &targets, &executor.target, &c, err);
+    c.watch = SD_WATCH_ANYWHERE;
     if (status == SD_OK && after) status = read_call_before(after, executor.target, &before, err);
     if (status == SD_OK && against) status = sd_targets_open(against, &others, err);
     if (status == SD_OK && against) status = sd_check_counterpart(&others, executor.target, err);
@@ -183,5 +184,6 @@ const sd_command sd_replay_command = {
      {"--name", "NAME", "which target, where TARGET holds several for the op"},
      {"--repeat", "N", "run it N more times, and say how many failed and how long each took"},
      {"--after", "CASE_ID", "make this call first, in the same process"},
-     {"--against", "TARGET", "takes the CPU reference's place"},
+     {"--against", "TARGET", "compare with this, not the CPU reference"},
+     {"--trace", "WHICH", "off, to leave stray reads unwatched"},
      SD_LIMIT_FLAGS}};

@@ -1,4 +1,7 @@
+#include "backends/compile/command.h"
 #include "harness/cli/cli.h"
+#include "harness/cli/dry_run.h"
+#include "harness/cli/precompile.h"
 #include "harness/supervisor/sweep/sweep.h"
 #include "reports/assurance.h"
 #include "reports/terminal.h"
@@ -30,6 +33,7 @@ static sd_status read_options(const sd_arguments *arguments, sd_sweep_options *o
     options->cases = (int64_t)cases;
     options->jobs = (int)jobs;
     options->strict = sd_flag_text(arguments, "--strict");
+    options->dry_run = sd_flag_text(arguments, "--dry-run");
     options->resumes = sd_flag_text(arguments, "--resume");
     options->command = arguments->line;
     SD_TRY(sd_read_shard(arguments, &options->shard, &options->shards, err));
@@ -146,7 +150,20 @@ static sd_status read_outputs(const sd_arguments *arguments, const sd_sweep_opti
     return status;
 }
 
+static int dry_run(const sd_arguments *arguments, sd_error *err) {
+    sd_sweep *sweep = sd_alloc(1, sizeof *sweep);
+    sd_catch_stop_signals();
+    sd_status status = read_options(arguments, &sweep->options, err);
+    if (status == SD_OK) status = sd_sweep_plan(sweep, arguments->word, arguments->word_count, err);
+    if (status == SD_OK) status = sd_dry_run(sweep, err);
+    sd_sweep_free(sweep);
+    free(sweep);
+    return sd_stop_signal > 0 ? 128 + sd_stop_signal : sd_exit_status(status);
+}
+
 static int run(const sd_arguments *arguments, sd_error *err) {
+    if (sd_flag_text(arguments, "--dry-run")) return dry_run(arguments, err);
+    char *scratch_cache = NULL;
     sd_sweep *sweep = sd_alloc(1, sizeof *sweep);
     sd_outputs outputs = {0};
     sd_catch_stop_signals();
@@ -159,11 +176,13 @@ static int run(const sd_arguments *arguments, sd_error *err) {
     if (status == SD_OK) status = sd_outputs_spare(&outputs, &sweep->targets, err);
     if (status == SD_OK) status = sd_outputs_spare(&outputs, &sweep->against, err);
     if (status == SD_OK && sweep->options.resumes) status = resume(sweep, err);
+    if (status == SD_OK) status = sd_precompile(sweep, &scratch_cache, err);
     if (status == SD_OK) err->text[0] = '\0';
     const int exit_status =
         status == SD_OK ? sweep_and_report(sweep, &outputs, err) : sd_exit_status(status);
     sd_sweep_free(sweep);
     sd_outputs_free(&outputs);
+    sd_scratch_folder_remove(scratch_cache);
     free(journal);
     free(sweep);
     return exit_status;
@@ -174,8 +193,10 @@ const sd_command sd_run_command = {
     "[TARGET...] [options]",
     "Sweep kernels with generated cases, and shrink and explain what fails.\n"
     "A TARGET is a kernel spec (.json), a plugin (.so), a Python file (.py), a folder of those,\n"
-    "or a library: torch, opinfo, cupy, numpy, flaggems, liger, cublas or clblast. It is code, and\n"
-    "runs with your rights. With none, the built-in kernels run on every device found.\n"
+    "or a library: torch, opinfo, cupy, numpy, flaggems, liger, cublas, clblast or ggml. It is\n"
+    "code, and runs with your rights. With none, the built-in kernels run on every device found.\n"
+    "Cases come in five scales: small; long, on one axis; model, as large as a model's tensors;\n"
+    "wide, a few elements gigabytes apart; and huge, past 2^31 elements.\n"
     "A LIST has commas, and may have globs.",
     "  strideck run --op gather\n"
     "  strideck run my_kernel.json\n"
@@ -190,18 +211,20 @@ const sd_command sd_run_command = {
     {{"--op", "LIST", "ops to run; `strideck list ops` names them"},
      {"--dtype", "LIST", "such as f32,bf16"},
      {"--layout", "LIST", "the layouts that may appear, such as dense,sliced,permuted"},
-     {"--scale", "LIST", "small, long, model, wide, huge; on a CPU, model and huge only if named"},
+     {"--scale", "LIST", "default: all five; on a CPU, model and huge run only if named"},
      {"--size", "LIST", "the only values of a named size, such as d=64,128"},
      {"--backend", "LIST", "cuda, opencl or cpu, each with an optional :N"},
-     {"--preset", "NAME", "quick (the default) or nightly"},
-     {"--seed", "N", "default 1"},
-     {"--cases", "N", "for each target, op and device"},
-     {"--time", "TIME", "keep generating until it is spent, such as 30s or 2h"},
-     {"--jobs", "N", "worker processes"},
+     {"--preset", "NAME", "quick (the default), or nightly, which has 20 times the cases"},
+     {"--seed", "N", "another gives other cases; default 1"},
+     {"--cases", "N", "how many cases, for each target, op and device"},
+     {"--time", "TIME", "go on to new cases for this long, such as 30s or 2h"},
+     {"--jobs", "N", "how many worker processes; default: by the cores and GPUs"},
      SD_LIMIT_FLAGS,
-     {"--against", "TARGET", "takes the CPU reference's place; or a benchmark's problems"},
+     {"--trace", "WHICH", "cases to watch for stray reads: auto (a share), all or off"},
+     {"--against", "TARGET", "compare with this, not the CPU reference; or a benchmark's problems"},
      {"--shard", "I/N", "one of N shares, from 1; auto asks mpirun or Slurm"},
      SD_STRICT_FLAG,
-     {"--resume", NULL, "continue from the journal of the same command, if there is one"},
+     {"--dry-run", NULL, "compile, check the arguments and show some calls; it needs no GPU"},
+     {"--resume", NULL, "go on from where the same command was stopped, if it was"},
      SD_REPORT_FLAGS,
      {"--json", "FILE", "the report; - is stdout; default strideck-report.json"}}};

@@ -3,7 +3,9 @@
  * reference's own rounding, which shows where terms cancel inside it. */
 #include "harness/reference/probe.h"
 
+#include "cases/data/record.h"
 #include "harness/reference/extremes.h"
+#include "harness/reference/quantiser.h"
 #include "ops/base/hash.h"
 #include "ops/custom/bounds.h"
 
@@ -104,6 +106,30 @@ static void measure(probe *p) {
     }
 }
 
+/* A record is too coarse to be nudged. But with other records of the same magnitude, a result is
+ * about as large as the terms that make it, which is what a nudge would have shown. */
+static void scramble_records(probe *p) {
+    enum { SCRAMBLES = 8 };
+    const sd_op *op = p->eval->call->op;
+    const int first_output = sd_first_output(op), operands = sd_operand_count(op);
+    bool has_records = false;
+    for (int o = 0; o < first_output; o++) has_records |= op->operand[o].record != NULL;
+    for (uint64_t round = 0; round < SCRAMBLES && has_records; round++) {
+        for (int o = 0; o < operands; o++) {
+            const int64_t count = p->eval->call->tensor[o].numel;
+            memcpy(p->nudged.value[o], p->start[o], (size_t)count * sizeof(sd_value));
+            if (o < first_output && op->operand[o].record)
+                sd_scramble_records(op->operand[o].record, sd_hash(round, (uint64_t)o), p->nudged.value[o], count);
+        }
+        p->run(p->reference, &p->nudged);
+        for (int o = first_output; o < operands; o++)
+            for (int64_t i = 0; i < p->eval->call->tensor[o].numel && is_float(p, o); i++) {
+                const double moved = fabs(p->nudged.value[o][i].f - p->eval->value[o][i].f) / 2;
+                if (isfinite(moved)) keep_most(&p->noise[o][i].of_inputs, moved, INFINITY);
+            }
+    }
+}
+
 /* A reference that works in f32, or on integers alone, does not feel a nudge. */
 static bool has_moved(const probe *p, int output) {
     for (int64_t i = 0; i < p->eval->call->tensor[output].numel; i++)
@@ -117,7 +143,8 @@ void sd_probe(const sd_reference *reference, const sd_eval *eval, sd_run_referen
     probe p = {reference, eval, run, *eval};
     bool has_floats = false;
     for (int o = first_output; o < operands; o++) has_floats |= is_float(&p, o);
-    if (eval->is_hasty || !(has_floats || sd_own_op_has_extreme_data(eval))) {
+    const bool quantises = sd_has_record_output(op);
+    if (eval->is_hasty || !(has_floats || quantises || sd_own_op_has_extreme_data(eval))) {
         run(reference, eval);
         for (int o = first_output; o < operands; o++) sd_own_op_bounds(eval, o, NULL);
         return;
@@ -133,7 +160,10 @@ void sd_probe(const sd_reference *reference, const sd_eval *eval, sd_run_referen
     }
     p.magnitude = 1 + sd_input_magnitude(eval);
     run(reference, eval);
-    measure(&p);
+    if (has_floats) {
+        measure(&p);
+        scramble_records(&p);
+    }
     for (int o = first_output; o < operands; o++) {
         if (has_moved(&p, o))
             sd_own_op_bounds(eval, o, p.noise[o]);
@@ -141,6 +171,7 @@ void sd_probe(const sd_reference *reference, const sd_eval *eval, sd_run_referen
             sd_own_op_slice_bounds(eval, o);
     }
     if (sd_own_op_has_extreme_data(eval)) sd_excuse_extremes(reference, eval, run, p.start);
+    if (quantises) sd_excuse_close_calls(reference, eval, run, p.start);
     for (int o = 0; o < operands; o++) {
         free(p.start[o]);
         free(p.nudged.value[o]);

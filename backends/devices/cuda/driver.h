@@ -9,7 +9,14 @@
 
 enum {
     SD_CU_OUT_OF_MEMORY = 2,
+    SD_CU_DEVICE_UNAVAILABLE = 46,
+    SD_CU_ECC_UNCORRECTABLE = 214,
+    SD_CU_NVLINK_UNCORRECTABLE = 220,
     SD_CU_NOT_FOUND = 500,
+    SD_CU_LAUNCH_TIMEOUT = 702,
+    SD_CU_DEVICE_INTEGRATED = 18,
+    SD_CU_DEVICE_COMPUTE_MODE = 20,
+    SD_CU_MODE_EXCLUSIVE_PROCESS = 3,
     SD_CU_DEVICE_PCI_BUS = 33,
     SD_CU_DEVICE_MAJOR = 75,
     SD_CU_DEVICE_MINOR = 76,
@@ -46,6 +53,7 @@ typedef struct sd_cu_access { /* CUmemAccessDesc */
     X(synchronize, "cuCtxSynchronize", void)                                                       \
     X(memory_info, "cuMemGetInfo_v2", size_t *, size_t *)                                          \
     X(allocate, "cuMemAlloc_v2", char **, size_t)                                                  \
+    X(allocate_on_host, "cuMemAllocHost_v2", void **, size_t)                                      \
     X(deallocate, "cuMemFree_v2", char *)                                                          \
     X(pin, "cuMemHostRegister_v2", void *, size_t, unsigned)                                       \
     X(unpin, "cuMemHostUnregister", void *)                                                        \

@@ -1,6 +1,7 @@
 """`compare` takes functions as people have them, and answers in their terms."""
 
 import importlib.util
+import operator
 import os
 import re
 import subprocess
@@ -214,3 +215,25 @@ def refuse(x):
 def test_a_bad_example_or_option_is_named(kernel, reference, options, error, words):
     with pytest.raises(error, match=words):
         strideck.compare(kernel, reference, (torch.randn(3),), **options)
+
+
+def test_a_later_sweep_starts_warm_and_still_sees_a_changed_environment(monkeypatch):
+    def kernel(x):
+        return x * float(os.environ["FACTOR"])
+
+    example = (torch.randn(4, 6),)
+    monkeypatch.setenv("FACTOR", "2")
+    strideck.compare(kernel, lambda x: x * 2, example, **FEW)
+    server = strideck._warm._server.process
+    strideck.compare(kernel, lambda x: x * 2, example, **FEW)
+    assert strideck._warm._server.process is server and server.poll() is None
+
+    monkeypatch.setenv("FACTOR", "3")
+    assert failure_of(kernel, lambda x: x * 2, example).report["findings"]
+    assert server.poll() is not None
+
+
+def test_the_compilers_that_are_kept_off_the_clock_still_have_their_names():
+    for module, path in strideck._clock._COMPILERS + strideck._clock._TRIALS:
+        if importlib.util.find_spec(module.partition(".")[0]):
+            assert callable(operator.attrgetter(path)(importlib.import_module(module)))

@@ -21,6 +21,7 @@ _fatal: list[int] = []
 _is_child = False
 _count = 0
 _deaths = 0
+_seconds_left = 0.0  # of a timer that is suspended
 _other_seconds = 0.0  # the limit outside a trial; 0 for none
 
 
@@ -43,9 +44,11 @@ def outlive_the_kernel() -> None:
 
 
 def _set_timer(is_running: bool) -> None:
-    signal.setitimer(
-        signal.ITIMER_REAL, is_running * (_SECONDS if _running.value else _other_seconds)
-    )
+    global _seconds_left
+    limit = _SECONDS if _running.value else _other_seconds
+    seconds = (_seconds_left or limit) if is_running else 0
+    left, _ = signal.setitimer(signal.ITIMER_REAL, seconds)
+    _seconds_left = 0 if is_running else left
 
 
 def begin_target() -> None:
