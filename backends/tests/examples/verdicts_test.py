@@ -199,3 +199,15 @@ def test_a_fused_op_that_copies_its_operand_is_rounded_as_data():
         noise.take([grad])
         error = (torch.ops.aten.unfold_backward(grad, [5, 2], 0, 3, 1) - want).numpy()
     assert 2**-13 < abs(error).max() < 2**-6
+
+
+def test_a_result_is_free_only_where_a_part_of_it_overflows():
+    from strideck._examples.noise import Noise
+    from strideck._examples.rounding import Rounding
+
+    x = torch.tensor([[1e30, 1e30, 0], [1e18, 1e18, 0]], dtype=torch.float64)
+    y = torch.tensor([1e15, -1e15, 1], dtype=torch.float64)
+    with Noise(Rounding.of(["f32"], {}), 1, 1) as noise:
+        noise.take([x, y])
+        results = x.prod(1), x @ y
+    assert [result.isnan().tolist() for result in results] == [[True, False]] * 2

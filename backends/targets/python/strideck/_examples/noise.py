@@ -74,6 +74,13 @@ def _on_floats(change: Callable[[Any], Any], items: Any) -> Any:
     return map_tensors(lambda tensor: change(tensor) if _is_wide(tensor) else tensor, items)
 
 
+def _spoil(result: Array, part: Array, precision: Precision) -> None:
+    """Where a part of a finite result overflows, some order of the work gives NaN."""
+    np.copyto(
+        result, np.nan, where=(part > max(precision.largest, F32.largest)) & np.isfinite(part)
+    )
+
+
 def _terms(name: str, args: Any, result: Any) -> float:
     """How many make one element of a sum or a product."""
     first = args[0]
@@ -148,6 +155,7 @@ class Noise(OtherPicks):
         self._shift(total, norm * (step.unit + unit * (np.sqrt(terms) + drift)))
         self._shift(total, np.abs(total) * unit * drift)
         total *= 1 + lean
+        _spoil(total, norm, self.rounding.accumulator)
 
     def _sum(self, op: Any, name: str, args: Any, kwargs: Any, step: Precision) -> Any:
         is_product = name in PRODUCTS
@@ -253,6 +261,9 @@ class Noise(OtherPicks):
             values, unit = _array(tensor), self.rounding.accumulator.unit
             terms = _terms(facts.name, args, tensor) if facts.name in _WHOLE else 8
             self._shift(values, unit * (2 + terms / 8) * np.abs(values))
+            if facts.name in ("prod", "cumprod") and not kept:
+                large = op(args[0].abs().clamp(min=1), *args[1:], **kwargs)
+                _spoil(values, _array(large), self.rounding.accumulator)
             if facts.name not in _WHOLE and not facts.is_pointwise and values.size:
                 self._shift(values, 8 * unit * float(np.abs(np.nan_to_num(values)).mean()))
         return result

@@ -73,7 +73,8 @@ def _dtype_for(op: Any) -> Any:
     shared = op.supported_dtypes(device()) & op.supported_dtypes("cpu")
     dtype = next((d for d in (torch.float32, torch.int64, torch.bool) if d in shared), None)
     if dtype is None:
-        raise BadExample("it takes only complex tensors" if shared else "the CPU does not have it")
+        names = ", ".join(sorted(str(dtype).removeprefix("torch.") for dtype in shared))
+        raise BadExample(f"it takes only {names}" if shared else "the CPU does not have it")
     return dtype
 
 
