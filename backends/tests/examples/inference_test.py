@@ -224,3 +224,7 @@ def test_a_positive_definite_example_stays_so_at_other_sizes():
     form = form_of(lambda a: torch.linalg.cholesky(a), root @ root.T + torch.eye(6))
     (about,) = form.inputs.values()
     assert about["keeps"] == "positive_definite" and len(form.example_sizes) == 1
+
+
+def test_a_nan_may_move_the_rest_of_its_row_in_a_sort():
+    assert form_of(lambda x: x.sort(-1).values, randn(6, 40)).slices == {"out": ["x_0", None]}

@@ -198,7 +198,7 @@ class Widening:
         self.has_common_bounds = not self.trace.met_unknown_op
         self.common_bounds.clear()
         has_more = self.trace.met_unknown_op or self.trace.names & SOFTMAXES
-        for seed in range(_EAGER_RUNS if has_more else 0):
+        for seed in range(_EAGER_RUNS if has_more else 1):
             if not is_thorough and self._passes():
                 return True
             self._allow(self._errors(EagerNoise(self.rounding, seed, _COARSE_GAIN)))

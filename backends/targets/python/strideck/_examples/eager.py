@@ -43,7 +43,10 @@ class Eager(Wide):
 
 
 class EagerNoise(Noise):
-    """A softmax may store its sum, and an op without a model may add an operand to a constant."""
+    """An op may store a partial result, and one without a model may add operands to constants."""
+
+    def largest_part(self) -> float:
+        return self.rounding.steps.largest
 
     def _is_opened(self, op: Any, facts: Facts) -> bool:
         return super()._is_opened(op, facts) or facts.name in SOFTMAXES - {"_safe_softmax"}

@@ -74,13 +74,6 @@ def _on_floats(change: Callable[[Any], Any], items: Any) -> Any:
     return map_tensors(lambda tensor: change(tensor) if _is_wide(tensor) else tensor, items)
 
 
-def _spoil(result: Array, part: Array, precision: Precision) -> None:
-    """Where a part of a finite result overflows, some order of the work gives NaN."""
-    np.copyto(
-        result, np.nan, where=(part > max(precision.largest, F32.largest)) & np.isfinite(part)
-    )
-
-
 def _terms(name: str, args: Any, result: Any) -> float:
     """How many make one element of a sum or a product."""
     first = args[0]
@@ -147,6 +140,14 @@ class Noise(OtherPicks):
         self._shift(_array(copy), _array(size) * self.rounding.factors.unit)
         return copy
 
+    def largest_part(self) -> float:
+        """That a sum or a product can hold on its way."""
+        return max(self.rounding.accumulator.largest, F32.largest)
+
+    def _spoil(self, result: Array, part: Array) -> None:
+        """Where a part of a finite result overflows, some order of the work gives NaN."""
+        np.copyto(result, np.nan, where=(part > self.largest_part()) & np.isfinite(part))
+
     def _add_up(self, total: Array, norm: Array, terms: Array | float, step: Precision) -> None:
         """Each term was rounded. A plain loop's errors add as its length if its terms repeat."""
         unit = self.rounding.accumulator.unit
@@ -155,7 +156,7 @@ class Noise(OtherPicks):
         self._shift(total, norm * (step.unit + unit * (np.sqrt(terms) + drift)))
         self._shift(total, np.abs(total) * unit * drift)
         total *= 1 + lean
-        _spoil(total, norm, self.rounding.accumulator)
+        self._spoil(total, norm)
 
     def _sum(self, op: Any, name: str, args: Any, kwargs: Any, step: Precision) -> Any:
         is_product = name in PRODUCTS
@@ -263,7 +264,7 @@ class Noise(OtherPicks):
             self._shift(values, unit * (2 + terms / 8) * np.abs(values))
             if facts.name in ("prod", "cumprod") and not kept:
                 large = op(args[0].abs().clamp(min=1), *args[1:], **kwargs)
-                _spoil(values, _array(large), self.rounding.accumulator)
+                self._spoil(values, _array(large))
             if facts.name not in _WHOLE and not facts.is_pointwise and values.size:
                 self._shift(values, 8 * unit * float(np.abs(np.nan_to_num(values)).mean()))
         return result

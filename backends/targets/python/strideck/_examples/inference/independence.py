@@ -8,21 +8,23 @@ import numpy as np
 
 from ..arrays import Array, is_float_array
 from ..form import names_in
+from ..reference import Results
 from ..template import Arguments
 from .probe import Probe, are_alike
 
 _PLACES = (0.5, 0.05, 0.3, 0.8)  # at which a NaN is planted, until one reaches a result
 
 
-def _reach(probe: Probe, arguments: Arguments, name: str) -> dict[str, Array]:
-    """Where one NaN in the operand ends up."""
+def _reach(probe: Probe, arguments: Arguments, before: Results, name: str) -> dict[str, Array]:
+    """Where one NaN in the operand ends up, and what it moves, as it does in a sort."""
     for place in _PLACES:
         values = arguments[name].copy()
         values[tuple(int(extent * place) for extent in values.shape)] = np.nan
         found = probe.ask({**arguments, name: values}) or {}
         nans = {n: np.isnan(found[n]) for n in probe.form.outputs if n in found}
         if any(marks.any() for marks in nans.values()):
-            return nans
+            alike = [n for n in nans if n in before and before[n].shape == found[n].shape]
+            return {**nans, **{n: ~np.isclose(found[n], before[n], 1e-9, 0) for n in alike}}
     return {}
 
 
@@ -53,8 +55,9 @@ def find_slices(probe: Probe) -> None:
         if isinstance(c, (bool, str))
     ]
     sources = [n for n in probe.shapes if is_float_array(arguments[n]) and arguments[n].size]
-    for switch, source in itertools.product([{}, *switches], sources):
-        for name, marks in _reach(probe, {**arguments, **switch}, source).items():
+    calls = [{**arguments, **switch} for switch in [{}, *switches]]
+    for (call, before), source in itertools.product(zip(calls, map(probe.ask, calls)), sources):
+        for name, marks in _reach(probe, call, before or {}, source).items():
             for axis, extent in enumerate(form.outputs[name]["shape"]):
                 hit = marks.any(axis=tuple(a for a in range(marks.ndim) if a != axis))
                 if not _stays_apart(probe, arguments, source, str(extent), np.asarray(hit)):
