@@ -128,7 +128,7 @@ TORCH_PACKAGE = {
                 np.testing.assert_allclose(got.numpy(), wanted.numpy(), atol=1e-6)
 
         def test_scores():
-            q, k = torch.randn(5, 16), torch.randn(7, 16)
+            q, k = torch.randn(6, 16), torch.randn(7, 16)
             check(fast.scores(q, k), q @ k.T * 16**-0.5)
 
         @pytest.fixture

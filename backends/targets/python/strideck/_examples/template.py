@@ -64,7 +64,8 @@ def parameters_of(function: Any) -> dict[str, inspect.Parameter]:
     if module_of(function) is function:
         function = function.forward
     owner = getattr(function, "__self__", None)
-    if isinstance(owner, type) and hasattr(owner, "_backward_cls") and function == owner.apply:  # type: ignore[attr-defined]
+    # By name, since a pickle holds a copy of a class's method.
+    if isinstance(owner, type) and hasattr(owner, "_backward_cls") and function.__name__ == "apply":
         return _parameters_of_autograd(owner)
     schema = getattr(getattr(function, "default", None), "_schema", None)
     schema = schema or getattr(getattr(function, "_opoverload", function), "_schema", None)
