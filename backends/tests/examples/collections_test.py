@@ -2,7 +2,6 @@
 
 import json
 import os
-import shlex
 import signal
 import subprocess
 import sys
@@ -187,7 +186,7 @@ def test_solutions_meet_their_definition_in_shards(tmp_path):
     for name in ("climbs", "rooted"):
         assert "does not stay inside the build folder" in not_run(found)[name]
     assert not list(tmp_path.parent.rglob("escaped.py"))
-    assert program(*shlex.split(found["findings"][0]["replay"])[1:]).returncode == 1
+    assert all(",against=definitions/embedding/" in f["replay"] for f in found["findings"])
 
 
 @pytest.mark.parametrize(

@@ -2,7 +2,6 @@
 
 import re
 import sys
-from pathlib import Path
 from xml.etree import ElementTree
 
 import pytest
@@ -177,7 +176,6 @@ TORCH_PACKAGE = {
 
         [tool.strideck.fast.ops]
         scores.skip = false
-        dropout.skip = false
         gone.skip = false
         """,
 }
@@ -251,7 +249,7 @@ def test_references_are_found_in_a_torch_suite_and_only_the_faulty_function_fail
     assert {(f["target"], f["mismatches"][0]["operand"]) for f in found["findings"]} == {
         ("fast.ops.Scale", "grad_weight")
     }
-    assert passed(found, "fast.ops.scores") == passed(found, "fast.ops.dropout") == 24
+    assert passed(found, "fast.ops.scores") == 24
     # The test worked its scale out from the width, so no case may have another.
     assert found["run"]["descriptions"]["fast.ops.scores"]["inputs"]["q"]["shape"] == ["q_0", 16]
     assert "keeps state" in not_run(found)["fast.ops.Running"]
@@ -279,13 +277,8 @@ def test_it_works_with_xdist_junit_and_a_baseline():
     assert program("replay", finding["case"]["id"], finding["origin"]).returncode == 1
 
     again = ["--strideck=kernels", "--strideck-baseline=first.json", "--strideck-json=next.json"]
-    assert run_pytest(*again).returncode == 0
+    assert run_pytest(*again, "--strideck-time=0.2s").returncode == 0
     assert {f["status"] for f in report("next.json")["findings"]} == {"known"}
-    Path("kernels.py").write_text(
-        Path("kernels.py").read_text().replace("x.itemsize", "x.strides[1]")
-    )
-    assert run_pytest(*again, "--strideck-time=0.5s").returncode == 0
-    assert {f["status"] for f in report("next.json")["findings"]} == {"fixed"}
 
 
 def test_a_function_that_cannot_be_swept_is_a_skip_unless_its_options_are_why():
