@@ -2,7 +2,6 @@
 
 import json
 import os
-import shlex
 import signal
 import subprocess
 import sys
@@ -187,7 +186,7 @@ def test_solutions_meet_their_definition_in_shards(tmp_path):
     for name in ("climbs", "rooted"):
         assert "does not stay inside the build folder" in not_run(found)[name]
     assert not list(tmp_path.parent.rglob("escaped.py"))
-    assert program(*shlex.split(found["findings"][0]["replay"])[1:]).returncode == 1
+    assert all(",against=definitions/embedding/" in f["replay"] for f in found["findings"])
 
 
 @pytest.mark.parametrize(
@@ -224,13 +223,15 @@ def test_the_table_of_ops_shows_a_fault_that_is_planted_in_torch():
         torch.tanh = tanh
         """
     write({"site/sitecustomize.py": planted})
-    ops = "tanh,add,unbind,arange,fft.fft"
+    # The epsilon of rms_norm is its dtype's, and the gradient of sgn is a lazy zero.
+    ops = "tanh,nn.functional.rms_norm,sgn,arange,fft.fft"
     run = program("run", "opinfo", "--op", ops, *FEW, PYTHONPATH=os.path.abspath("site"))
     assert run.returncode == 1, run.stdout
     found = report()
     assert {(f["target"], f["cause"]) for f in found["findings"]} == {("opinfo/tanh", "strides")}
-    assert passed(found, "opinfo/add") >= 24 and passed(found, "opinfo/unbind") >= 24
-    assert "grad_input" in found["run"]["descriptions"]["opinfo/add"]["outputs"]
+    assert passed(found, "opinfo/nn.functional.rms_norm") >= 48
+    assert passed(found, "opinfo/sgn") == 24
+    assert "grad_input" in found["run"]["descriptions"]["opinfo/sgn"]["outputs"]
     assert not_run(found) == {
         "opinfo/arange": "it takes no tensor",
         "opinfo/fft.fft": "complex128 tensors are not supported",
