@@ -37,7 +37,8 @@ void sd_variants_add(sd_variants *variants, const sd_job *job) {
     }
 }
 
-/* Part 0 stands for the whole build. */
+enum { WHOLE = -1 }; /* in place of a part: build it all, and check the arguments */
+
 typedef struct task {
     struct builder *builder;
     const sd_variant *variant;
@@ -56,13 +57,13 @@ typedef struct builder {
 
 static void announce(void *context) {
     task *t = context;
-    if (t->was_announced) return;
-    t->was_announced = true;
     const sd_spec *spec = sd_spec_of(t->variant->job->target);
+    if (t->was_announced || (spec->is_call && t->part == WHOLE)) return;
+    t->was_announced = true;
     const sd_screen screen = sd_screen_of(stderr);
     pthread_mutex_lock(&t->builder->lock);
     sd_say(&screen, SD_DIM, "[%d/%d] Compiling %s for %s%s\n", (int)(t - t->builder->task) + 1,
-           t->builder->count, t->part ? spec->other[t->part - 1].path : spec->source_path,
+           t->builder->count, t->part > 0 ? spec->other[t->part - 1].path : spec->source_path,
            sd_dtypes[t->variant->call.dtype].name,
            t->variant->unoptimised ? ", with overflow that wraps" : "");
     pthread_mutex_unlock(&t->builder->lock);
@@ -80,7 +81,7 @@ static void run_task(void *context, int64_t unused) {
     sd_error err;
     sd_compiler_watch(announce, t);
     const sd_status status =
-        t->part
+        t->part != WHOLE
             ? sd_spec_compile_part(spec, v->job->device, &v->call, v->unoptimised, t->part, &err)
             : sd_spec_check_build(spec, v->job->device, &v->call, v->unoptimised, &err);
     sd_compiler_watch(NULL, NULL);
@@ -98,21 +99,30 @@ static void add_task(builder *b, const sd_variant *variant, int part) {
     b->task[b->count++] = (task){b, variant, part};
 }
 
+static void run_tasks(builder *b) {
+    sd_parallel_set_threads(SD_MAX(SD_MIN(SD_MIN(sd_core_count(), MOST_COMPILERS), b->count), 1));
+    sd_parallel_for(b->count, run_task, b);
+    sd_parallel_set_threads(1);
+    b->count = b->started = 0;
+}
+
 sd_status sd_variants_build(const sd_variants *variants, sd_error *err) {
     builder b = {.lock = PTHREAD_MUTEX_INITIALIZER, .err = err};
     for (int i = 0; i < variants->count; i++) {
         const sd_spec *spec = sd_spec_of(variants->item[i].job->target);
         sd_word version;
-        if (spec->language == SD_OPENCL) continue;
-        if (!spec->is_call)
-            sd_nvrtc_version(&version, err); /* loads it, before there are threads */
-        /* The whole build takes the parts from the first on, and other threads from the last. */
-        add_task(&b, &variants->item[i], 0);
-        for (int part = spec->other_count; part > 0; part--) add_task(&b, &variants->item[i], part);
+        for (int part = 0; spec->is_call && part <= spec->other_count; part++)
+            add_task(&b, &variants->item[i], part);
+        if (spec->is_call || spec->language == SD_OPENCL) continue;
+        sd_nvrtc_version(&version, err); /* loads it, before there are threads */
+        add_task(&b, &variants->item[i], WHOLE);
     }
-    sd_parallel_set_threads(SD_MAX(SD_MIN(SD_MIN(sd_core_count(), MOST_COMPILERS), b.count), 1));
-    sd_parallel_for(b.count, run_task, &b);
-    sd_parallel_set_threads(1);
+    run_tasks(&b);
+    /* Launchers are linked once all their parts are there. */
+    for (int i = 0; i < variants->count && !b.failed; i++)
+        if (sd_spec_of(variants->item[i].job->target)->is_call)
+            add_task(&b, &variants->item[i], WHOLE);
+    run_tasks(&b);
     free(b.task);
     return sd_stop_signal ? SD_OK : b.status;
 }
