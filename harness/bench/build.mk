@@ -1,8 +1,8 @@
 # Checks that take too long for CI. `fuzz` needs clang and its runtime (libclang-rt-dev).
-FUZZ_TARGETS ?= spec expr case_id report journal signature
+FUZZ_TARGETS ?= spec expr case_id report journal signature compile_commands
 FUZZ_SECONDS ?= 600
 FUZZ_CHECKS = -fsanitize=fuzzer-no-link,address,undefined,float-cast-overflow -fno-sanitize-recover=all
-FUZZERS := $(patsubst %,$(BUILD)/%,spec expr case_id report journal signature)
+FUZZERS := $(patsubst %,$(BUILD)/%,spec expr case_id report journal signature compile_commands)
 FUZZ_OBJECTS := $(BUILD)/harness/bench/fuzz
 
 .PHONY: fuzz soak oclgrind
@@ -10,7 +10,7 @@ fuzz: all
 	$(MAKE) CC=clang BUILD=$(BUILD)/fuzz CFLAGS='-O1 -g $(FUZZ_CHECKS)' $(FUZZ_TARGETS:%=$(BUILD)/fuzz/%)
 	harness/bench/fuzz.sh $(abspath $(BUILD)/strideck $(BUILD)/fuzz) $(FUZZ_SECONDS) $(FUZZ_TARGETS)
 
-$(BUILD)/spec $(BUILD)/report $(BUILD)/journal: $(FUZZ_OBJECTS)/mutate_json.o
+$(BUILD)/spec $(BUILD)/report $(BUILD)/journal $(BUILD)/compile_commands: $(FUZZ_OBJECTS)/mutate_json.o
 $(BUILD)/journal: FUZZ_LINK = -Wl,--wrap=sd_devices_find
 $(FUZZERS): $(BUILD)/%: $(FUZZ_OBJECTS)/%.o $(FUZZ_OBJECTS)/fuzz.o $(OBJECTS)
 	@echo "  LD $@"

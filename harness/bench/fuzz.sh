@@ -18,15 +18,19 @@ gather() {
 }
 
 make_seeds() {
-    mkdir -p {seeds,corpus}/{spec,expr,case_id,report,journal,signature} nowhere
+    mkdir -p {seeds,corpus}/{spec,expr,case_id,report,journal,signature,compile_commands} nowhere
     ln -sf /dev/null nowhere/repro.c
     ln -sf /dev/null nowhere/data.h
     cp -r "$corpus"/opencl/{fill_flat_offsets,abs_misaligned_vectors} "$root"/backends/targets/spec/examples/*.c* .
-    touch {bug,fix}.{cl,cu}
+    touch {bug,fix}.{cl,cu,cuh}
 
     gather spec "$corpus"/{opencl,cuda}/*/bug.json "$root"/backends/targets/spec/examples/*.json \
         "$root"/harness/bench/fuzz/*.json
     gather signature "$corpus"/*/*/bug.c[lu] "$root"/backends/targets/spec/examples/*.c*
+    cat > seeds/compile_commands/both_forms <<'END'
+[{"directory": ".", "file": "bug.cu", "command": "nvcc -I 'a b' -DN=\"4\" -isystem=c -std=c++17 -c bug.cu"},
+ {"directory": ".", "file": "fix.cu", "arguments": ["nvcc", "-Xcompiler", "-mavx2", "-include", "d.h", "fix.cu"]}]
+END
     grep -ohE '"[^"]*[a-z]\.(rank|numel|shape|stride)[^"]*"' seeds/spec/* | tr -d '"' |
         sed -E 's/^[iuf][0-9]+(\[[0-9]*\])? //' | sort -u | split -l 3 - seeds/expr/
     cut -d ' ' -f 1 "$root"/cases/tests/stored_ids.txt | split -l 1 - seeds/case_id/

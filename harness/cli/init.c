@@ -110,12 +110,12 @@ static const char *code_for(const source_file *file, const sd_signature *functio
     return found ? found : file->code;
 }
 
-/* A launcher tests more than its kernel does. */
+/* A kernel comes before its launcher, since scripts rely on that. */
 static int merit_of(const source_file *file, const sd_signature *function, const sd_op *op) {
     const int place = 8 * (op && sd_guess_op(function->name).op == op) + 4 * !function->is_included;
-    if (function->is_kernel) return 1 + place + 1;
+    if (function->is_kernel) return 1 + place + 2;
     if (!sd_can_draft(function, file->code)) return 0;
-    return 1 + place + (function->launches ? 2 : file->language != SD_CUDA && !function->is_static);
+    return 1 + place + (function->launches || (file->language != SD_CUDA && !function->is_static));
 }
 
 static void name_the_others(const source_file *file, const sd_signature *chosen) {
@@ -281,7 +281,7 @@ const sd_command sd_init_command = {
     1,
     init,
     {{"--op", "NAME", "what it computes; default: guessed from its name"},
-     {"--entry", "NAME", "which kernel or host function; default: the first launcher, or kernel"},
+     {"--entry", "NAME", "which kernel or host function; default: the first kernel"},
      {"--options", "FLAGS", "for its compiler, such as '-Iinclude -DTILE=16'"},
      {"--compile-commands", "FILE",
       "a compile_commands.json or its folder, for the project's flags"},

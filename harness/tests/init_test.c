@@ -103,13 +103,14 @@ Test(init, a_launcher_is_drafted_with_its_template_struct_and_strides) {
     expect_clean(strideck(FEW));
 }
 
-Test(init, a_cuda_launcher_comes_before_its_kernel_unless_it_takes_objects) {
+Test(init, a_cuda_kernel_is_the_default_and_its_launcher_is_offered) {
 #define KERNEL                                                                                     \
     "template <class T, class I, int N> __global__ void gather(const T *x, const I *ids, T *y) "   \
     "{}\n"
     write_file("k.cu", KERNEL "void run(const float *x, const int *ids, float *y, cudaStream_t s) "
                               "{ gather<<<1, 1>>>(x, ids, y); }");
-    const outcome launcher = strideck("init k.cu --op take -o -");
+    expect_output(strideck("init k.cu --op take -o -"), "--entry picks another: run.");
+    const outcome launcher = strideck("init k.cu --entry run --op take -o -");
     expect_output(launcher, "\"call\": \"run\"");
     expect_output(launcher, "\"index_dtypes\": [\"i32\"]");
     expect_output(launcher, "\"stream\", // cudaStream_t s\n");

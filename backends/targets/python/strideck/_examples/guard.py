@@ -88,5 +88,6 @@ def new_guard(is_zeroed: bool) -> Guard:
         return Guard(is_zeroed)
     # Past its limit it would run the function uncompiled, and that would count as a pass.
     torch._dynamo.config.cache_size_limit = _MOST_COMPILES
-    torch._dynamo.config.fail_on_recompile_limit_hit = True
+    if hasattr(torch._dynamo.config, "fail_on_recompile_limit_hit"):
+        torch._dynamo.config.fail_on_recompile_limit_hit = True
     return _GuardBesideDynamo(is_zeroed)
