@@ -69,9 +69,11 @@ char *sd_code_only(const char *text) {
 static void copy_span(char *to, size_t size, const char *start, const char *end) {
     size_t length = 0;
     for (const char *c = start; c < end && length + 1 < size; c++) {
-        const bool is_space = isspace((unsigned char)*c);
+        /* It goes into the strings and comments of a draft. */
+        const bool is_space = isspace((unsigned char)*c),
+                   is_plain = isgraph((unsigned char)*c) && !strchr("\"\\", *c);
         if (!is_space || (length > 0 && to[length - 1] != ' '))
-            to[length++] = (char)(is_space ? ' ' : *c);
+            to[length++] = (char)(is_space ? ' ' : is_plain ? *c : '?');
     }
     length -= length > 0 && to[length - 1] == ' ';
     to[length] = '\0';

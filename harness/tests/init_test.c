@@ -156,3 +156,9 @@ Test(init, ops_of_each_kind_get_drafts_whose_guesses_parse) {
     }
     cr_expect_gt(count, 12);
 }
+
+Test(init, bytes_that_are_not_text_leave_a_draft_that_parses) {
+    write_file("k.cl", "kernel void relu(global float \xe9 *x, global float *out) {}");
+    expect_status(shell("CC=no-such-cc \"$STRIDECK\" init k.cl"), 0);
+    cr_expect_null(strstr(strideck("run k.json --dry-run").output, "UTF-8"));
+}
