@@ -104,7 +104,8 @@ def small_cases(kernel: Any, gradient: bool, folder: Path) -> None:
     ours = CASES / (seconds_of(lambda: sweep(kernel, CASES)) - start)
     what = "with backward" if gradient else "forward"
     print(
-        f"  rms_norm, {what}: {ours:,.0f} cases/s, {ours / theirs:.2f} times the baseline's {theirs:,.0f}"
+        f"  rms_norm, {what}: {ours:,.0f} cases/s, "
+        f"{ours / theirs:.2f} times the baseline's {theirs:,.0f}"
     )
     print(f"    a later compare of one case: {start:.2f} s", flush=True)
 
@@ -121,7 +122,8 @@ def model_case(
     ours = seconds_of(lambda: sweep("model")) - start
     theirs = seconds_of(lambda: check_by_hand(kernel, reference, full()))
     print(
-        f"  {name}: {ours:.2f} s, {theirs / ours:.1f} times as fast as the baseline's {theirs:.1f} s",
+        f"  {name}: {ours:.2f} s, "
+        f"{theirs / ours:.1f} times as fast as the baseline's {theirs:.1f} s",
         flush=True,
     )
 
@@ -156,7 +158,8 @@ def many_calls(kernel: Any, calls: int) -> None:
         strideck.compare(kernel, rms_norm, (normal(8, 64), normal(64)), scale="small", cases=5)
         held.append(memory_of(os.getpid()) / 2**20)
     print(
-        f"  memory after {min(10, calls)} and {calls} calls: {held[:10][-1]:,.0f} and {held[-1]:,.0f} MiB"
+        f"  memory after {min(10, calls)} and {calls} calls: "
+        f"{held[:10][-1]:,.0f} and {held[-1]:,.0f} MiB"
     )
 
 

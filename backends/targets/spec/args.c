@@ -203,7 +203,8 @@ int sd_arg_size(const sd_arg *arg, const sd_call *call) {
     default: return 8;
     }
     int64_t size = 0;
-    for (const sd_arg *field = arg->field; field < arg->field + arg->field_count; field++) {
+    for (int i = 0; i < arg->field_count; i++) {
+        const sd_arg *field = &arg->field[i];
         const int count = sd_arg_count(field, call);
         size = sd_round_up(size, sd_arg_align(field, call)) +
                (int64_t)SD_MAX(count, 0) * sd_arg_size(field, call);
@@ -230,7 +231,7 @@ bool sd_arg_has_spreads(const sd_arg *arg) {
 
 void sd_parameters_of(const sd_arg *args, const sd_call *call, sd_parameters *parameters) {
     parameters->count = 0;
-    for (const sd_arg *arg = args->field; arg < args->field + args->field_count; arg++)
+    for (const sd_arg *arg = args->field; arg && arg < args->field + args->field_count; arg++)
         for (int left = sd_arg_count(arg, call); left > 0; left--, parameters->count++)
             if (parameters->count < SD_MAX_ARGUMENTS) parameters->arg[parameters->count] = arg;
 }

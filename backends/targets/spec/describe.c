@@ -73,7 +73,7 @@ static void add_arg(describer *d, const sd_arg *arg, bool is_parameter) {
 
 static void add_fields(describer *d, const sd_arg *parent, bool are_parameters) {
     const char *comma = "";
-    for (const sd_arg *arg = parent->field; arg < parent->field + parent->field_count; arg++)
+    for (const sd_arg *arg = parent->field; arg && arg < parent->field + parent->field_count; arg++)
         for (int left = sd_arg_count(arg, d->call); left > 0; left--, comma = ", ") {
             sd_text_add(d->text, "%s", comma);
             add_arg(d, arg, are_parameters);

@@ -13,7 +13,8 @@ from types import ModuleType
 from typing import Any
 
 # Where each framework compiles: a module, and the path of an attribute in it. A version that lacks
-# one still works, with that step timed. The private ones have no public hook that also ends on an error.
+# one still works, with that step timed. The private ones have no public hook that is also told when
+# a compile fails.
 _COMPILERS = [
     ("triton.runtime.jit", "JITFunction._do_compile"),
     ("triton.compiler.compiler", "compile"),

@@ -63,7 +63,7 @@ class _Server:
             self.process = subprocess.Popen(
                 [environment["STRIDECK_PYTHON"], "-u", script, "warm"],
                 env=self.environment,
-                stdin=theirs,
+                stdin=theirs.fileno(),
                 stdout=subprocess.DEVNULL,
                 stderr=subprocess.DEVNULL,
             )

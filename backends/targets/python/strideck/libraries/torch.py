@@ -147,7 +147,10 @@ def _products(a: Adapter) -> None:
     code = "F.scaled_dot_product_attention(query, key, value, is_causal=bool(is_causal))"
     a.returning("attention", code, FLOATS, **_within_int32(query=3, key=3, value=3))
     mask = "added = None if mask is None else mask[:, None]"
-    code = "F.scaled_dot_product_attention(query, key, value, added, 0, bool(is_causal), enable_gqa=True)"
+    code = (
+        "F.scaled_dot_product_attention(query, key, value, added, 0, bool(is_causal), "
+        "enable_gqa=True)"
+    )
     requires = _within_int32(query=3, key=3, value=3, mask=2)["requires"]
     a.returning(
         "grouped_attention",
