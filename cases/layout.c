@@ -81,7 +81,8 @@ static bool apply_to_records(const sd_layout *layout, sd_tensor *tensor) {
     sd_tensor records = sd_tensor_in_records(tensor);
     if (!sd_layout_apply(layout, &records)) return false;
     tensor->offset = records.offset * tensor->record_bytes;
-    for (int d = 0; d < records.rank; d++) tensor->stride[d] = records.stride[d] * tensor->record_bytes;
+    for (int d = 0; d < records.rank; d++)
+        tensor->stride[d] = records.stride[d] * tensor->record_bytes;
     tensor->stride[records.rank] = 1;
     return true;
 }

@@ -112,8 +112,9 @@ sd_status sd_devices_choose(const char *list, sd_devices *devices, sd_error *err
 
 sd_status sd_devices_imagine_cuda(const char *list, sd_devices *devices, sd_status status) {
     if (!devices->missing[backend_number("cuda")][0] || (status != SD_OK && !list)) return status;
-    devices->item[devices->count++] = (sd_device_info){
-        "cuda", "no GPU is here, so sm_90 stands in", .has_f64 = true, .pointer_align = 1, .architecture = 90};
+    devices->item[devices->count++] =
+        (sd_device_info){"cuda", "no GPU is here, so sm_90 stands in", .has_f64 = true,
+                         .pointer_align = 1, .architecture = 90};
     return status == SD_UNAVAILABLE ? SD_OK : status;
 }
 
