@@ -30,7 +30,8 @@ static sd_status run_reference(const sd_target *target, sd_device *device,
         eval.value[o] = sd_alloc((size_t)tensor->numel, sizeof(sd_value));
         eval.bound[o] = sd_alloc((size_t)tensor->numel, sizeof(double));
         sd_tensor_places(tensor, places[o] = sd_alloc((size_t)tensor->numel, sizeof(int64_t)));
-        for (int64_t i = 0; i < tensor->numel && call->op->operand[o].role != SD_OUTPUT; i++)
+        for (int64_t i = 0; start[o] && i < tensor->numel && call->op->operand[o].role != SD_OUTPUT;
+             i++)
             eval.value[o][i] =
                 sd_decode(tensor->dtype, sd_load_bits(start[o] + places[o][i] * size, size));
     }
@@ -39,7 +40,7 @@ static sd_status run_reference(const sd_target *target, sd_device *device,
     for (int o = 0; o < count; o++) {
         const sd_tensor *tensor = &call->tensor[o];
         const int size = sd_itemsize(tensor->dtype);
-        for (int64_t i = 0; i < tensor->numel && sd_is_output(call->op, o); i++)
+        for (int64_t i = 0; start[o] && i < tensor->numel && sd_is_output(call->op, o); i++)
             if (eval.bound[o][i] != SD_UNTOUCHED)
                 sd_store_bits(start[o] + places[o][i] * size, size,
                               sd_encode(tensor->dtype, eval.value[o][i]));

@@ -61,9 +61,10 @@ void sd_fold_end(sd_folder *folder) {
 static void run_block(void *context, int64_t number) {
     const sweep *s = context;
     const int64_t length = BLOCK_BYTES / s->folder->itemsize, low = s->chunk.low + number * length;
-    s->task(&(block){
-        s->folder,
-        {s->chunk.bytes + number * BLOCK_BYTES, low, SD_MIN(low + length, s->chunk.high)}});
+    block b = {s->folder};
+    b.chunk =
+        (sd_chunk){s->chunk.bytes + number * BLOCK_BYTES, low, SD_MIN(low + length, s->chunk.high)};
+    s->task(&b);
 }
 
 static int64_t block_count(const sd_folder *folder, sd_chunk chunk) {
@@ -138,6 +139,7 @@ static bool surroundings_match(block *b, char *room) {
     if (!write_canaries(b, b->surroundings = room)) return true;
     memcpy(place_in(b, room, first), place_in(b, b->chunk.bytes, first), scratch);
     each_run(b, hide_run);
+    b->surroundings = NULL;
     return !memcmp(room, b->chunk.bytes,
                    (size_t)((b->chunk.high - b->chunk.low) * b->folder->itemsize));
 }
