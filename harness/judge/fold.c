@@ -136,8 +136,9 @@ static void hide_run(void *context, sd_tile_run run) {
 static bool surroundings_match(block *b, char *room) {
     int64_t first;
     const size_t scratch = scratch_in(b, &first);
-    if (!write_canaries(b, b->surroundings = room)) return true;
+    if (!write_canaries(b, room)) return true;
     memcpy(place_in(b, room, first), place_in(b, b->chunk.bytes, first), scratch);
+    b->surroundings = room;
     each_run(b, hide_run);
     b->surroundings = NULL;
     return !memcmp(room, b->chunk.bytes,
