@@ -73,7 +73,8 @@ void sd_cache_put_dependent(uint64_t key, const char *rule, const char *unit,
     sd_text entry = {0};
     sd_text_add_bytes(&entry, &hash, sizeof hash);
     const char *at = strstr(text, ": ");
-    bool is_sound = at++ != NULL;
+    bool is_sound = at != NULL;
+    if (is_sound) at++;
     while (is_sound && *at) {
         sd_text path = {0};
         at = read_path(at, &path);

@@ -1,13 +1,15 @@
-# Checks that take too long for CI. `fuzz` needs clang and its runtime (libclang-rt-dev).
-FUZZ_TARGETS ?= spec expr case_id report journal signature compile_commands
+# Checks that take too long for CI. `fuzz` needs clang and its runtime (libclang-rt-dev), and for
+# the parsers in Python, atheris and torch in STRIDECK_PYTHON.
+C_FUZZERS = spec expr case_id report journal signature compile_commands dependencies
+FUZZ_TARGETS ?= $(C_FUZZERS) definition solution settings
 FUZZ_SECONDS ?= 600
 FUZZ_CHECKS = -fsanitize=fuzzer-no-link,address,undefined,float-cast-overflow -fno-sanitize-recover=all
-FUZZERS := $(patsubst %,$(BUILD)/%,spec expr case_id report journal signature compile_commands)
+FUZZERS := $(C_FUZZERS:%=$(BUILD)/%)
 FUZZ_OBJECTS := $(BUILD)/harness/bench/fuzz
 
 .PHONY: fuzz soak oclgrind
 fuzz: all
-	$(MAKE) CC=clang BUILD=$(BUILD)/fuzz CFLAGS='-O1 -g $(FUZZ_CHECKS)' $(FUZZ_TARGETS:%=$(BUILD)/fuzz/%)
+	$(MAKE) CC=clang BUILD=$(BUILD)/fuzz CFLAGS='-O1 -g $(FUZZ_CHECKS)' $(C_FUZZERS:%=$(BUILD)/fuzz/%)
 	harness/bench/fuzz.sh $(abspath $(BUILD)/strideck $(BUILD)/fuzz) $(FUZZ_SECONDS) $(FUZZ_TARGETS)
 
 $(BUILD)/spec $(BUILD)/report $(BUILD)/journal $(BUILD)/compile_commands: $(FUZZ_OBJECTS)/mutate_json.o

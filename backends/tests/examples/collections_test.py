@@ -198,6 +198,8 @@ def test_solutions_meet_their_definition_in_shards(tmp_path):
             "inputs.x.shape: there is no axis",
         ),
         ({"constraints": ["bags =="]}, "constraints[0]: expected a Python expression"),
+        ({"constraints": ["(yield)"]}, "constraints[0]: expected a Python expression"),
+        ({"constraints": ["bags == 4 % 0"]}, "constraints[0]: it divides by 0"),
         ({"inputs": {"x; y": {}}}, "inputs.x; y: expected a name"),
     ],
 )
@@ -209,6 +211,35 @@ def test_a_wrong_definition_is_named_with_its_place(change, message):
     with pytest.raises(BadExample) as error:
         Definition(Path("d.json"))
     assert str(error.value).startswith(f"d.json: {message}")
+
+
+def definition_with(*constraints):
+    from strideck._collections.definition import Definition
+
+    axes = {name: {"type": "var"} for name in "abcd"}
+    inputs = {"x": {"shape": list(axes), "dtype": "float32"}}
+    change = {"axes": axes, "inputs": inputs, "outputs": {}, "constraints": constraints}
+    write({"d.json": {**DEFINITION, **change}})
+    return Definition(Path("d.json"))
+
+
+@pytest.mark.parametrize("text", ["a < 9 ** 9 ** 9", "a == f(b)", "\u00e2 * 2 <= b", "a in (b)"])
+def test_only_plain_arithmetic_on_axes_is_told_to_the_engine(text):
+    definition = definition_with(text, "c % 2 == 0")
+    assert definition.requires == ["c % 2 == 0"] and definition.sizes == list("abcd")
+    assert definition.point()["c"] % 2 == 0
+
+
+def test_an_axis_that_is_a_product_divides_as_a_whole():
+    definition = definition_with("a == b * c", "d == 1000 % a")
+    a, b, c, d = definition.shapes_at(definition.point())["x"]
+    assert a == b * c and d == 1000 % a
+
+
+def test_sizes_that_divide_by_zero_or_give_a_negative_axis_are_passed_over():
+    definition = definition_with("a == b - 5", "c % (b - 6) == 0")
+    a, b, c, _ = definition.shapes_at(definition.point())["x"]
+    assert a == b - 5 >= 0 and c % (b - 6) == 0
 
 
 def test_the_table_of_ops_shows_a_fault_that_is_planted_in_torch():

@@ -323,6 +323,7 @@ def test_a_module_that_no_test_calls_is_no_pass():
         (["--strideck-time=soon"], "", "--strideck-time"),
         (["--strideck-baseline=none.json"], "", "none.json: No such file"),
         ([], '[tool.strideck."a.b"]\noverwrite = ["x"]', 'did you mean "overwrites"'),
+        ([], "tool.strideck = 3", "tool.strideck: expected a table"),
     ],
 )
 def test_a_wrong_option_is_refused_before_the_tests_run(words, table, message):

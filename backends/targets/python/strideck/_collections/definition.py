@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import ast
+import contextlib
 import itertools
 import keyword
 import math
@@ -25,7 +26,8 @@ _TOTAL = 19  # of an axis that offsets divide
 _SCALE = 0.125  # for a float that is passed as a number
 
 _ENDS_AT = re.compile(r"(\w+)\[-1\](?:\.item\(\))?")
-_ARITHMETIC = re.compile(r"[\w\s+*%()<>=!-]+")
+_ARITHMETIC = (ast.BinOp, ast.Add, ast.Sub, ast.Mult, ast.Mod, ast.UnaryOp, ast.USub, ast.Load)
+_COMPARISONS = (ast.Eq, ast.NotEq, ast.Lt, ast.LtE, ast.Gt, ast.GtE)
 
 
 def field(holder: Any, key: str, kind: type, place: str) -> Any:
@@ -50,7 +52,11 @@ class Definition:
         self.constraints: list[Any] = []
         listed = field(found, "constraints", list, self.place) if found.get("constraints") else []
         for number, text in enumerate(listed):
-            self._read_constraint(text, f"{self.place}constraints[{number}]")
+            place = f"{self.place}constraints[{number}]"
+            try:
+                self._read_constraint(text, place)
+            except ZeroDivisionError:
+                raise BadExample(f"{place}: it divides by 0") from None
         used = [self.shape(axes) for axes, _ in self.inputs.values() if axes]
         self.sizes = list(dict.fromkeys(n for shape in used for e in shape for n in names_in(e)))
         self.requires = [c for c in renamed(self.requires, self.extents) if self._is_of_sizes(c)]
@@ -60,6 +66,15 @@ class Definition:
 
     def _is_of_sizes(self, expression: int | str) -> bool:
         return bool(names_in(expression)) and set(names_in(expression)) <= set(self.sizes)
+
+    def _is_formula(self, tree: ast.expr) -> bool:
+        """Of axes and whole numbers, in the part of Python that the engine shares."""
+        return all(
+            isinstance(node, _ARITHMETIC)
+            or (isinstance(node, ast.Name) and node.id.isascii() and node.id in self.extents)
+            or (isinstance(node, ast.Constant) and type(node.value) is int)
+            for node in ast.walk(tree)
+        )
 
     def _check_name(self, name: str, place: str) -> None:
         if not re.fullmatch(r"[A-Za-z_]\w{0,27}", name, re.ASCII) or keyword.iskeyword(name):
@@ -100,26 +115,26 @@ class Definition:
         """The reference is held to each. Those that the engine can meet are told to it too."""
         try:
             tree = ast.parse(text.strip(), mode="eval")
-        except (SyntaxError, ValueError, AttributeError):
+            self.constraints.append((text, compile(tree, place, "eval")))
+        except (SyntaxError, ValueError, AttributeError, RecursionError):
             raise BadExample(f"{place}: expected a Python expression") from None
-        self.constraints.append((text, compile(tree, place, "eval")))
         test = tree.body
         if not isinstance(test, ast.Compare) or len(test.ops) > 1:
             return
-        sides = [ast.unparse(test.left), ast.unparse(test.comparators[0])]
-        for axis, other in (sides, sides[::-1]) if isinstance(test.ops[0], ast.Eq) else ():
+        sides = [test.left, test.comparators[0]]
+        for left, right in (sides, sides[::-1]) if isinstance(test.ops[0], ast.Eq) else ():
+            axis, other = ast.unparse(left), ast.unparse(right)
             ends = _ENDS_AT.fullmatch(other)
             if ends and ends[1] in self.inputs and axis in self.extents:
                 self.offsets[ends[1]] = axis
                 return
-            is_formula = _ARITHMETIC.fullmatch(other) and {*names_in(other)} <= {*self.extents}
-            if self.extents.get(axis) == axis and is_formula:
+            if self.extents.get(axis) == axis and self._is_formula(right):
                 formula = renamed(other, self.extents)
                 if axis not in names_in(formula):
                     formula = formula if names_in(formula) else evaluate(formula, {})
                     self.extents = {n: renamed(e, {axis: formula}) for n, e in self.extents.items()}
                     return
-        if _ARITHMETIC.fullmatch(text):
+        if isinstance(test.ops[0], _COMPARISONS) and all(map(self._is_formula, sides)):
             self.requires.append(ast.unparse(test))
 
     def shape(self, axes: list[str]) -> list[int | str]:
@@ -148,9 +163,18 @@ class Definition:
         choices = [(n, 2 * n, 8, 16, 64, 256, 1, 4096) for n in start.values()]
         for values in itertools.islice(itertools.product(*choices), _MOST_POINTS):
             point = dict(zip(start, values))
-            if all(evaluate(clause, point) for clause in self.requires):
-                return point
-        raise BadExample(f"{self.place}no sizes were found that meet {', '.join(self.requires)}")
+            with contextlib.suppress(ZeroDivisionError):
+                extents = itertools.chain(*self.shapes_at(point).values())
+                if min(extents, default=0) >= 0 and all(evaluate(c, point) for c in self.requires):
+                    return point
+        constraints = ", ".join(text for text, _ in self.constraints)
+        raise BadExample(f"{self.place}no sizes were found that meet {constraints}")
+
+    def shapes_at(self, point: Point) -> dict[str, list[int]]:
+        return {
+            name: [evaluate(extent, point) for extent in self.shape(axes or [])]
+            for name, (axes, _) in self.inputs.items()
+        }
 
     def _values(self, name: str, point: Point, variety: int) -> Any:
         axes, dtype_name = self.inputs[name]
@@ -163,7 +187,7 @@ class Definition:
                 if dtype == torch.bool
                 else variety
             )
-        shape = [evaluate(extent, point) for extent in self.shape(axes)]
+        shape = self.shapes_at(point)[name]
         if name in self.offsets:
             end = evaluate(self.extents[self.offsets[name]], point)
             return (torch.linspace(0, 1, math.prod(shape)) ** 1.25 * end).round().to(dtype)
@@ -183,8 +207,7 @@ class Definition:
 
     def examples(self, point: Point) -> Iterator[tuple[Any, ...]]:
         """A definition does not say what its integers hold, so there are several guesses."""
-        shapes = [self.shape(axes or []) for axes, _ in self.inputs.values()]
-        elements = sum(math.prod(evaluate(e, point) for e in shape) for shape in shapes)
+        elements = sum(map(math.prod, self.shapes_at(point).values()))
         if elements > _MOST_ELEMENTS:
             raise BadExample(
                 f"{self.place}its smallest inputs have {elements:,} elements, "

@@ -78,13 +78,19 @@ def _write_sources(folder: Path, sources: dict[str, str], place: str) -> None:
             raise BadExample(f"{place}sources: {relative!r:.200}: {summary(error)}") from None
 
 
-def _load(path: Path, definition: Definition) -> tuple[Callable[..., Any], str]:
-    """The function, which returns its results, and Python that gets it."""
+def read_solution(path: Path) -> tuple[dict[str, str], dict[str, Any], str]:
+    """Its sources by path, how they are built, and the name of its definition."""
     solution, place = read_json(path), f"{path}: "
     sources = _read_sources(solution, place)
-    spec = _read_spec(solution, sources, place)
-    if field(solution, "definition", str, place) != definition.name:
-        raise BadExample(f"{place}it solves {solution['definition']:.200}, not {definition.name}")
+    return sources, _read_spec(solution, sources, place), field(solution, "definition", str, place)
+
+
+def _load(path: Path, definition: Definition) -> tuple[Callable[..., Any], str]:
+    """The function, which returns its results, and Python that gets it."""
+    sources, spec, solved = read_solution(path)
+    place = f"{path}: "
+    if solved != definition.name:
+        raise BadExample(f"{place}it solves {solved:.200}, not {definition.name}")
     if spec["language"] in ("cpp", "cuda") and spec["binding"] != "torch":
         require("tvm_ffi", "apache-tvm-ffi")
     with build_folder(path) as folder:

@@ -33,8 +33,10 @@ def evaluate(expression: int | str, values: Mapping[str, Any]) -> int:
     return int(eval(expression.replace("/", "//"), _FUNCTIONS, values))
 
 
-def bracketed(expression: int | str) -> str:
-    return f"({expression})" if re.search(r"[-+/]", str(expression)) else str(expression)
+def bracketed(expression: int | str, may_divide: bool = False) -> str:
+    """As a factor; or as a divisor, where a product needs brackets too."""
+    loose = r"[-+/%*]" if may_divide else r"[-+/%]"
+    return f"({expression})" if re.search(loose, str(expression)) else str(expression)
 
 
 def product(*factors: int | str) -> int | str:
@@ -53,7 +55,12 @@ def renamed(expression: Any, replacements: Mapping[str, int | str]) -> Any:
         return [renamed(item, replacements) for item in expression]
     if not isinstance(expression, str) or expression in replacements:
         return replacements.get(expression, expression)
-    return _NAME.sub(lambda name: bracketed(replacements.get(name[0], name[0])), expression)
+
+    def replacement(name: re.Match[str]) -> str:
+        divides = expression[: name.start()].rstrip(" -").endswith(("/", "%"))
+        return bracketed(replacements.get(name[0], name[0]), divides)
+
+    return _NAME.sub(replacement, expression)
 
 
 @dataclass

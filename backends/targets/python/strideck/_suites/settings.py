@@ -40,10 +40,11 @@ def read_settings(root: Path) -> Settings:
     toml = importlib.import_module("tomllib" if sys.version_info >= (3, 11) else "tomli")
     found: Settings = {}
     try:
-        whole = toml.loads(path.read_text("utf-8-sig")) if path else {}
-        table = whole.get("tool", {}).get("strideck", {})
-        if not isinstance(table, dict):
-            raise BadExample("tool.strideck: expected a table")
+        table = toml.loads(path.read_text("utf-8-sig")) if path else {}
+        for key, place in (("tool", "tool"), ("strideck", "tool.strideck")):
+            table = table.get(key, {})
+            if not isinstance(table, dict):
+                raise BadExample(f"{place}: expected a table")
         _gather(table, "", found)
     except (BadExample, OSError, ValueError) as error:
         raise BadExample(f"{path}: {error}") from None
