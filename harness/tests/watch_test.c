@@ -7,7 +7,8 @@ TestSuite(watch, .init = enter_test_folder_with_numpy, .fini = leave_test_folder
 
 #define SMALL " --scale small --backend opencl"
 
-/* out = -x, after `read`, whose loads cannot be optimised away. */
+/* out = -x, after `read`. What it loads must seem to matter, since PoCL's vectoriser drops even a
+ * volatile load that nothing uses. */
 static void write_neg(const char *requires, const char *read) {
     char *keys = sd_format(
         "\"op\": \"neg\", \"entry\": \"k\", \"args\": [\"ptr x\", \"ptr out\", \"i64 x.numel\", "
@@ -16,7 +17,8 @@ static void write_neg(const char *requires, const char *read) {
         requires);
     char *source = sd_format(
         "kernel void k(volatile global float *x, global float *out, long n, long step) {\n"
-        "    const long i = get_global_id(0);\n    %s;\n"
+        "    const long i = get_global_id(0);\n    float4 idle = 0;\n    %s;\n"
+        "    if (any(as_uint4(idle) == 0x7fa12345u)) out[0] = 0;\n"
         "    if (i < n) out[i] = -x[i * step];\n}\n",
         read);
     write_kernel(keys, source);
@@ -27,7 +29,7 @@ static void write_neg(const char *requires, const char *read) {
 #define DENSE "\"x.contiguous\""
 
 Test(watch, an_unmasked_load_is_found_by_default_and_its_finding_lives_like_any_other) {
-    write_neg(DENSE, "float unused = x[i * step]");
+    write_neg(DENSE, "idle = x[i * step]");
     const outcome result = keeping_report("run k.json" SMALL);
     cr_assert_eq(cJSON_GetArraySize(json_at(result.report, "findings")), 1, "%s", result.output);
     const cJSON *finding = json_at(result.report, "findings.0");
@@ -48,10 +50,10 @@ Test(watch, an_unmasked_load_is_found_by_default_and_its_finding_lives_like_any_
 }
 
 Test(watch, one_element_on_either_side_is_seen_with_its_distance) {
-    write_neg(DENSE, "if (i == 0) { float unused = x[n]; }");
+    write_neg(DENSE, "if (i == 0) { idle = x[n]; }");
     outcome result = strideck("run k.json" SMALL " --cases 400");
     cr_expect_eq(int_at(expect_one_finding(result, "logic", "x"), "access.distance"), 1);
-    write_neg(DENSE, "if (i == 0) { float unused = x[-1]; }");
+    write_neg(DENSE, "if (i == 0) { idle = x[-1]; }");
     result = strideck("run k.json" SMALL " --cases 400");
     cr_expect_eq(int_at(expect_one_finding(result, "logic", "x"), "access.distance"), -4);
     expect_output(result, "x is read 4 bytes before its first byte");
@@ -67,18 +69,18 @@ static void expect_all_watched_and_clean(const char *flags) {
 }
 
 Test(watch, aligned_vector_loads_and_reads_of_gaps_are_no_findings) {
-    const char *vectors = "if (4 * i < n) { float4 unused = ((volatile global float4 *)x)[i]; }";
+    const char *vectors = "if (4 * i < n) { idle = ((volatile global float4 *)x)[i]; }";
     write_neg(DENSE ", \"x.align >= 16\"", vectors);
     expect_all_watched_and_clean("");
     write_neg(DENSE, vectors);
     expect_all_watched_and_clean("--layout offset");
-    write_neg("\"x.stride[0] > 0\"", "if (i < n - 1) { float unused = x[i * step + step / 2]; }");
+    write_neg("\"x.stride[0] > 0\"", "if (i < n - 1) { idle = x[i * step + step / 2]; }");
     expect_all_watched_and_clean("");
 }
 
 Test(watch, an_operand_that_must_start_its_buffer_is_as_near_as_that_allows) {
     write_neg(DENSE ", \"x.offset == 0\"",
-              "if (i == 0) { float unused = x[(ulong)x % 256 ? 1L << 50 : n]; }");
+              "if (i == 0) { idle = x[(ulong)x % 256 ? 1L << 50 : n]; }");
     const outcome result = strideck("run k.json" SMALL " --cases 400 --trace all");
     expect_status(result, 1);
     cr_expect_str_eq(text_at(result.report, "findings.0.symptom"), "stray_read");
@@ -86,7 +88,7 @@ Test(watch, an_operand_that_must_start_its_buffer_is_as_near_as_that_allows) {
 }
 
 Test(watch, a_crash_that_only_the_moved_operands_cause_is_not_put_down_to_the_case) {
-    write_neg(DENSE, "if ((ulong)(x + n) % 1048576 == 0) { float unused = x[1L << 50]; }");
+    write_neg(DENSE, "if ((ulong)(x + n) % 1048576 == 0) { idle = x[1L << 50]; }");
     const outcome result = strideck("run k.json" SMALL " --cases 200 --trace all");
     expect_status(result, 0);
     cr_expect_eq(int_at(result.report, "summary.passed"), 200);
