@@ -71,9 +71,13 @@ sanitize: | $(AFTER_SETUP)
 	$(MAKE) BUILD=$(BUILD)/sanitize CFLAGS='-O1 -g -fsanitize=address,undefined' \
 	    TEST_FLAGS="$(or $(TEST_FLAGS),--filter '!(corpus|builtin|torch)/*')" check
 
+# These take most of the time under the sanitizers, so they are left to `make sanitize`.
+SLOW_SUITES = corpus builtin torch assurance biting cuda diagnose extremes many_operands model \
+    narrow numerics other_gpus overflow own_bounds repro_values resume shard
+
 test: check
 	$(MAKE) check-examples
-	$(MAKE) sanitize
+	$(MAKE) sanitize TEST_FLAGS="--filter '!($(subst $() ,|,$(SLOW_SUITES)))/*'"
 
 -include $(wildcard */build.mk */*/build.mk */*/*/build.mk)
 
