@@ -12,10 +12,13 @@
 static char *folder;
 static cJSON *kept; /* owns what the tests borrow */
 
-void enter_test_folder(void) {
-    /* Each further driver would add to the start of every worker. */
+/* Each further driver would add to the start of every worker, and Rusticl leaks as it loads. */
+__attribute__((constructor)) static void load_only_pocl(void) {
     if (access("/etc/OpenCL/vendors/pocl.icd", R_OK) == 0)
         setenv("OCL_ICD_VENDORS", "pocl.icd", false);
+}
+
+void enter_test_folder(void) {
     char *root = getcwd(NULL, 0);
     cr_assert(getenv("STRIDECK") && getenv("STRIDECK_KEPT_REPORTS"),
               "run the tests with `make test`");
