@@ -145,6 +145,8 @@ static void offer_milder_flavours(search *s) {
         /* Sparse rows may matter only for their zeros, or for their small mean square. */
         *content = (sd_content){SD_PLAIN, SD_ZERO};
         offer(s);
+        *content = (sd_content){SD_PLAIN, SD_ZERO_ROWS};
+        offer(s);
         content->flavour = SD_FAINT;
         offer(s);
     }

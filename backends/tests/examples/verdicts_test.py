@@ -211,3 +211,66 @@ def test_a_result_is_free_only_where_a_part_of_it_overflows():
         noise.take([x, y])
         results = x.prod(1), x @ y
     assert [result.isnan().tolist() for result in results] == [[True, False]] * 2
+
+
+def written_out_layer_norm(x):
+    centred = x - x.mean(-1, keepdim=True)
+    return centred * (centred.square().mean(-1, keepdim=True) + 1e-5).rsqrt()
+
+
+class FusedLayerNorm(torch.autograd.Function):
+    @staticmethod
+    def forward(ctx, x):
+        centred = x - x.mean(-1, keepdim=True)
+        ctx.r = (centred.square().mean(-1, keepdim=True) + 1e-5).rsqrt()
+        ctx.unit = centred * ctx.r
+        return ctx.unit.clone()
+
+    @staticmethod
+    def backward(ctx, grad):
+        along = (grad * ctx.unit).mean(-1, keepdim=True)
+        return ctx.r * (grad - grad.mean(-1, keepdim=True) - ctx.unit * along)
+
+
+def test_a_backward_pass_in_closed_form_need_not_cancel_the_error_of_its_mean():
+    def near_a_level(rng, sizes):
+        return 150 + rng.normal(size=(sizes["rows"], sizes["n"]))
+
+    options = {"inputs": {"x": {"shape": ["rows", "n"], "make": near_a_level}}, "sizes": {"n": [2]}}
+    example = (data(4, 2, dtype=torch.float32),)
+    report = strideck.compare(
+        FusedLayerNorm.apply, written_out_layer_norm, example, dtype="f32", **options, **FEW
+    )
+    assert report["summary"]["passed"] > 40
+
+
+class EagerGradient(torch.autograd.Function):
+    """As fused losses do, it stores the gradient in the forward pass, and scales it later."""
+
+    @staticmethod
+    def forward(ctx, x):
+        ctx.slope = (x.float().softmax(-1) / 64).to(x.dtype)
+        return (x.float().logsumexp(-1).sum() / 64).to(x.dtype)
+
+    @staticmethod
+    def backward(ctx, grad):
+        return ctx.slope * grad
+
+
+def test_a_gradient_may_be_stored_before_the_incoming_one_scales_it():
+    options = {"inputs": {"grad_out": {"make": lambda rng, sizes: 100.0}}, "dtype": "f16"}
+    report = strideck.compare(
+        EagerGradient.apply, lambda x: x.logsumexp(-1).sum() / 64, (data(4, 64),), **options, **FEW
+    )
+    assert report["summary"]["passed"] > 40
+
+
+def test_a_block_of_zeros_is_one_fault_whichever_data_holds_it():
+    def scaled(x, least):
+        blocks = x.float().unflatten(-1, (-1, 128))
+        return (blocks / blocks.abs().amax(-1, keepdim=True).clamp(min=least)).flatten(-2)
+
+    example = (torch.randn(4, 512),)
+    options = {"dtype": "f32", "cases": 400, "nan": False}
+    found = findings_of(lambda x: scaled(x, 0), lambda x: scaled(x, 1e-30), example, **options)
+    assert [finding["cause"] for finding in found] == ["special_value"]

@@ -49,6 +49,9 @@ class Widening:
         }
         template, form = reference.function.template, reference.form
         self.gradients = {template.gradient(name): name for name in form.differentiated}
+        incoming = (case.arguments.get(template.gradient(name)) for name in form.results)
+        sizes = (np.abs(values[np.isfinite(values)]) for values in incoming if values is not None)
+        self.largest_incoming = max((float(size.max(initial=0)) for size in sizes), default=0)
         self.bounds: Results = {}
         self.common_bounds: dict[str, float] = {}
         self.has_common_bounds, self.common_excess = True, 0.0
@@ -151,7 +154,8 @@ class Widening:
             for seed in range(first, end):
                 run = self.rounding, 100 * gain + seed, gain
                 if run not in self.runs:
-                    noise = Noise(*run)
+                    sums = self.runs.setdefault((self.rounding, gain), {})
+                    noise = Noise(*run, self.largest_incoming, sums)
                     self.runs[run] = self._errors(noise)
                     self.trace.met_unknown_op |= noise.met_unknown_op
                 for name, error in self.runs[run].items():

@@ -87,9 +87,19 @@ def _terms(name: str, args: Any, result: Any) -> float:
 
 
 class Noise(OtherPicks):
-    def __init__(self, rounding: Rounding, seed: int, gain: float) -> None:
+    def __init__(
+        self,
+        rounding: Rounding,
+        seed: int,
+        gain: float,
+        incoming: float = 1,
+        backward_sums: dict[str, Array] | None = None,
+    ) -> None:
+        """`incoming` is the largest incoming gradient. Runs hand `backward_sums` on to the next."""
         super().__init__(seed)
-        self.rounding, self.gain = rounding, gain
+        self.rounding, self.gain, self.incoming = rounding, gain, incoming
+        self.backward_sums = {} if backward_sums is None else backward_sums
+        self.sums_met = 0
         self.random = np.random.default_rng(seed)
         # In a kernel, equal numbers round alike if they take one route, and apart if not.
         self.ties_round_alike = seed % 2 == 0
@@ -122,6 +132,11 @@ class Noise(OtherPicks):
         if self.ties_round_alike and (size < precision.normal).any():
             step = precision.least_step * self.gain
             np.copyto(values, np.rint(values / step) * step, where=size < precision.normal)
+        if self.in_backward and self.incoming > 1:
+            # It may have been stored as a subnormal before the incoming gradient scaled it.
+            was_subnormal = (size > 0) & (size < precision.normal * self.incoming)
+            if was_subnormal.any():
+                self._shift(values, was_subnormal * (precision.least_step * self.incoming / 2))
         if (size > largest).any():
             np.multiply(values, np.inf, out=values, where=size > largest)
 
@@ -158,6 +173,14 @@ class Noise(OtherPicks):
         total *= 1 + lean
         self._spoil(total, norm)
 
+    def _sum_by_another_route(self, total: Array) -> None:
+        """A fused backward pass gets its sums in closed form, so they cancel no error of their
+        terms. That of the run before stands for one."""
+        self.sums_met += 1
+        key, own = f"{self.sums_met} {total.shape}", total.copy()
+        total[...] = self.backward_sums.get(key, own)
+        self.backward_sums[key] = own
+
     def _sum(self, op: Any, name: str, args: Any, kwargs: Any, step: Precision) -> Any:
         is_product = name in PRODUCTS
         if is_product:
@@ -173,6 +196,8 @@ class Noise(OtherPicks):
             self._add_up(_array(total), _array(norm), terms, step)
             if is_product and self.in_backward and norm.stride() == total.stride():
                 self.product_sizes[_key(total)] = total, norm
+            if name == "sum" and self.in_backward:
+                self._sum_by_another_route(_array(total))
         return result
 
     def _scattered_sum(self, op: Any, args: Any, kwargs: Any, step: Precision) -> Any:
