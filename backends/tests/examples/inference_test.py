@@ -228,3 +228,10 @@ def test_a_positive_definite_example_stays_so_at_other_sizes():
 
 def test_a_nan_may_move_the_rest_of_its_row_in_a_sort():
     assert form_of(lambda x: x.sort(-1).values, randn(6, 40)).slices == {"out": ["x_0", None]}
+
+
+def test_tensors_that_are_worked_on_side_by_side_share_their_batch():
+    form = form_of(lambda q, k, w: (q * w, k * w), randn(2, 4, 8), randn(2, 4, 8), randn(8))
+    assert shapes(form)["q"] == ["q_0", "q_1", "q_2"]
+    assert shapes(form)["k"] == ["q_0", "k_1", "q_2"]
+    assert shapes(form_of(lambda a, b: a @ b.T, randn(4, 8), randn(4, 8)))["b"][0] == "b_0"

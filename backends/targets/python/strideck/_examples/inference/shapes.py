@@ -131,6 +131,20 @@ class _Shapes:
             return False
         return probe.agree(probe.ask(probe.example()), probe.ask(self._arguments(part, 3)))
 
+    def _are_side_by_side(self, part: Group, rest: Group) -> bool:
+        """Leading axes that never meet in a result, as those of a rope's queries and keys, are
+        one batch: the reference accepts others only by accident."""
+        probe = self.probe
+        if any(slot.axis != 0 for slot in part | rest):
+            return False
+        before = probe.effects(probe.ask(probe.example()) or {})
+        grown = (probe.ask(self._arguments(group, 3)) or {} for group in (part, rest))
+        first, second = (
+            {name for name in before.keys() & after if before[name].shape != after[name].shape}
+            for after in grown
+        )
+        return bool(first and second) and first.isdisjoint(second)
+
     def _can_part(self, part: Group, rest: Group, helper: Group) -> bool:
         grown = self._grown_with(part, helper)
         if grown is None:
@@ -138,6 +152,8 @@ class _Shapes:
         other = self._grown_with(rest, helper)
         if other is not None:
             if self._is_cut_by_a_zip(part, rest) or self._is_cut_by_a_zip(rest, part):
+                return False
+            if self._are_side_by_side(part, rest):
                 return False
             return self._kernel_follows(grown) or self._kernel_follows(other)
         is_multiple = grown == part and not self.moves(part, 1)  # as query heads are, of key heads

@@ -26,6 +26,7 @@ def _costs(probe: Probe, sizes: Point) -> dict[object, float] | None:
         if probe.ask(arguments) is None or not probe.trace:
             return None
         return dict([*probe.trace.costs.items(), ("calls", probe.trace.ops * _ELEMENTS_OF_A_CALL)])
+    probe.ask(arguments)  # so that what a library does once for each shape is not counted
     lines = itertools.count()
 
     def count_line(*_: object) -> Any:
