@@ -73,11 +73,24 @@ static bool zeros_would_pass(const cJSON *sum) {
     return keenest >= 1;
 }
 
-/* `sum` is NULL if no case was made. Returns false if there is nothing to say. */
-static bool explain(cJSON *entry, const cJSON *sum, bool is_excused) {
-    if ((sd_json_int(sum, "elements_checked") > 0 && !zeros_would_pass(sum)) ||
-        sd_json_int(sum, "failed") > 0)
-        return false;
+static bool was_checked(const cJSON *sum) {
+    return (sd_json_int(sum, "elements_checked") > 0 && !zeros_would_pass(sum)) ||
+           sd_json_int(sum, "failed") > 0;
+}
+
+static cJSON *entry_for(const cJSON *target, const cJSON *dtype) {
+    cJSON *entry = cJSON_CreateObject();
+    sd_json_set_text(entry, "target", sd_json_text(target, "name", ""));
+    sd_json_set_text(entry, "op", sd_json_text(target, "op", ""));
+    sd_json_set_text(entry, "dtype", cJSON_GetStringValue(dtype));
+    return entry;
+}
+
+/* `sum` is NULL if no case was made. Returns false if there is nothing to say. Under a budget that
+ * other dtypes made do with, a few cases may check nothing by the luck of their data. */
+static bool explain(cJSON *entry, const cJSON *sum, bool is_excused, bool may_be_luck) {
+    enum { FEW_CASES = 8 };
+    if (was_checked(sum)) return false;
     const int64_t passed = sd_json_int(sum, "passed");
     int64_t declined = 0, lacked = 0;
     for (const cJSON *skip = sd_json_members(sd_json_get(sum, "skipped")); skip;
@@ -85,8 +98,10 @@ static bool explain(cJSON *entry, const cJSON *sum, bool is_excused) {
         if (is_decline(skip->string)) declined = sd_count_sum(declined, sd_json_as_int(skip));
         if (!is_the_targets_skip(skip->string)) lacked = sd_count_sum(lacked, sd_json_as_int(skip));
     }
-    const bool at_fault = passed + declined > lacked;
+    const bool is_luck = may_be_luck && !declined && passed > 0 && passed < FEW_CASES;
+    const bool at_fault = !is_luck && passed + declined > lacked;
     const char *reason = !sum        ? "the run had no case of this dtype"
+                         : is_luck   ? "the run had too few cases of this dtype"
                          : !at_fault ? "its cases were skipped"
                          : !passed   ? "the target declined every case"
                          : declined  ? "the target declined every case that had an element to check"
@@ -104,20 +119,26 @@ cJSON *sd_report_unchecked(const cJSON *report) {
         return unchecked;
     cJSON *sums = sd_report_sensitivities(report);
     sd_index index = sd_index_of(sums, keys);
+    const cJSON *plan = sd_json_get(run, "plan");
+    const bool has_budget =
+        sd_json_int(plan, "cases") > 0 || cJSON_GetNumberValue(sd_json_get(plan, "time")) > 0;
     bool has_checked = false;
     SD_JSON_EACH(sum, sums) has_checked |= sd_json_int(sum, "elements_checked") > 0;
     SD_JSON_EACH(target, sd_json_get(run, "targets")) {
         /* In a table of ops, some make only zeros, and nobody can mend that. */
         const bool is_excused = has_checked && cJSON_IsFalse(sd_json_get(target, "at_fault"));
+        bool may_be_luck = false;
         SD_JSON_EACH(dtype, sd_json_get(target, "dtypes")) {
-            cJSON *entry = cJSON_CreateObject();
-            sd_json_set_text(entry, "target", sd_json_text(target, "name", ""));
-            sd_json_set_text(entry, "op", sd_json_text(target, "op", ""));
-            sd_json_set_text(entry, "dtype", cJSON_GetStringValue(dtype));
+            cJSON *entry = entry_for(target, dtype);
+            may_be_luck |= has_budget && was_checked(*sd_index_slot(&index, entry));
+            cJSON_Delete(entry);
+        }
+        SD_JSON_EACH(dtype, sd_json_get(target, "dtypes")) {
+            cJSON *entry = entry_for(target, dtype);
             const cJSON *sum = *sd_index_slot(&index, entry);
             const bool has_no_values =
                 cJSON_IsTrue(sd_json_get(target, "only_memory")) && sd_json_int(sum, "passed") > 0;
-            if (!has_no_values && explain(entry, sum, is_excused))
+            if (!has_no_values && explain(entry, sum, is_excused, may_be_luck))
                 cJSON_AddItemToArray(unchecked, entry);
             else
                 cJSON_Delete(entry);
@@ -151,9 +172,9 @@ sd_status sd_report_check_tested(const cJSON *report, bool strict, sd_error *err
     sd_status status = SD_OK;
     SD_JSON_EACH(entry, unchecked)
         if (status == SD_OK && (strict || cJSON_IsTrue(sd_json_get(entry, "at_fault"))))
-            status = sd_fail(err, SD_UNAVAILABLE, "%s: no element was checked in %s: %s",
+            status = sd_fail(err, SD_UNAVAILABLE, "%s: no element was checked in %s: %s (%s)",
                              sd_json_text(entry, "target", ""), sd_json_text(entry, "dtype", ""),
-                             sd_json_text(entry, "reason", ""));
+                             sd_json_text(entry, "reason", ""), sd_json_text(entry, "op", ""));
     cJSON_Delete(unchecked);
     return status == SD_OK && strict ? check_nothing_lacked(report, err) : status;
 }

@@ -104,7 +104,7 @@ static void print_skips(const sd_screen *screen, const cJSON *report) {
 }
 
 void sd_print_gaps(const sd_screen *screen, const cJSON *report) {
-    static const char *const remarks[] = {"inferred", "note", "warning"};
+    static const char *const remarks[] = {"inferred", "note"};
     cJSON *untested = sd_report_untested(report);
     int count = 0, inferred = 0;
     print_skips(screen, report);
@@ -119,11 +119,15 @@ void sd_print_gaps(const sd_screen *screen, const cJSON *report) {
     SD_JSON_EACH(file, sd_json_get(sd_json_get(report, "run"), "left_out"))
         sd_say(screen, SD_WARN, "left out: %s: %s\n", sd_json_text(file, "path", ""),
                sd_json_text(file, "reason", ""));
-    SD_JSON_EACH(target, sd_json_get(sd_json_get(report, "run"), "targets"))
+    SD_JSON_EACH(target, sd_json_get(sd_json_get(report, "run"), "targets")) {
         for (int i = 0; i < SD_COUNT(remarks); i++)
             if (sd_json_get(target, remarks[i]) && (i > 0 || inferred++ < MOST_INFERRED))
                 sd_say(screen, i == 0 ? SD_DIM : SD_WARN, "%s: %s\n",
                        sd_json_text(target, "name", ""), sd_json_text(target, remarks[i], ""));
+        if (sd_json_get(target, "warning"))
+            sd_say(screen, SD_WARN, "%s: %s (%s)\n", sd_json_text(target, "name", ""),
+                   sd_json_text(target, "warning", ""), sd_json_text(target, "op", ""));
+    }
     if (inferred > MOST_INFERRED)
         sd_say(screen, SD_DIM, "inferred: %d more, which the report lists\n",
                inferred - MOST_INFERRED);

@@ -1,5 +1,6 @@
 /* What a run says of how much it tested, and what counts as worse than a baseline. */
 #include "harness/tests/numpy.h"
+#include "reports/assurance.h"
 
 TestSuite(assurance, .init = enter_test_folder_with_numpy, .fini = leave_test_folder);
 
@@ -40,6 +41,18 @@ Test(assurance, bounds_that_zeros_would_meet_check_nothing) {
               "--cases 900");
     expect_status(result, 3);
     expect_output(result, "zeros would meet");
+}
+
+Test(assurance, a_few_cases_that_check_nothing_are_put_down_to_the_budget) {
+    const outcome result = sweep(SQRT "    return np.sqrt(x)\n", "--cases 12");
+    cJSON *row = sd_json_get(result.report, "coverage")->child;
+    sd_error err;
+    cJSON_SetNumberValue(sd_json_get(row, "elements_checked"), 0);
+    cJSON_SetNumberValue(sd_json_get(row, "passed"), 2);
+    cr_expect_eq(sd_report_check_tested(result.report, false, &err), SD_OK);
+    cr_expect_eq(sd_report_check_tested(result.report, true, &err), SD_UNAVAILABLE);
+    cJSON_SetNumberValue(sd_json_get(row, "passed"), 200);
+    cr_expect_eq(sd_report_check_tested(result.report, false, &err), SD_UNAVAILABLE);
 }
 
 Test(assurance, strict_fails_for_what_the_machine_lacks) {
