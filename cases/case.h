@@ -28,13 +28,14 @@ enum { SD_STRETCH_SLICES = 9 };
  * many: chance alone would seldom leave most of them plain. */
 enum { SD_FEW = 8 };
 
-/* Whether a case is also watched for stray reads, and how its operands may be moved for that. It is
- * no part of the case's id. */
+/* Whether a case is also watched for stray accesses and races, and how its operands may be moved
+ * for that. It is no part of the case's id. */
 typedef enum sd_watch {
     SD_UNWATCHED,
     SD_WATCH_IN_PLACE,
     SD_WATCH_ALIGNED,
-    SD_WATCH_ANYWHERE
+    SD_WATCH_ANYWHERE,
+    SD_WATCH_ONLY /* it would crash, so its one call is a traced one, which stops short of that */
 } sd_watch;
 
 typedef struct sd_operand_case {

@@ -66,10 +66,29 @@ static void print_mismatch(const sd_screen *screen, const cJSON *m) {
     free(index);
 }
 
+static void print_source_text(const sd_screen *screen, const cJSON *source) {
+    if (sd_json_text(source, "text", NULL))
+        sd_say(screen, SD_BOLD, "    %s\n", sd_json_text(source, "text", ""));
+}
+
+static void print_source(const sd_screen *screen, const cJSON *source) {
+    const cJSON *other = sd_json_get(source, "other");
+    sd_say(screen, SD_NORMAL, "  %s:%" PRId64 " %s.\n", sd_json_text(source, "file", ""),
+           sd_json_int(source, "line"), sd_json_text(source, "does", "makes the access"));
+    print_source_text(screen, source);
+    if (!other) return;
+    sd_say(screen, SD_NORMAL, "  %s:%" PRId64 " makes the other access.\n",
+           sd_json_text(other, "file", ""), sd_json_int(other, "line"));
+    print_source_text(screen, other);
+}
+
 void sd_print_mismatches(const sd_screen *screen, const cJSON *finding) {
     const cJSON *rule = sd_json_get(finding, "rule");
     int64_t shown = 0;
-    if (sd_json_get(finding, "error"))
+    const cJSON *source = sd_json_get(finding, "source");
+    /* Of a race, the line says the same. */
+    if (sd_json_get(finding, "error") &&
+        !(source && !strcmp(sd_json_text(finding, "symptom", ""), "data_race")))
         sd_say(screen, SD_NORMAL, "  %s: %s\n", sd_json_text(finding, "symptom", "error"),
                sd_json_text(finding, "error", ""));
     if (sd_json_get(finding, "output"))
@@ -82,7 +101,8 @@ void sd_print_mismatches(const sd_screen *screen, const cJSON *finding) {
     }
     const int64_t more = sd_json_total(sd_json_get(finding, "counts")) - shown;
     if (more > 0) sd_say(screen, SD_NORMAL, "  And %s more.\n", sd_grouped(more).text);
-    if (!rule) return;
+    if (source) print_source(screen, source);
+    if (!rule || cJSON_IsTrue(sd_json_get(source, "follows_rule"))) return;
     char *index = list_text(sd_json_get(rule, "index"));
     sd_say(screen, SD_NORMAL,
            "  The access to %s%s belongs at position %s of its buffer, and went to %s.\n",

@@ -7,9 +7,9 @@
 #include <string.h>
 
 /* Damage to memory that the kernel does not own is the hardest to trace, and so comes first. */
-static const char *const symptoms[] = {"stray_write", "input_changed", "wrong_value",
-                                       "unwritten",   "crash",         "hang",
-                                       "stray_read",  "error",         "declined"};
+static const char *const symptoms[] = {"stray_write", "input_changed", "wrong_value", "unwritten",
+                                       "crash",       "hang",          "data_race",   "stray_read",
+                                       "error",       "declined"};
 
 static int symptom_rank(const cJSON *finding) {
     const int at =
@@ -105,6 +105,27 @@ cJSON *sd_report_skips(const cJSON *report) {
           *skips = cJSON_DetachItemFromObjectCaseSensitive(sums->child, "skipped");
     cJSON_Delete(sums);
     return skips ? skips : cJSON_CreateObject();
+}
+
+static void add_sentence(cJSON *list, char *text) {
+    cJSON_AddItemToArray(list, cJSON_CreateString(text));
+    free(text);
+}
+
+cJSON *sd_report_unseen(const cJSON *report) {
+    cJSON *list = cJSON_CreateArray(), *sum = cJSON_CreateObject();
+    SD_JSON_EACH(device, sd_json_get(sd_json_get(report, "run"), "devices"))
+        if (sd_json_text(device, "no_tracer", NULL))
+            add_sentence(list, sd_format("stray reads, races and source lines on %s:%d, since %s",
+                                         sd_json_text(device, "backend", ""),
+                                         (int)sd_json_int(device, "index"),
+                                         sd_json_text(device, "no_tracer", "")));
+    SD_JSON_EACH(row, sd_json_get(report, "coverage")) sd_json_add_counts(sum, row, "unseen");
+    for (const cJSON *what = sd_json_members(sd_json_get(sum, "unseen")); what; what = what->next)
+        add_sentence(list, sd_format("in %s case%s, %s", sd_grouped(sd_json_as_int(what)).text,
+                                     sd_json_as_int(what) == 1 ? "" : "s", what->string));
+    cJSON_Delete(sum);
+    return list;
 }
 
 char *sd_report_headline(const cJSON *report) {

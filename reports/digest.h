@@ -17,6 +17,8 @@ cJSON *sd_report_jobs(const cJSON *report);
 cJSON *sd_report_untested(const cJSON *report);
 /* Reason: count, over the whole run. */
 cJSON *sd_report_skips(const cJSON *report);
+/* What the watch did not see, and why: a list of sentences. */
+cJSON *sd_report_unseen(const cJSON *report);
 /* "2 new findings", "No findings". */
 char *sd_report_headline(const cJSON *report);
 /* " in 2,700 cases, 1.5 s; 1 known. The run is incomplete." */

@@ -30,6 +30,7 @@ static void add_row(cJSON *kept, cJSON *row) {
             sd_json_add_to(kept, optional[i], sd_json_int(row, optional[i]));
     sd_json_add_counts(kept, row, "skipped");
     sd_json_add_counts(kept, row, "layouts");
+    if (sd_json_get(row, "unseen")) sd_json_add_counts(kept, row, "unseen");
     sd_add_sensitivity(kept, row);
     const cJSON *ratio = sd_json_get(row, "worst_ratio"),
                 *before = sd_json_get(kept, "worst_ratio");

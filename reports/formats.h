@@ -8,5 +8,6 @@
 char *sd_report_html(const cJSON *report);
 char *sd_report_junit(const cJSON *report);
 char *sd_report_markdown(const cJSON *report);
+char *sd_report_annotations(const cJSON *report);
 
 #endif

@@ -28,6 +28,7 @@ static cJSON *digest_of(const cJSON *report) {
     sd_json_set(digest, "unchecked", sd_report_unchecked(report));
     sd_json_set(digest, "sensitivities", sd_report_sensitivities(report));
     sd_json_set(digest, "skips", sd_report_skips(report));
+    sd_json_set(digest, "unseen", sd_report_unseen(report));
     free(totals);
     free(headline);
     return digest;

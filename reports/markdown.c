@@ -117,6 +117,10 @@ static void add_gaps(sd_text *out, const cJSON *report) {
     for (const cJSON *skip = skips->child; skip; skip = skip->next)
         add_gap(out, &count,
                 sd_format("%s skipped: %s", sd_grouped(sd_json_as_int(skip)).text, skip->string));
+    cJSON *unseen = sd_report_unseen(report);
+    SD_JSON_EACH(what, unseen)
+        add_gap(out, &count, sd_format("Not watched: %s", what->valuestring));
+    cJSON_Delete(unseen);
     if (count > MOST_ROWS) sd_text_add(out, "- And %d more.\n", count - MOST_ROWS);
     cJSON_Delete(skips);
     cJSON_Delete(untested);

@@ -66,7 +66,8 @@ static void print_watched(const sd_screen *screen, const cJSON *report) {
     cJSON *devices = sd_report_sums(report, by_device);
     SD_JSON_EACH(device, devices) {
         const int64_t watched = sd_json_int(device, "watched");
-        sd_say(screen, SD_DIM, "Watched for stray reads on %s:%d: %s case%s\n",
+        sd_say(screen, SD_DIM, "Watched for stray reads%s on %s:%d: %s case%s\n",
+               strcmp(sd_json_text(device, "backend", ""), "cuda") == 0 ? " and races" : "",
                sd_json_text(device, "backend", ""), (int)sd_json_int(device, "device"),
                watched ? sd_grouped(watched).text : "no", watched > 1 ? "s" : "");
     }
@@ -116,6 +117,9 @@ void sd_print_gaps(const sd_screen *screen, const cJSON *report) {
         sd_say(screen, SD_WARN, "not run: %d more, which --html lists\n", count - MOST_UNTESTED);
     cJSON_Delete(untested);
     print_unchecked(screen, report);
+    cJSON *unseen = sd_report_unseen(report);
+    SD_JSON_EACH(what, unseen) sd_say(screen, SD_WARN, "not watched: %s\n", what->valuestring);
+    cJSON_Delete(unseen);
     SD_JSON_EACH(file, sd_json_get(sd_json_get(report, "run"), "left_out"))
         sd_say(screen, SD_WARN, "left out: %s: %s\n", sd_json_text(file, "path", ""),
                sd_json_text(file, "reason", ""));

@@ -23,6 +23,8 @@ typedef struct sd_device_info {
     bool lacks_f16, lacks_subgroups; /* in OpenCL C */
     int uneven_groups_standard; /* the OpenCL C, 20 or 30, in which groups need not divide the grid;
                                    or 0 */
+    bool has_tracer;
+    char tracer_note[256]; /* if its backend has one: where that is, or else what to install */
 } sd_device_info;
 
 typedef struct sd_buffer {
@@ -90,6 +92,7 @@ typedef struct sd_launch {
 } sd_launch;
 
 typedef struct sd_backend sd_backend;
+typedef struct sd_tracer sd_tracer;
 
 /* Each backend's own device begins with this. */
 typedef struct sd_device {
@@ -137,6 +140,7 @@ struct sd_backend {
     /* One kernel for each entry. SD_BAD_INPUT carries the compiler's log. */
     sd_status (*build)(sd_device *device, const sd_source *source, sd_kernel *kernels,
                        sd_error *err);
+    const sd_tracer *tracer; /* optional: see tracer.h */
 };
 
 extern const sd_backend *const sd_backends[]; /* ends at NULL */

@@ -19,6 +19,10 @@ static inline bool sd_device_has_guard_pages(const sd_device_info *device) {
     return device->is_cpu && device->is_sparse;
 }
 
+static inline bool sd_device_can_be_watched(const sd_device_info *device) {
+    return device->has_tracer || sd_device_has_guard_pages(device);
+}
+
 sd_status sd_guarded_make_room(sd_device *device, sd_guarded *guarded, int64_t bytes,
                                sd_error *err);
 /* Between these two, the process's handler of SIGSEGV is this file's. */

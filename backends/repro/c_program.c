@@ -86,6 +86,7 @@ static void add_head(const sd_repro *repro, sd_c_program *program, sd_text *text
     add_part(text, sd_repro_is_for(repro, "cuda")        ? "repro_cuda.h"
                    : on_opencl && !program->takes_cl_mem ? "repro_svm.h"
                                                          : "repro_host.h");
+    if (!sd_repro_is_for(repro, "cuda")) add_part(text, "repro_edge.h");
     add_part(text, "repro.h");
     if (program->takes_cl_mem) add_part(text, "repro_cl_mem.h");
     sd_text_add(text, "\n");
@@ -124,8 +125,8 @@ sd_status sd_c_program_write(const sd_repro *repro, sd_c_program *program, sd_er
     sd_text text = {0}, data = {0};
     sd_text_add(repro->commands, "%s %s -o repro", on_cuda ? "nvcc -arch=native" : "cc -O1", name);
     move_text(repro->commands, &program->flags);
-    sd_text_add(repro->commands, "%s && ./repro",
-                sd_repro_is_for(repro, "opencl") ? " -lOpenCL" : "");
+    sd_text_add(repro->commands, "%s && %s./repro",
+                sd_repro_is_for(repro, "opencl") ? " -lOpenCL" : "", repro->checker);
     add_comment(repro, &text);
     add_head(repro, program, &text);
     sd_repro_write_buffers(repro, &data);

@@ -92,9 +92,9 @@ static void add_buffer(sd_text *text, const sd_repro_buffer *buffer) {
     sd_text_add(text, "static const struct repro_run %s_runs[] = {\n%s};\n", name, runs.chars);
     sd_text_add(text,
                 "static struct repro_buffer %s_buffer = {\"%s\", %d, 0x%" PRIx64 ", %" PRId64
-                ", %" PRId64 ", %d, %s_runs, NULL};\n\n",
+                ", %" PRId64 ", %d, %s_runs, NULL, %d, %" PRId64 "};\n\n",
                 name, name, sd_itemsize(dtype), largest, buffer->lowest, buffer->end,
-                buffer->run_count, name);
+                buffer->run_count, name, buffer->side, buffer->edge);
     free(runs.chars);
 }
 

@@ -25,6 +25,9 @@ typedef struct sd_repro_buffer {
     int64_t lowest, end; /* of all its runs */
     int run_count;
     sd_repro_run *run;
+    /* If `side` is 1 or -1, its memory ends or starts `edge` bytes after the buffer's start. */
+    int side;
+    int64_t edge;
 } sd_repro_buffer;
 
 struct sd_repro {
@@ -36,6 +39,7 @@ struct sd_repro {
     bool unoptimised;
     sd_repro_buffer buffer[SD_MAX_OPERANDS + SD_MAX_SCRATCH]; /* operands, then scratch */
     int home[SD_MAX_OPERANDS]; /* the operand whose buffer holds each */
+    const char *checker;       /* a command that runs the program and sees what it cannot; or "" */
     sd_text *commands;         /* for the target to say how to build and run it */
 };
 

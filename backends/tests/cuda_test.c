@@ -3,19 +3,12 @@
 #include "backends/devices/cuda/compile.h"
 #include "backends/devices/helper_kernels.h"
 #include "backends/targets/spec/spec.h"
+#include "backends/tests/nvrtc.h"
 
 #include <criterion/criterion.h>
 #include <stdlib.h>
 
-static void need_nvrtc(void) {
-    sd_word version;
-    sd_error err;
-    const bool found = sd_nvrtc_version(&version, &err) == SD_OK;
-    cr_assert(found || !getenv("CI"), "%s", err.text);
-    if (!found) cr_skip_test("%s", err.text);
-}
-
-TestSuite(cuda, .init = need_nvrtc);
+TestSuite(cuda, .init = skip_without_nvrtc);
 
 /* In the n-th of its dtypes, going round. */
 static sd_status compile(const sd_target *target, int n, sd_error *err) {
@@ -59,7 +52,7 @@ Test(cuda, every_builtin_kernel_compiles) {
 }
 
 Test(cuda, every_corpus_kernel_compiles) {
-    compile_all("cases/corpus/cuda", 28);
+    compile_all("cases/corpus/cuda", 42);
 }
 
 /* Which mutants survive on a CPU, and so need a twin, is partly luck. */

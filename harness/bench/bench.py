@@ -167,7 +167,7 @@ class Bench:
     def watching(self) -> None:
         """The two take turns. Older builds lack the flag."""
         self.strideck = self.builds[0]
-        for op in ("gather", "softmax"):
+        for op in ("gather", "softmax", "matmul"):
             options = f"--op {op} --trace "
             self.sweep(options + "auto")
             times = [
@@ -222,7 +222,7 @@ class Bench:
         self.huge(base)
         self.crashes()
         self.first_finding()
-        if not self.on_gpu:
+        if not self.on_gpu or self.backend == "cuda":
             self.watching()
         self.scaling(50_000)
         self.scaling(500_000)

@@ -68,10 +68,18 @@ sd_status sd_read_limits(const sd_arguments *arguments, sd_limits *limits, sd_er
     {"--baseline", "REPORT", "findings that are in it are known, and do not fail the run"},        \
     {"--html", "FILE", "a page with coverage, findings and pictures, that works offline"},         \
     {"--junit", "FILE", "JUnit XML, for a CI system"},                                             \
-    {"--markdown", "FILE", "a job summary"}
+    {"--markdown", "FILE", "a job summary"}, \
+    {"--annotations", "FILE", "new findings at their lines, as GitHub Actions reads them"}
 /* clang-format on */
 
-typedef enum sd_output { SD_JSON, SD_HTML, SD_JUNIT, SD_MARKDOWN, SD_OUTPUT_COUNT } sd_output;
+typedef enum sd_output {
+    SD_JSON,
+    SD_HTML,
+    SD_JUNIT,
+    SD_MARKDOWN,
+    SD_ANNOTATIONS,
+    SD_OUTPUT_COUNT
+} sd_output;
 
 /* What SD_REPORT_FLAGS and --json ask for. */
 typedef struct sd_outputs {

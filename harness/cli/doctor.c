@@ -97,6 +97,23 @@ static void report_nvrtc(const sd_screen *screen, const sd_devices *devices) {
     free(target);
 }
 
+/* Its patches are compiled for the GPU, so NVRTC must work too. */
+static void report_tracer(const sd_screen *screen, const sd_devices *devices) {
+    for (const sd_device_info *device = devices->item; device < devices->item + devices->count;
+         device++) {
+        if (!device->tracer_note[0]) continue;
+        sd_text patches = {0};
+        sd_error err;
+        sd_error_set(&err, "%s", device->tracer_note);
+        const bool works = device->has_tracer &&
+                           sd_cuda_compile_patches(device->architecture, &patches, &err) == SD_OK;
+        sd_error_prefix(&err, "for stray reads, races and source lines on CUDA");
+        say(screen, works, "tracer", err.text);
+        free(patches.chars);
+        return;
+    }
+}
+
 static int doctor(const sd_arguments *arguments, sd_error *err) {
     (void)arguments;
     const sd_screen screen = sd_screen_of(stdout);
@@ -105,6 +122,7 @@ static int doctor(const sd_arguments *arguments, sd_error *err) {
     sd_say(&screen, SD_BOLD, "strideck " SD_VERSION "\n");
     const int usable = report_devices(&screen, devices);
     if (status == SD_OK) report_nvrtc(&screen, devices);
+    if (status == SD_OK) report_tracer(&screen, devices);
     free(devices);
     if (status != SD_OK) return sd_exit_status(status);
 

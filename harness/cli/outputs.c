@@ -12,7 +12,8 @@ static const struct {
 } formats[SD_OUTPUT_COUNT] = {{"--json", "Report"},
                               {"--html", "Page", sd_report_html},
                               {"--junit", "JUnit", sd_report_junit},
-                              {"--markdown", "Summary", sd_report_markdown}};
+                              {"--markdown", "Summary", sd_report_markdown},
+                              {"--annotations", "Annotations", sd_report_annotations}};
 
 static char *with_shard(const char *path, const char *shard) {
     const char *mark = shard ? strstr(path, "{shard}") : NULL;

@@ -3,6 +3,7 @@
 #include "cases/case_id.h"
 #include "harness/cli/cli.h"
 #include "harness/diagnose/case_json.h"
+#include "harness/diagnose/source.h"
 #include "harness/supervisor/devices.h"
 #include "ops/base/parallel.h"
 #include "reports/terminal.h"
@@ -57,6 +58,7 @@ static void show(const sd_executor *executor, const sd_case *c, const sd_verdict
     cJSON *json = cJSON_CreateObject();
     sd_json_set(json, "case", sd_case_json(c));
     sd_add_detail(json, executor->target, c, detail);
+    sd_add_source(json, sd_culprit_of_failure(verdict, detail));
     sd_json_set_text(json, "symptom", sd_symptom_names[verdict->symptom]);
     if (verdict->outcome == SD_FAIL && verdict->note[0])
         sd_json_set_text(json, "error", verdict->note);
@@ -69,6 +71,8 @@ static void show(const sd_executor *executor, const sd_case *c, const sd_verdict
     if (verdict->outcome == SD_PASS)
         sd_say(&screen, SD_GOOD, "\nPassed: %s output elements checked.\n",
                sd_grouped(verdict->checked).text);
+    if (verdict->outcome == SD_PASS && verdict->note[0])
+        sd_say(&screen, SD_WARN, "not watched: %s\n", verdict->note);
     if (verdict->outcome == SD_FAIL)
         sd_say(&screen, SD_BAD, "\nFailed: %s\n",
                sd_json_text(sd_json_get(json, "rule"), "text", sd_symptom_names[verdict->symptom]));
@@ -185,5 +189,5 @@ const sd_command sd_replay_command = {
      {"--repeat", "N", "run it N more times, and say how many failed and how long each took"},
      {"--after", "CASE_ID", "make this call first, in the same process"},
      {"--against", "TARGET", "compare with this, not the CPU reference"},
-     {"--trace", "WHICH", "off, to leave stray reads unwatched"},
+     {"--trace", "WHICH", "off, to leave its accesses unwatched"},
      SD_LIMIT_FLAGS}};

@@ -116,10 +116,6 @@ static sd_status write_program(const sd_arguments *arguments, const cJSON *repor
         return sd_fail(err, SD_BAD_INPUT,
                        "this fault takes two calls, and a program makes one: use its replay line, "
                        "which has --after");
-    if (sd_json_get(finding, "access"))
-        return sd_fail(
-            err, SD_BAD_INPUT,
-            "this access changes no result, so a program would pass: use its replay line");
     const char *origin = named ? arguments->word[2] : sd_json_text(finding, "origin", "");
     if (!named && !is_safe_to_open(origin))
         return sd_fail(

@@ -220,7 +220,7 @@ const sd_command sd_run_command = {
      {"--time", "TIME", "go on to new cases for this long, such as 30s or 2h"},
      {"--jobs", "N", "how many worker processes; default: by the cores and GPUs"},
      SD_LIMIT_FLAGS,
-     {"--trace", "WHICH", "cases to watch for stray reads: auto (a share), all or off"},
+     {"--trace", "WHICH", "cases to watch for stray reads and races: auto, all or off"},
      {"--against", "TARGET", "compare with this, not the CPU reference; or a benchmark's problems"},
      {"--shard", "I/N", "one of N shares, from 1; auto asks mpirun or Slurm"},
      SD_STRICT_FLAG,

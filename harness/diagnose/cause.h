@@ -23,6 +23,7 @@
     X(SD_CAUSE_TIE, tie)                                                                           \
     X(SD_CAUSE_STALE_MEMORY, stale_memory)                                                         \
     X(SD_CAUSE_ARGUMENT, argument)                                                                 \
+    X(SD_CAUSE_BOUNDS, bounds)                                                                     \
     X(SD_CAUSE_GRID_LIMIT, grid_limit)                                                             \
     X(SD_CAUSE_SIZE, size)                                                                         \
     X(SD_CAUSE_RANK, rank)                                                                         \

@@ -143,6 +143,11 @@ void sd_diagnose_dense(sd_experiment *experiment) {
                         (sd_case_content(&fault->smallest).flavour != SD_EXACT ||
                          fault->smallest.op->traits & SD_BY_EXAMPLE) &&
                         !(fault->smallest.op->traits & (SD_MOVES_DATA | SD_SELECTS));
+    if (fault->verdict.only_watch_fails) {
+        blame_tails(experiment, grown_fails ? &grown : &fault->smallest);
+        fault->cause = SD_CAUSE_BOUNDS;
+        return;
+    }
     fault->cause = SD_CAUSE_SIZE;
     if (sd_verdict_cost_a_worker(&fault->verdict) && sd_blame_multiple(experiment)) return;
     if (!slight && blame_long_extent(experiment)) return;

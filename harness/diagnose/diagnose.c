@@ -1,6 +1,7 @@
 /* Shrinks a failing case, then removes what is left of it one feature at a time. */
 #include "harness/diagnose/experiment.h"
 #include "harness/diagnose/likeness.h"
+#include "harness/diagnose/source.h"
 
 #include <stdlib.h>
 
@@ -148,10 +149,54 @@ static void find_cause(sd_experiment *experiment) {
      * too; but a race passes under any change now and then, and must not be blamed on that. */
     for (sd_cause cause = 0; cause < SD_CAUSE_COUNT && !fault->flaky; cause++)
         if (blame(experiment, cause)) return;
-    if (fault->flaky)
+    if (fault->flaky || fault->verdict.symptom == SD_DATA_RACE)
         fault->cause = SD_CAUSE_RACE;
     else
         sd_diagnose_dense(experiment);
+}
+
+static void run_in_full(sd_executor *executor, sd_fault *fault) {
+    for (int i = 0; i < (fault->flaky ? 4 * RERUNS : 1) && !fault->detail; i++) {
+        sd_verdict again;
+        sd_execute_alone(executor, &fault->smallest, &again, &fault->detail);
+        sd_copy_text(fault->said, sizeof fault->said, executor->worker->said);
+        if (again.outcome == SD_FAIL) {
+            fault->verdict = again;
+            return;
+        }
+        free(fault->detail);
+        fault->detail = NULL;
+        fault->flaky |= again.outcome == SD_PASS;
+    }
+}
+
+/* A race that strikes looks like a matter of size, or of chance. Blocks that collide in every dense
+ * case may only be indexed wrongly. */
+static void blame_traced_race(sd_fault *fault) {
+    const bool is_seen = fault->verdict.symptom == SD_DATA_RACE;
+    if (!is_seen && !(fault->detail && fault->detail->race.deed[0])) return;
+    const int operand = is_seen ? fault->verdict.operand : fault->detail->race_operand;
+    const bool is_vague =
+        fault->flaky ||
+        (sd_is_dense_fault(fault) && (operand == SD_NO_OPERAND || fault->cause == SD_CAUSE_SIZE));
+    if (fault->cause != SD_CAUSE_RACE && !is_vague) return;
+    /* Where unique indices cure it, that says more. */
+    if (!is_seen && !sd_is_dense_fault(fault)) return;
+    fault->cause = SD_CAUSE_RACE;
+    fault->operand = operand;
+    fault->is_traced_race = true;
+}
+
+/* The traced call stops a warp before a misaligned access, and so outlives it. */
+static void trace_crash(sd_executor *executor, sd_fault *fault) {
+    sd_case c = fault->smallest;
+    sd_verdict ignored;
+    sd_detail *detail;
+    c.watch = SD_WATCH_ONLY;
+    sd_execute_alone(executor, &c, &ignored, &detail);
+    if (detail && detail->culprit[fault->operand].is_amiss)
+        fault->culprit = detail->culprit[fault->operand];
+    free(detail);
 }
 
 void sd_diagnose(sd_executor *executor, const sd_case *failing, const sd_verdict *verdict,
@@ -171,27 +216,24 @@ void sd_diagnose(sd_executor *executor, const sd_case *failing, const sd_verdict
                                 keeps_apart};
     fault->against = executor->against;
     find_cause(&experiment);
-    if (fault->verdict.strayed && fault->operand == SD_NO_OPERAND && sd_is_dense_fault(fault))
+    if (fault->verdict.only_watch_fails && fault->operand == SD_NO_OPERAND &&
+        sd_is_dense_fault(fault))
         fault->operand = fault->verdict.operand;
-    if (!fault->verdict.strayed) fault->smallest.watch = SD_UNWATCHED;
+    if (!fault->verdict.only_watch_fails) fault->smallest.watch = SD_UNWATCHED;
     if (fault->verdict.number_overflowed) {
         fault->cause = SD_CAUSE_OVERFLOW;
         if (fault->verdict.operand != SD_NO_OPERAND) fault->operand = fault->verdict.operand;
     }
 
     if (fault->verdict.symptom == SD_HANG) return;
-    for (int i = 0; i < (fault->flaky ? 4 * RERUNS : 1) && !fault->detail; i++) {
-        sd_verdict again;
-        sd_execute_alone(executor, &fault->smallest, &again, &fault->detail);
-        sd_copy_text(fault->said, sizeof fault->said, executor->worker->said);
-        if (again.outcome == SD_FAIL) {
-            fault->verdict = again;
-            return;
-        }
-        free(fault->detail);
-        fault->detail = NULL;
-        fault->flaky |= again.outcome == SD_PASS;
-    }
+    run_in_full(executor, fault);
+    blame_traced_race(fault);
+    const sd_culprit *culprit = sd_culprit_of_fault(fault);
+    if (culprit) fault->culprit = *culprit;
+    if (fault->verdict.symptom == SD_CRASH && fault->cause == SD_CAUSE_ALIGNMENT &&
+        fault->operand != SD_NO_OPERAND && executor->device->has_tracer &&
+        executor->limits.trace != SD_TRACE_OFF)
+        trace_crash(executor, fault);
 }
 
 void sd_fault_release(sd_fault *fault) {

@@ -40,7 +40,8 @@ struct sd_fault {
     sd_threshold threshold;
     sd_safe_extents safe; /* what avoids a crash */
     bool flaky;
-    bool keeps_state; /* its case fails only after `before` */
+    bool is_traced_race; /* its cause is a race that a trace of its case shows */
+    bool keeps_state;    /* its case fails only after `before` */
     sd_case before;
     sd_word kept_id;           /* that of the baseline's finding whose case shows it; or empty */
     bool is_named_in_baseline; /* by the cause that it has now */
@@ -58,8 +59,9 @@ struct sd_fault {
     bool is_diagnosed;                     /* by this process, and so has what follows */
     int evidence_count;
     sd_evidence *evidence;
-    sd_detail *detail; /* or NULL */
-    char said[2048];   /* as in sd_worker_process, during the smallest case */
+    sd_detail *detail;  /* or NULL */
+    sd_culprit culprit; /* the access at fault, if a trace tells */
+    char said[2048];    /* as in sd_worker_process, during the smallest case */
 };
 
 /* The faults of one target on one device. Starts zeroed. */

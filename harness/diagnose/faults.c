@@ -44,10 +44,20 @@ static bool is_same_stray_read(const sd_fault *fault, const sd_verdict *verdict)
            verdict->symptom == SD_STRAY_READ && verdict->operand == fault->operand;
 }
 
+/* What the watch sees says which fault it is, with no experiment. */
+static bool is_seen_again(const sd_fault *fault, const sd_verdict *verdict) {
+    if (!verdict->only_watch_fails || verdict->operand != fault->operand) return false;
+    if (verdict->symptom == SD_DATA_RACE) return fault->is_traced_race;
+    return is_same_stray_read(fault, verdict) ||
+           (fault->cause == SD_CAUSE_BOUNDS && verdict->symptom == fault->verdict.symptom);
+}
+
 /* Dense strides also cure what was put down to a flip or a broadcast of that operand, and are then
- * the narrowest change that cures every case. */
+ * the narrowest change that cures every case. A traced race explains failures that come and go. */
 static bool is_narrower(const sd_fault *known, const sd_fault *fault) {
     return is_same_stray_read(fault, &known->verdict) ||
+           (fault->is_traced_race && known->cause == SD_CAUSE_RACE && known->flaky &&
+            !known->is_traced_race && known->operand != fault->operand) ||
            (fault->cause == SD_CAUSE_STRIDES &&
             sd_causes[known->cause]->is_cured_by_dense_strides &&
             known->operand == fault->operand && is_same_sort(known, &fault->verdict));
@@ -77,7 +87,10 @@ static void merge(sd_faults *faults, sd_fault *known, sd_fault *fault) {
     faults->repeats++;
     known->count += fault->count;
     known->uncounted += fault->uncounted;
-    if (fault->is_diagnosed && sd_is_simpler(&fault->smallest, &known->smallest)) {
+    /* A race that has been traced has its line. */
+    if (fault->is_traced_race != known->is_traced_race
+            ? fault->is_traced_race
+            : fault->is_diagnosed && sd_is_simpler(&fault->smallest, &known->smallest)) {
         fault->count = known->count;
         fault->uncounted = known->uncounted;
         fault->restarts = known->restarts;
@@ -169,7 +182,7 @@ static sd_fault *attribute(sd_faults *faults, sd_executor *executor, sd_case c,
                            sd_verdict verdict) {
     sd_fault *fault = NULL;
     for (int i = 0; i < faults->count; i++)
-        if (is_same_stray_read(&faults->item[i], &verdict)) return &faults->item[i];
+        if (is_seen_again(&faults->item[i], &verdict)) return &faults->item[i];
     for (int round = 0; round < FAULTS_PER_CASE && sd_executor_is_alive(executor); round++) {
         if ((fault = cured_by_known(faults, executor, &c, &verdict))) return fault;
         const sd_likeness like = sd_find_dense_fault(faults, executor, &c, &verdict);

@@ -4,6 +4,7 @@
 #include "cases/simpler.h"
 #include "harness/diagnose/case_json.h"
 #include "harness/diagnose/manner.h"
+#include "harness/diagnose/source.h"
 #include "reports/report.h"
 
 #include <stdlib.h>
@@ -17,9 +18,13 @@ static void add_cause(sd_text *text, const sd_fault *fault, const char *who) {
     if (symptom == SD_WAS_DECLINED)
         verb = fault->against ? "is declined by just one of the two targets" : "declines the call";
     char *stray = NULL;
-    if (symptom == SD_STRAY_READ && fault->verdict.operand != SD_NO_OPERAND)
-        verb = stray = sd_format("reads %s of %s",
-                                 fault->verdict.strayed < 0 ? "before the start" : "past the end",
+    if (symptom == SD_DATA_RACE)
+        verb = "has a data race";
+    else if (fault->verdict.only_watch_fails && fault->verdict.operand != SD_NO_OPERAND)
+        verb = stray = sd_format("%s %s of %s", symptom == SD_STRAY_READ ? "reads" : "writes",
+                                 fault->verdict.strayed < 0 ? "before the start"
+                                 : fault->verdict.strayed   ? "past the end"
+                                                            : "between the elements",
                                  sd_subject_name(fault->smallest.op, fault->verdict.operand));
     if (cause->word)
         cause->word(text, fault, verb, who);
@@ -143,10 +148,11 @@ cJSON *sd_finding_json(const sd_faults *faults, const sd_fault *fault, const sd_
     sd_json_take_text(json, "message", message(fault, operand));
     if (fault->verdict.note[0]) sd_json_set_text(json, "error", fault->verdict.note);
     if (fault->said[0]) sd_json_set_text(json, "output", fault->said);
-    if (fault->verdict.strayed) {
+    if (fault->verdict.only_watch_fails) {
         cJSON *access = cJSON_AddObjectToObject(json, "access");
         sd_json_set_text(access, "operand", sd_subject_name(op, fault->verdict.operand));
-        sd_json_set_int(access, "distance", fault->verdict.strayed);
+        if (fault->verdict.strayed) sd_json_set_int(access, "distance", fault->verdict.strayed);
+        if (fault->verdict.slack) sd_json_set_int(access, "slack", fault->verdict.slack);
     }
     if (fault->threshold.what[0]) {
         cJSON *threshold = cJSON_AddObjectToObject(json, "threshold");
@@ -159,6 +165,7 @@ cJSON *sd_finding_json(const sd_faults *faults, const sd_fault *fault, const sd_
     if (fault->keeps_state) sd_json_set(json, "after", sd_case_json(&fault->before));
     sd_add_detail(json, target, &fault->smallest, fault->detail);
     if (!is_explained_by_rule(fault)) cJSON_DeleteItemFromObjectCaseSensitive(json, "rule");
+    sd_add_source(json, &fault->culprit);
     cJSON *evidence = cJSON_AddArrayToObject(json, "evidence");
     for (int i = 0; i < fault->evidence_count; i++) {
         cJSON *entry = sd_json_append_object(evidence);

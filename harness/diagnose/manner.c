@@ -26,7 +26,8 @@ bool sd_fails_alike(const sd_fault *fault, const sd_case *c, const sd_verdict *v
     if (does_damage(known) && is_bad_access(verdict))
         return sd_case_shapes(c, &call) && sd_call_largest(&call) > FAR_REACHING;
     if (known->symptom != verdict->symptom) return false;
-    if (known->symptom == SD_STRAY_READ) return known->operand == verdict->operand;
+    if (known->symptom == SD_STRAY_READ || known->symptom == SD_DATA_RACE)
+        return known->operand == verdict->operand;
     if (known->symptom == SD_CRASH) return is_bad_access(known) == is_bad_access(verdict);
     const int length = opening_length(known->note);
     return known->symptom != SD_ERROR || (length == opening_length(verdict->note) &&
@@ -41,6 +42,7 @@ static const char *spread_of(const sd_fault *fault) {
 }
 
 bool sd_are_one_fault(const sd_fault *known, const sd_fault *found) {
+    if (known->is_traced_race && found->is_traced_race) return true;
     return !strcmp(spread_of(known), spread_of(found)) &&
            (known->keeps_state || known->flaky || found->flaky ||
             sd_fails_alike(known, &found->smallest, &found->verdict));

@@ -42,6 +42,20 @@ typedef struct sd_explanation {
     int64_t element, should, went; /* the first that it misplaces, and the two positions */
 } sd_explanation;
 
+typedef struct sd_source_line {
+    int line; /* 0 if it is not known */
+    char file[512], text[200];
+} sd_source_line;
+
+/* An access that a trace of the case points to. */
+typedef struct sd_culprit {
+    char deed[216]; /* "reads position 4 of ..."; empty if there is no such access */
+    bool is_read;
+    bool is_amiss;                /* in itself, whatever the experiments blame */
+    bool follows_rule;            /* it went where the explanation has it */
+    sd_source_line source, other; /* the second is that of a race's other access */
+} sd_culprit;
+
 typedef struct sd_detail {
     bool is_given;
     bool has_cells; /* a huge case has only mismatches */
@@ -49,6 +63,9 @@ typedef struct sd_detail {
     int mismatch_count;
     sd_mismatch mismatch[SD_CELL_SYMPTOMS * SD_MISMATCHES_OF_A_KIND];
     sd_explanation explanation;
+    sd_culprit watched;                        /* if only the watch fails the case */
+    sd_culprit race, culprit[SD_MAX_OPERANDS]; /* or else these */
+    int race_operand;
     sd_cell_run values[SD_MAX_OPERANDS]; /* the first elements, in row-major order */
     sd_picture picture[SD_REGION_COUNT];
     int cell_count;

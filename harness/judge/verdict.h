@@ -13,6 +13,7 @@ typedef enum sd_symptom {
     SD_INPUT_CHANGED,
     SD_STRAY_WRITE,
     SD_STRAY_READ,
+    SD_DATA_RACE,
     SD_WAS_DECLINED,
     SD_ERROR,
     SD_CRASH,
@@ -22,7 +23,7 @@ typedef enum sd_symptom {
 
 static const char *const sd_symptom_names[SD_SYMPTOM_COUNT] = {
     "wrong_value", "unwritten", "input_changed", "stray_write", "stray_read",
-    "declined",    "error",     "crash",         "hang"};
+    "data_race",   "declined",  "error",         "crash",       "hang"};
 
 /* Bits of a verdict's damage, after one for each output that is wrong. */
 enum { SD_DAMAGED_INPUT = SD_MAX_OPERANDS, SD_DAMAGED_SURROUNDINGS };
@@ -36,16 +37,18 @@ typedef struct sd_verdict {
     bool number_overflowed; /* an argument did not fit its type */
     bool is_no_case;        /* a skip that is not counted: the reference refused the call */
     bool allowed_tf32;      /* it passed only as TF32 products would */
-    bool was_watched;       /* for stray reads */
-    int64_t
-        strayed; /* if a guard page was touched: bytes past the operand, or before it if below 0 */
-    float seconds;                      /* that the target ran, with the rest of its batch */
-    float worst_ratio;                  /* of error to bound, among the elements that passed */
+    bool was_watched;       /* for accesses that change no result */
+    bool only_watch_fails;  /* so its results were right */
+    int64_t strayed;   /* if the watch saw a stray access: bytes past the operand, or before it if
+                          below 0 */
+    int64_t slack;     /* and the bytes between that end of it and the guard page */
+    float seconds;     /* that the target ran, with the rest of its batch */
+    float worst_ratio; /* of error to bound, among the elements that passed */
     float relative_error;               /* the worst among wrong elements, to the output's size */
     float excess;                       /* likewise, of error to bound */
     int64_t checked;                    /* output elements held to their own bound */
     float sensitivity[SD_MAX_OPERANDS]; /* of each output, as in sd_reach */
-    char note[216];                     /* why it was skipped, or the error */
+    char note[216]; /* why it was skipped, or the error; of a pass, what the watch could not see */
 } sd_verdict;
 
 static inline void sd_verdict_skip(sd_verdict *verdict, const char *reason) {
@@ -71,6 +74,10 @@ static inline void sd_verdict_fail(sd_verdict *verdict, sd_symptom symptom, int 
     verdict->symptom = symptom;
     verdict->operand = operand;
 }
+
+/* For an access that the watch saw. `distance` is as `strayed`, and 0 in a gap. */
+void sd_verdict_add_stray(sd_verdict *verdict, const sd_op *op, int operand, bool is_write,
+                          int64_t distance);
 
 static inline bool sd_verdict_is_decline(const sd_verdict *verdict) {
     return verdict->outcome == SD_FAIL && verdict->symptom == SD_WAS_DECLINED;

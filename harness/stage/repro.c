@@ -12,6 +12,7 @@ typedef struct maker {
     sd_repro repro;
     const cJSON *finding;
     sd_giant giant;
+    bool has_guards; /* an access that is to be caught in the act must not land in one */
     int64_t *positions[SD_MAX_OPERANDS];
     sd_value guard[SD_TABLE][GUARD_PERIOD];
 } maker;
@@ -33,6 +34,10 @@ static void add_guard(maker *m, int region, int64_t first, int64_t end) {
 /* Guards start on a whole period, so that they agree wherever they overlap. */
 static void guard_around(maker *m, int region, int64_t first, int64_t end) {
     sd_repro_buffer *buffer = &m->repro.buffer[region];
+    if (!m->has_guards && end > first) {
+        buffer->end = SD_MAX(buffer->end, end);
+        return;
+    }
     first = (first - MARGIN) & -GUARD_PERIOD;
     end += MARGIN;
     buffer->lowest = SD_MIN(buffer->lowest, first);
@@ -151,6 +156,38 @@ static void add_buffers(maker *m, const sd_target *target) {
     }
 }
 
+/* For a fault that changes no result. On a CPU its operand ends at an unreadable page, as when it
+ * was found. On CUDA it ends with its allocation, and compute-sanitizer watches. */
+static sd_status expose_access(maker *m, const cJSON *access, sd_error *err) {
+    enum { VECTOR = 16, MOST_SLACK = 1 << 20 };
+    const sd_stage *stage = m->stage;
+    const bool on_cuda = sd_repro_is_for(&m->repro, "cuda");
+    const char *symptom = sd_json_text(m->finding, "symptom", ""),
+               *name = sd_json_text(access, "operand", NULL);
+    const int64_t distance = sd_json_int(access, "distance");
+    int o = 0;
+    while (name && o < stage->operand_count && strcmp(stage->c.op->operand[o].name, name) != 0) o++;
+    if (on_cuda && !name && strcmp(symptom, "data_race") == 0) {
+        m->repro.checker = "compute-sanitizer --tool racecheck --error-exitcode 1 ";
+        return SD_OK;
+    }
+    if (!name || o == stage->operand_count || distance == 0 || stage->c.scale > SD_LONG ||
+        !m->repro.buffer[o].run_count)
+        return sd_fail(err, SD_BAD_INPUT,
+                       "this access changes no result and leaves no buffer, so a program would "
+                       "pass: use its replay line");
+    const sd_tensor *tensor = &stage->geometry.call.tensor[o];
+    const int64_t size = sd_itemsize(tensor->dtype), end = sd_tensor_end(tensor) * size,
+                  first = end - sd_tensor_span(tensor) * size;
+    const int64_t slack = SD_MIN(SD_MAX(sd_json_int(access, "slack"), 0), MOST_SLACK),
+                  grain = on_cuda && strcmp(symptom, "stray_read") == 0 ? VECTOR : 1;
+    m->repro.buffer[o].side = distance > 0 ? 1 : -1;
+    m->repro.buffer[o].edge =
+        distance > 0 ? sd_round_up(end, grain) + slack : (first & -grain) - slack;
+    if (on_cuda) m->repro.checker = "compute-sanitizer --padding 4096 --error-exitcode 1 ";
+    return SD_OK;
+}
+
 static sd_status make(maker *m, const sd_target *target, sd_error *err) {
     static const sd_device any_device = {.info.pointer_align = 1};
     if (!target->kind->repro)
@@ -165,7 +202,10 @@ static sd_status make(maker *m, const sd_target *target, sd_error *err) {
         return sd_fail(err, SD_BAD_INPUT, "there is no launch to reproduce: the fault is that %s",
                        answer.why);
     m->giant = sd_giant_of(m->stage, NULL);
+    const cJSON *access = sd_json_get(m->finding, "access");
+    m->has_guards = !access;
     add_buffers(m, target);
+    if (access) SD_TRY(expose_access(m, access, err));
     return target->kind->repro(target, &m->repro, err);
 }
 
@@ -181,6 +221,7 @@ sd_status sd_write_repro(const sd_target *target, sd_stage *stage, const cJSON *
                           &m->stage->geometry.call,
                           &m->stage->plan,
                           stage->c.unoptimised,
+                          .checker = "",
                           .commands = commands};
     const sd_status status = make(m, target, err);
     sd_giant_free(&m->giant);

@@ -11,7 +11,7 @@ sd_reply sd_await_reply(sd_executor *executor, double timeout, sd_verdict *broke
     if (reply == SD_KILLED) sd_verdict_skip(broke, "its worker was killed from outside");
     if (reply != SD_DIED && reply != SD_TIMED_OUT) return reply;
     sd_verdict_skip(broke, executor->error.text);
-    /* The operands had been moved, so it is not this case's doing. The sweep has such layouts. */
+    /* The operands had been moved or the kernel patched, so it is not this case's doing. */
     if (executor->worker->mailbox->is_watching) {
         executor->deaths_while_watching++;
         return reply;

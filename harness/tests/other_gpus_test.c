@@ -1,13 +1,12 @@
 /* Machines unlike the ones that strideck is measured on: a mock of CUDA's driver, NVRTC from a
  * wheel, and Rusticl. */
 #include "backends/devices/host_memory.h"
-#include "harness/tests/support.h"
+#include "backends/tests/nvrtc.h"
+#include "harness/tests/mock_gpu.h"
 
 #include <stdlib.h>
 
 TestSuite(other_gpus, .init = enter_test_folder, .fini = leave_test_folder);
-
-#define MOCKED "LD_LIBRARY_PATH=\"$PWD:$LD_LIBRARY_PATH\" \"$STRIDECK\" "
 
 /* Builds the driver, and p.so: two right fills on it, which end with `then`. */
 static void build_mock(const char *then) {
@@ -24,11 +23,7 @@ static void build_mock(const char *then) {
                "static strideck_plugin plugin = {sizeof plugin, STRIDECK_ABI, 2, all};\n"
                "const strideck_plugin *strideck_plugin_v1(void) { return &plugin; }\n",
                then);
-    expect_status(
-        shell("cc -w -shared -fPIC \"$ROOT\"/harness/tests/mock/libcuda.c -o libcuda.so.1 "
-              "-Wl,-soname,libcuda.so.1 && cc -shared -fPIC p.c ./libcuda.so.1 -o p.so "
-              "-I\"$ROOT\"/backends/targets/plugin"),
-        0);
+    build_on_mock_gpu(false);
 }
 
 Test(other_gpus, a_gpu_for_one_process_at_a_time_gets_one_worker) {
@@ -70,22 +65,20 @@ Test(other_gpus, an_integrated_gpu_may_use_what_the_host_has_free) {
     cr_expect_gt(int_at(result.report, "summary.passed"), 0, "%s", result.output);
 }
 
-Test(other_gpus, a_gpu_cannot_be_watched_and_the_run_says_so) {
+Test(other_gpus, without_the_sanitizer_api_a_gpu_is_not_watched_and_the_run_says_so) {
     build_mock("");
-    expect_output(shell(MOCKED "run p.so --scale small --cases 20"), "cuda:0: no case");
+    const outcome unwatched = shell(MOCKED "run p.so --scale small --cases 20");
+    expect_status(unwatched, 0);
+    expect_output(unwatched, "cuda:0: no case");
+    expect_output(unwatched, "not watched: stray reads, races and source lines on cuda:0, since");
+    expect_output(shell(MOCKED "doctor"), "missing tracer");
     const outcome result = shell(MOCKED "run p.so --trace all");
     expect_status(result, 3);
     expect_output(result, "accesses on cuda:0 cannot be watched");
 }
 
-static void need_nvrtc(void) {
-    const bool found = strstr(strideck("doctor").output, "found   nvrtc");
-    cr_assert(found || !getenv("CI"), "NVRTC is missing");
-    if (!found) cr_skip_test("NVRTC is missing");
-}
-
 Test(other_gpus, a_gpu_that_nvrtc_does_not_know_gets_advice) {
-    need_nvrtc();
+    skip_without_nvrtc();
     build_mock("");
     const outcome result = shell("MOCK_MAJOR=2 " MOCKED "run --op neg --backend cuda");
     expect_status(result, 3);
@@ -96,7 +89,7 @@ Test(other_gpus, a_gpu_that_nvrtc_does_not_know_gets_advice) {
 
 Test(other_gpus, gencode_flags_and_wgmma_compile) {
     static const char *const compilers[] = {"nvrtc", "nvcc"};
-    need_nvrtc();
+    skip_without_nvrtc();
     build_mock("");
     write_file("k.cu",
                "__global__ void k(float *out) { asm volatile(\"wgmma.fence.sync.aligned;\"); }");

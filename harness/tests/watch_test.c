@@ -1,6 +1,7 @@
 /* Reads outside an operand that change no result. */
 #include "harness/tests/numpy.h"
 
+#include <signal.h>
 #include <stdlib.h>
 
 TestSuite(watch, .init = enter_test_folder_with_numpy, .fini = leave_test_folder);
@@ -35,11 +36,12 @@ Test(watch, an_unmasked_load_is_found_by_default_and_its_finding_lives_like_any_
     const cJSON *finding = json_at(result.report, "findings.0");
     cr_expect_str_eq(text_at(finding, "symptom"), "stray_read");
     cr_expect_str_eq(text_at(finding, "operand"), "x");
-    cr_expect_str_eq(text_at(finding, "cause"), "size");
+    cr_expect_str_eq(text_at(finding, "cause"), "bounds");
     cr_expect_eq(int_at(finding, "case.tensors.x.shape.0"), 1);
     expect_output(result, "it reads past the end of x");
     expect_status(shell("\"$STRIDECK\" %s", text_at(finding, "replay") + strlen("strideck ")), 1);
-    expect_output(strideck("repro r.json %s -o r", text_at(finding, "id")), "use its replay line");
+    const char *repro = strideck("repro r.json %s -o r", text_at(finding, "id")).output;
+    expect_status(shell("%s", repro), 128 + SIGSEGV);
 
     const char *again = "run k.json" SMALL " --cases 1 --baseline r.json";
     cr_expect_str_eq(text_at(strideck("%s", again).report, "findings.0.status"), "known");
@@ -47,15 +49,18 @@ Test(watch, an_unmasked_load_is_found_by_default_and_its_finding_lives_like_any_
                      "not_run");
     write_neg(DENSE, "");
     cr_expect_str_eq(text_at(strideck("%s", again).report, "findings.0.status"), "fixed");
+    expect_status(shell("%s", repro), 0);
 }
 
 Test(watch, one_element_on_either_side_is_seen_with_its_distance) {
     write_neg(DENSE, "if (i == 0) { idle = x[n]; }");
     outcome result = strideck("run k.json" SMALL " --cases 400");
-    cr_expect_eq(int_at(expect_one_finding(result, "logic", "x"), "access.distance"), 1);
+    cr_expect_eq(int_at(expect_one_finding(result, "bounds", "x"), "access.distance"), 1);
     write_neg(DENSE, "if (i == 0) { idle = x[-1]; }");
-    result = strideck("run k.json" SMALL " --cases 400");
-    cr_expect_eq(int_at(expect_one_finding(result, "logic", "x"), "access.distance"), -4);
+    result = keeping_report("run k.json" SMALL " --cases 400");
+    cr_expect_eq(int_at(expect_one_finding(result, "bounds", "x"), "access.distance"), -4);
+    const outcome repro = strideck("repro r.json %s -o r", text_at(result.report, "findings.0.id"));
+    expect_status(shell("%s", repro.output), 128 + SIGSEGV);
     expect_output(result, "x is read 4 bytes before its first byte");
     result = strideck("run k.json" SMALL " --cases 400 --trace off");
     expect_status(result, 0);
@@ -107,7 +112,7 @@ Test(watch, numpy_code_is_watched_too) {
                "'x.contiguous', 'x.numel > 0'])\ndef f(x):\n"
                "    return -np.lib.stride_tricks.as_strided(x, [x.size + 1], [4]).copy()[:-1]\n");
     const outcome result = strideck("run t.py --scale small --dtype f32 --cases 100");
-    cr_expect_str_eq(text_at(expect_one_finding(result, "logic", "x"), "symptom"), "stray_read");
+    cr_expect_str_eq(text_at(expect_one_finding(result, "bounds", "x"), "symptom"), "stray_read");
 }
 
 Test(watch, an_unknown_choice_is_refused) {

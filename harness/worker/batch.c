@@ -161,7 +161,7 @@ sd_status sd_batch_send(const sd_batch *b, sd_error *err) {
     if (b->copies_by_kernel) SD_TRY(sd_window_copy_load(b->runner->memory.device, sent, err));
     SD_TRY(fence(b, err));
     for (int i = 0; i < b->count; i++) {
-        if (!sd_batch_is_pending(b, i)) continue;
+        if (!sd_batch_is_pending(b, i) || sd_batch_stage(b, i)->c.watch == SD_WATCH_ONLY) continue;
         /* Wide cases take turns in the same far buffers. */
         const bool is_wide = sd_batch_is_wide(b, i);
         SD_TRY(move_far(b, i, false, err));
@@ -238,12 +238,14 @@ void sd_batch_retire(const sd_batch *b) {
         spoilt = !sd_batch_is_pending(b, i);
         if (!spoilt) sd_verdict_fail(sd_batch_verdict(b, i), SD_STRAY_WRITE, SD_NO_OPERAND);
     }
+    if (b->count > 0) b->runner->mailbox->done = sd_batch_end(b);
+}
 
+void sd_batch_release(const sd_batch *b) {
     for (int i = 0; i < b->count; i++) {
         sd_stage *stage = sd_batch_stage(b, i);
         if (stage->capacity <= KEPT_STAGE) continue;
         free(stage->memory);
         stage->memory = NULL;
     }
-    if (b->count > 0) b->runner->mailbox->done = sd_batch_end(b);
 }

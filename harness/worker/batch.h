@@ -56,8 +56,11 @@ void sd_batch_judge(const sd_batch *b, int64_t item);
 void sd_judge_in_tiers(const sd_runner *runner, sd_stage *stage, sd_verdict *verdict);
 /* Checks what came back of the guard, and counts the cases as done. */
 void sd_batch_retire(const sd_batch *b);
-/* Looks for stray reads in those that ask for it and have passed. The device must be idle. */
+/* Looks for stray accesses and races in those that ask for it and have passed. The device must be
+ * idle. */
 sd_status sd_batch_watch(const sd_batch *b, sd_error *err);
+/* Gives up the host memory of its large cases. */
+void sd_batch_release(const sd_batch *b);
 
 /* Makes SD_SKIP the verdict of each pending case, and passes any other on. */
 sd_status sd_batch_take_skip(const sd_batch *b, sd_status status, const sd_error *err);

@@ -114,7 +114,9 @@ static sd_status run_leg(relay *r, sd_error *err) {
     const float seconds = (float)(sd_now() - runner->mailbox->clock.start);
     for (int i = 0; i < r->now.count; i++) sd_batch_verdict(&r->now, i)->seconds = seconds;
     sd_phase_enter(&runner->mailbox->clock, SD_PREPARING);
-    return sd_batch_watch(&r->last, err);
+    SD_TRY(sd_batch_watch(&r->last, err));
+    sd_batch_release(&r->last);
+    return SD_OK;
 }
 
 /* Runs `r->now`, and the ordinary batches after it. If that fails, `r->now` is the one that did. */
@@ -153,6 +155,7 @@ sd_status sd_runner_run(sd_runner *runner, sd_error *err) {
         if (status != SD_OK) r.now.down = (sd_span){0, r.now.bytes};
         sd_batch_retire(&r.now);
         SD_TRY(sd_batch_watch(&r.now, err));
+        sd_batch_release(&r.now);
         first = sd_batch_end(&r.now);
     }
     return SD_OK;

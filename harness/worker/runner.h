@@ -20,6 +20,7 @@ typedef struct sd_runner {
     sd_stage stage[SD_MOST_STAGES]; /* a ring */
     sd_stage watched;               /* a case that has been moved against guard pages */
     sd_guarded guarded[SD_REGION_COUNT];
+    sd_buffer traced; /* where a case lies while it is traced */
 } sd_runner;
 
 /* Gives each case a verdict, counting them in `done`. */

@@ -1,182 +1,52 @@
-/* Finds stray reads. A case that has passed is run again with its operands against unreadable
- * pages, and what those runs compute is ignored. */
-#include "harness/stage/launch.h"
+/* Chooses which cases of a batch are watched, and how. */
+#include "harness/worker/watch.h"
+
 #include "harness/worker/batch.h"
 
-#include <stdlib.h>
+#include <stdio.h>
 
-enum { CLEARANCE = 32 << 10 /* around what is not watched */ };
-enum { VECTOR_BYTES = 16 /* a load of the aligned ones that hold an element is no stray read */ };
-
-typedef struct placement {
-    bool at_start;        /* or else at the end */
-    bool keeps_alignment; /* since a kernel may choose its path by that */
-} placement;
-
-static const placement PLACEMENTS[] = {{false, true}, {false, false}, {true, true}, {true, false}};
-
-static int64_t buffer_bytes(const sd_tensor *tensor) {
-    return sd_tensor_end(tensor) * sd_itemsize(tensor->dtype);
+/* The line is worth a traced call only to whoever wants the case in full. */
+static bool wants_line(const sd_batch *b, int item) {
+    const sd_mailbox *mailbox = b->runner->mailbox;
+    const sd_verdict *verdict = sd_batch_verdict(b, item);
+    const sd_case *c = &sd_batch_stage(b, item)->c;
+    return mailbox->device.has_tracer && mailbox->wants_detail && mailbox->detail.is_given &&
+           verdict->outcome == SD_FAIL && verdict->symptom <= SD_STRAY_WRITE &&
+           !sd_case_is_huge(c) && !c->is_model_sized;
 }
 
-static int64_t lead_unit(const sd_tensor *tensor) {
-    return tensor->record_bytes ? tensor->record_bytes : sd_itemsize(tensor->dtype);
+static bool wants_watch(const sd_batch *b, int item) {
+    const sd_case *c = &sd_batch_stage(b, item)->c;
+    return c->watch && c->scale <= SD_LONG && sd_batch_is_pending(b, item);
 }
 
-/* The multiple of `step` that brings its end nearest to an aligned address. */
-static int64_t best_shift(const sd_tensor *tensor, int64_t step) {
-    const int64_t size = lead_unit(tensor), end = buffer_bytes(tensor);
-    int64_t best = 0, least = SD_BUFFER_ALIGN;
-    for (int64_t shift = 0; shift * (size & -size) < SD_BUFFER_ALIGN; shift += step) {
-        const int64_t slack = -(end + shift * size) & (SD_BUFFER_ALIGN - 1);
-        if (slack < least) best = shift, least = slack;
-    }
-    return best;
-}
-
-static bool try_lead(const sd_contract *contract, sd_case *c, int operand, int64_t lead) {
-    sd_case moved;
-    if (lead == c->operand[operand].layout.lead) return true;
-    sd_case_copy(&moved, c);
-    for (int o = 0; o < sd_operand_count(c->op); o++)
-        if (sd_case_home(c, o) == operand) moved.operand[o].layout.lead = lead;
-    if (!sd_contract_admits(contract, &moved)) return false;
-    sd_case_copy(c, &moved);
-    return true;
-}
-
-/* A buffer's start stays aligned, so it is the view that moves within it: as near to the edge as
- * `requires` lets it. */
-static void move_to_edge(const sd_stage *stage, const sd_contract *contract, placement place,
-                         int operand, sd_case *c) {
-    const sd_tensor *tensor = &stage->geometry.call.tensor[operand];
-    const int64_t size = lead_unit(tensor), lead = c->operand[operand].layout.lead;
-    const bool is_fine = !place.keeps_alignment && c->watch == SD_WATCH_ANYWHERE;
-    for (int64_t bytes = is_fine ? 1 : VECTOR_BYTES; bytes <= SD_BUFFER_ALIGN; bytes *= 2) {
-        const int64_t step = SD_MAX(bytes / (size & -size), 1);
-        if (try_lead(contract, c, operand,
-                     place.at_start ? lead % step : lead + best_shift(tensor, step)))
-            return;
-    }
-}
-
-static bool holds_elements(const sd_stage *stage, int region) {
-    return region < SD_FIRST_SCRATCH && stage->region[region].window_count &&
-           stage->geometry.call.tensor[region].numel > 0;
-}
-
-/* Copies a region as it was sent, with what fits of its margins, and gives its buffer's start. */
-static sd_status lay_out(sd_runner *runner, const sd_stage *stage, int r, placement place,
-                         int64_t *start, sd_error *err) {
-    const sd_stage *moved = &runner->watched;
-    const sd_window *window = &stage->region[r].only;
-    sd_guarded *guarded = &runner->guarded[r];
-    const bool is_operand = r < SD_FIRST_SCRATCH;
-    const int64_t bytes = is_operand     ? buffer_bytes(&moved->geometry.call.tensor[r])
-                          : r < SD_TABLE ? moved->plan.scratch[r - SD_FIRST_SCRATCH]
-                                         : (int64_t)moved->plan.table.length;
-    SD_TRY(
-        sd_guarded_make_room(runner->memory.device, guarded, bytes + INT64_C(2) * CLEARANCE, err));
-    char *room = guarded->buffer.address + SD_GUARD_BYTES;
-    *start = !holds_elements(stage, r) ? CLEARANCE
-             : place.at_start          ? 0
-                                       : guarded->room - sd_round_up(bytes, SD_BUFFER_ALIGN);
-    if (r == SD_TABLE && bytes) memcpy(room + *start, moved->plan.table.chars, (size_t)bytes);
-    if (!is_operand && r < SD_TABLE) memset(room + *start, 0xff, (size_t)bytes);
-    if (!is_operand) return SD_OK;
-    const int64_t at = *start + bytes - stage->region[r].bytes + window->at, low = SD_MAX(at, 0),
-                  high = SD_MIN(at + window->bytes, guarded->room);
-    if (high > low)
-        memcpy(room + low, stage->sent + window->image + low - at, (size_t)(high - low));
-    return SD_OK;
-}
-
-/* The first operand whose guard was touched takes the blame. */
-static void blame(const sd_runner *runner, const sd_invocation *invocation, sd_verdict *verdict) {
-    for (int o = 0; o < runner->watched.operand_count; o++) {
-        const sd_guarded *guarded = &runner->guarded[o];
-        const sd_tensor *tensor = &invocation->call->tensor[o];
-        if (!guarded->touched) continue;
-        const int64_t at = guarded->touched - guarded->buffer.address - invocation->operand[o].at,
-                      first = runner->watched.c.operand[o].layout.lead * lead_unit(tensor);
-        const int64_t strayed = at < first ? at - first : at - buffer_bytes(tensor) + 1;
-        sd_verdict_fail(verdict, guarded->was_written ? SD_STRAY_WRITE : SD_STRAY_READ, o);
-        verdict->strayed = strayed;
-        char *note = sd_format("%s is %s %s byte%s %s", invocation->call->op->operand[o].name,
-                               guarded->was_written ? "written" : "read",
-                               sd_grouped(llabs(strayed)).text, llabs(strayed) == 1 ? "" : "s",
-                               strayed < 0 ? "before its first byte" : "past its last byte");
-        sd_copy_text(verdict->note, sizeof verdict->note, note);
-        free(note);
-        return;
-    }
-}
-
-/* The target may turn the moved case down, which is no finding here. */
-static sd_status run_placed(sd_runner *runner, const sd_stage *stage, const sd_case *c,
-                            placement place, sd_verdict *verdict, sd_error *err) {
-    sd_stage *moved = &runner->watched;
-    sd_device *device = runner->memory.device;
-    sd_verdict answer;
-    sd_phase_enter(&runner->mailbox->clock, SD_PREPARING);
-    sd_stage_begin(moved, c, stage->eval.numerics);
-    sd_stage_plan(moved, runner->target, device, &answer);
-    SD_TRY(sd_stage_prepare(moved, runner->target, device, &answer, err));
-    if (answer.outcome != SD_PASS) return SD_OK;
-
-    sd_invocation invocation = {&moved->geometry.call, &moved->plan};
-    for (int r = 0; r < SD_REGION_COUNT; r = sd_next_region(stage, r)) {
-        int64_t start;
-        if (!stage->region[r].window_count) continue;
-        SD_TRY(lay_out(runner, stage, r, place, &start, err));
-        *sd_region_binding(&invocation, r) =
-            (sd_binding){&runner->guarded[r].buffer, SD_GUARD_BYTES + start};
-    }
-    for (int o = 0; o < stage->operand_count; o++)
-        invocation.operand[o] = invocation.operand[sd_case_home(c, o)];
-
-    sd_phase_enter(&runner->mailbox->clock, SD_IN_TARGET);
-    sd_guards_arm(runner->guarded, SD_REGION_COUNT);
-    sd_status status = sd_invoke(&invocation, runner->target, device, &answer, err);
-    if (status == SD_OK) status = device->backend->finish(device, err);
-    sd_guards_disarm();
-    verdict->was_watched |= status == SD_OK && answer.outcome == SD_PASS;
-    blame(runner, &invocation, verdict);
-    return status;
-}
-
+/* Until the watch has ended, the note of a pass says why it may not have. */
 static sd_status watch(sd_runner *runner, const sd_stage *stage, sd_verdict *verdict,
                        sd_error *err) {
-    sd_case c, last;
-    for (int p = 0; p < SD_COUNT(PLACEMENTS) && verdict->outcome == SD_PASS; p++) {
-        sd_case_copy(&c, &stage->c);
-        for (int o = 0; o < stage->operand_count && c.watch != SD_WATCH_IN_PLACE; o++)
-            if (holds_elements(stage, o))
-                move_to_edge(stage, &runner->target->contract, PLACEMENTS[p], o, &c);
-        if (p % 2 == 1 && sd_case_equal(&c, &last)) continue;
-        SD_TRY(run_placed(runner, stage, &c, PLACEMENTS[p], verdict, err));
-        if (!verdict->was_watched && verdict->outcome == SD_PASS)
-            SD_TRY(run_placed(runner, stage, &stage->c, PLACEMENTS[p], verdict, err));
-        sd_case_copy(&last, &c);
-    }
-    return SD_OK;
+    sd_mailbox *mailbox = runner->mailbox;
+    const bool has_passed = verdict->outcome == SD_PASS;
+    if (has_passed)
+        sd_copy_text(verdict->note, sizeof verdict->note,
+                     "a watched call that crashed or timed out");
+    mailbox->is_watching = true;
+    const sd_status status =
+        (mailbox->device.has_tracer ? sd_watch_by_tracer : sd_watch_by_guard_pages)(runner, stage,
+                                                                                    verdict, err);
+    if (status == SD_DEVICE_LOST || status == SD_WATCHDOG) return status;
+    mailbox->is_watching = false;
+    sd_phase_enter(&mailbox->clock, SD_PREPARING);
+    if (status == SD_OK || !has_passed) return SD_OK;
+    snprintf(verdict->note, sizeof verdict->note, "anything, since %.180s", err->text);
+    const bool may_go_on =
+        mailbox->trace != SD_TRACE_ALL || (status == SD_SKIP && mailbox->device.has_tracer);
+    return may_go_on ? SD_OK : sd_fail_at(err, SD_UNAVAILABLE, "--trace all");
 }
 
 sd_status sd_batch_watch(const sd_batch *b, sd_error *err) {
-    sd_runner *runner = b->runner;
-    sd_mailbox *mailbox = runner->mailbox;
-    if (mailbox->trace == SD_TRACE_OFF || !sd_device_has_guard_pages(&mailbox->device))
-        return SD_OK;
-    for (int i = 0; i < b->count; i++) {
-        const sd_stage *stage = sd_batch_stage(b, i);
-        if (!stage->c.watch || stage->c.scale > SD_LONG || !sd_batch_is_pending(b, i)) continue;
-        mailbox->is_watching = true;
-        const sd_status status = watch(runner, stage, sd_batch_verdict(b, i), err);
-        mailbox->is_watching = false;
-        sd_phase_enter(&mailbox->clock, SD_PREPARING);
-        if (status == SD_DEVICE_LOST) return status;
-        if (status != SD_OK && mailbox->trace == SD_TRACE_ALL)
-            return sd_fail_at(err, SD_UNAVAILABLE, "--trace all");
-    }
+    const sd_mailbox *mailbox = b->runner->mailbox;
+    if (mailbox->trace == SD_TRACE_OFF || !sd_device_can_be_watched(&mailbox->device)) return SD_OK;
+    for (int i = 0; i < b->count; i++)
+        if (wants_watch(b, i) || wants_line(b, i))
+            SD_TRY(watch(b->runner, sd_batch_stage(b, i), sd_batch_verdict(b, i), err));
     return SD_OK;
 }

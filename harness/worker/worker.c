@@ -1,5 +1,6 @@
 /* A worker process: it alone touches drivers and runs targets, so it alone can crash. */
 #include "backends/compile/driver_cache.h"
+#include "backends/devices/tracer.h"
 #include "backends/targets/loader.h"
 #include "harness/worker/fork_server.h"
 #include "harness/worker/runner.h"
@@ -75,18 +76,29 @@ static sd_status run_cases(const sd_mailbox *mailbox, sd_error *err) {
     return sd_driver_cache_end(status);
 }
 
+static sd_status list_devices(const sd_backend *backend, sd_mailbox *mailbox, sd_error *err) {
+    int count = 0;
+    SD_TRY(backend->list(mailbox->devices, &count, err));
+    const bool has_tracer = backend->tracer && backend->tracer->find(err) == SD_OK;
+    for (sd_device_info *device = mailbox->devices;
+         device < mailbox->devices + count && backend->tracer; device++) {
+        device->has_tracer = has_tracer;
+        sd_copy_text(device->tracer_note, sizeof device->tracer_note, err->text);
+    }
+    mailbox->done = count;
+    return SD_OK;
+}
+
 static sd_status serve(sd_mailbox *mailbox, sd_error *err) {
     if (needs_an_interpreter(mailbox)) return sd_python_exec("work", NULL, NULL, err);
     const sd_backend *backend;
     SD_TRY(sd_backend_find(mailbox->device.backend, &backend, err));
-    if (mailbox->request == SD_LIST_DEVICES) {
-        int count = 0;
-        SD_TRY(backend->list(mailbox->devices, &count, err));
-        mailbox->done = count;
-        return SD_OK;
-    }
-    if (!runner.memory.device)
+    if (mailbox->request == SD_LIST_DEVICES) return list_devices(backend, mailbox, err);
+    if (!runner.memory.device) {
+        if (mailbox->device.has_tracer && mailbox->trace != SD_TRACE_OFF)
+            backend->tracer->attach(sd_loader_clock);
         SD_TRY(backend->open(mailbox->device.index, &runner.memory.device, err));
+    }
     if (mailbox->request == SD_RELEASE_MEMORY) {
         sd_memory_release(&runner.memory);
         return SD_OK;

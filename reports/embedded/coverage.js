@@ -90,6 +90,7 @@ function drawGaps() {
     part("No element checked", ["Target", "Op", "Dtype", "Why"], unchecked),
     part("Sensitivity", ["Target", "Op", "Dtype", "Least relative error that would have shown"], sensitivities),
     part("Reasons for skips", ["Cases", "Why"], skips),
+    part("Not watched", ["Stray accesses and races that could not have shown"], digest.unseen.map((what) => [text(what)])),
     part("Limits of the check", ["Target", "Note"], notes),
   ]);
 }

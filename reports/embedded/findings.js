@@ -12,7 +12,7 @@ const statusChip = (f) => h(`span.chip.${STATUSES.includes(f.status) ? f.status 
 
 function matches(f, state) {
   if (FILTERS.slice(1).some((key) => state[key] && state[key] !== text(f[key]))) return false;
-  const all = [f.id, f.target, f.op, f.backend, f.cause, f.symptom, f.message, f.note, f.scope].map(text).join(" ").toLowerCase();
+  const all = [f.id, f.target, f.op, f.backend, f.cause, f.symptom, f.message, f.note, f.scope, f.source?.file].map(text).join(" ").toLowerCase();
   return state.search.toLowerCase().split(" ").every((word) => all.includes(word));
 }
 
@@ -45,11 +45,20 @@ function remarks(f) {
   ];
 }
 
-function explanation({ rule, threshold, counts, error, output }) {
+const placeOf = (source) => code(`${text(source.file)}:${text(source.line)}`);
+function sourceLines(source) {
+  return isObject(source) && [
+    h("p", placeOf(source), ` ${text(source.does) || "makes the access"}.`), source.text && h("pre", text(source.text)),
+    isObject(source.other) && [h("p", placeOf(source.other), " makes the other access."), source.other.text && h("pre", text(source.other.text))],
+  ];
+}
+
+function explanation({ rule, threshold, counts, error, output, source }) {
   const amiss = entries(counts).map(([kind, count]) => `${grouped(count)} ${kind}`).join(", ");
   return [
     amiss && h("p", `Elements amiss: ${amiss}.`),
-    rule && h("p", "The access to ", code(text(rule.operand) + brackets(rule.index)),
+    sourceLines(source),
+    rule && !source?.follows_rule && h("p", "The access to ", code(text(rule.operand) + brackets(rule.index)),
       ` belongs at position ${grouped(rule.should)} of its buffer, and went to ${grouped(rule.went)}.`),
     threshold && h("p", code(threshold.of), ` passes at ${grouped(threshold.passes)} and fails at ${grouped(threshold.fails)}`,
       threshold.limit ? `, where it reaches ${text(threshold.limit)}.` : "."),

@@ -74,8 +74,12 @@ jobs:
       - run: >-
           strideck/build/strideck merge strideck-report.*-of-*.json --baseline baseline.json
           --json report.json --html report.html --junit junit.xml --markdown summary.md
+          --annotations annotations.txt
       - if: ${{ !cancelled() && hashFiles('summary.md') != '' }}
         run: cat summary.md >> "$GITHUB_STEP_SUMMARY"
+      # Puts each new finding beside its line of source.
+      - if: ${{ !cancelled() && hashFiles('annotations.txt') != '' }}
+        run: cat annotations.txt
       - if: ${{ !cancelled() }}
         uses: actions/upload-artifact@v4
         with:

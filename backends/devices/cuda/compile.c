@@ -14,6 +14,10 @@ static uint64_t cache_key(const sd_source *source, const char *text, int archite
                           const char *compiler) {
     uint64_t key = sd_hash(sd_hash_text(sd_source_hash(source), compiler), (uint64_t)architecture);
     key = sd_hash_text(key, text);
+    /* The line table names the file. */
+    char *file = source->on_disk ? realpath(source->path, NULL) : NULL;
+    if (file) key = sd_hash_text(key, file);
+    free(file);
     for (int i = 0; i < source->option_count; i++) key = sd_hash_text(key, source->option[i]);
     for (int i = 0; i < source->entry_count; i++) key = sd_hash_text(key, source->entry[i]);
     return key;
@@ -83,6 +87,16 @@ sd_status sd_cuda_compile(const sd_source *source, int architecture, sd_text *re
     }
     free(text);
     return status;
+}
+
+sd_status sd_cuda_compile_patches(int architecture, sd_text *cubin, sd_error *err) {
+    char *text = sd_format("%s%s", sd_embedded("backends/devices/embedded/access.h"),
+                           sd_embedded("backends/devices/cuda/embedded/patches.cu"));
+    const sd_source source = {"patches.cu", text, strlen(text), .option_count = 1,
+                              .option = {"-Xptxas=--compile-as-tools-patch"}};
+    const sd_status status = sd_cuda_compile(&source, architecture, cubin, err);
+    free(text);
+    return status == SD_OK ? SD_OK : SD_UNAVAILABLE;
 }
 
 void sd_cuda_read_signature(const char *mangled, sd_kernel *kernel) {

@@ -11,6 +11,9 @@ sd_status sd_cuda_compile(const sd_source *source, int architecture, sd_text *re
 /* Reads the mangled name of a signature: see embedded/signature.cuh. */
 void sd_cuda_read_signature(const char *mangled, sd_kernel *kernel);
 
+/* The tracer's patches, as a cubin. The caller frees `cubin->chars`. */
+sd_status sd_cuda_compile_patches(int architecture, sd_text *cubin, sd_error *err);
+
 /* Loads NVRTC, and gives "13.0". */
 sd_status sd_nvrtc_version(sd_word *version, sd_error *err);
 /* These two follow that. */

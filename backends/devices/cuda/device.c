@@ -2,6 +2,7 @@
 #include "backends/devices/cuda/compile.h"
 #include "backends/devices/cuda/driver.h"
 #include "backends/devices/pages.h"
+#include "backends/devices/tracer.h"
 
 #include <stdio.h>
 #include <stdlib.h>
@@ -9,6 +10,7 @@
 #include <unistd.h>
 
 extern const sd_backend sd_cuda_backend;
+extern const sd_tracer sd_cuda_tracer;
 
 typedef struct cuda_device {
     sd_device base;
@@ -287,4 +289,5 @@ const sd_backend sd_cuda_backend = {
     .launch = launch_kernel,
     .finish = finish,
     .build = build,
+    .tracer = &sd_cuda_tracer,
 };

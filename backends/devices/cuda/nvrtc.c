@@ -1,9 +1,8 @@
 #include "backends/devices/cuda/compile.h"
 #include "backends/devices/cuda/driver.h"
-#include "backends/devices/cuda/nvrtc_search.h"
+#include "backends/devices/cuda/toolkit_search.h"
 #include "ops/base/file.h"
 
-#include <dlfcn.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
@@ -26,11 +25,12 @@
 /* clang-format on */
 
 static struct { FUNCTIONS(SD_API_FIELD) } nvrtc;
+static void *library;
 
 sd_status sd_nvrtc_version(sd_word *version, sd_error *err) {
     static const char *const symbols[] = {FUNCTIONS(SD_API_SYMBOL)};
     if (!nvrtc.cubin) {
-        void *library = sd_nvrtc_open();
+        library = sd_nvrtc_open();
         if (!library || sd_load_symbols(library, symbols, SD_COUNT(symbols), &nvrtc))
             return sd_fail(err, SD_UNAVAILABLE,
                            "NVRTC (libnvrtc.so, 11.2 or later) is missing: install the CUDA "
@@ -44,10 +44,7 @@ sd_status sd_nvrtc_version(sd_word *version, sd_error *err) {
 }
 
 const char *sd_nvrtc_path(void) {
-    Dl_info loaded = {0};
-    void *symbol;
-    memcpy(&symbol, &nvrtc.version, sizeof symbol);
-    return dladdr(symbol, &loaded) ? loaded.dli_fname : "";
+    return library ? sd_library_path(library) : "";
 }
 
 sd_status sd_nvrtc_check_architecture(int architecture, sd_error *err) {

@@ -18,6 +18,8 @@ struct repro_buffer {
     int run_count;
     const struct repro_run *runs;
     char *start;
+    int side; /* if 1 or -1, its memory ends or starts `edge` bytes after `start` */
+    int64_t edge;
 };
 static char repro_chunk[8 << 20];
 
@@ -87,7 +89,9 @@ static void repro_visit(const struct repro_buffer *b, const struct repro_run *ru
 
 static void repro_fill(struct repro_buffer *b) {
     const int64_t below = (-b->lowest * b->size + 255) / 256 * 256;
-    b->start = repro_allocate(below + b->end * b->size) + below;
+    b->start = b->side > 0 ? repro_allocate_at_edge(b->edge, 1)
+             : b->side < 0 ? repro_allocate_at_edge(b->end * b->size - b->edge, -1) - b->edge
+                           : repro_allocate(below + b->end * b->size) + below;
     for (int r = 0; r < b->run_count; r++) repro_visit(b, &b->runs[r], NULL);
 }
 

@@ -10,6 +10,9 @@ static char *repro_allocate(size_t bytes) {
     return memory;
 }
 
+/* compute-sanitizer knows both edges of an allocation. */
+#define repro_allocate_at_edge(bytes, side) repro_allocate(bytes)
+
 static void repro_copy(void *to, const void *from, size_t bytes) {
     repro_must(cudaMemcpy(to, from, bytes, cudaMemcpyDefault), 2);
 }

@@ -208,6 +208,15 @@ static sd_status save(const sd_repro *repro, const char *name, sd_text *text, sd
 sd_status sd_python_repro(const sd_target *target, const sd_repro *repro, sd_error *err) {
     const char *framework = entry_text(target, "framework");
     sd_text script = {0}, data = {0};
+    for (int o = 0; o < sd_operand_count(repro->call->op); o++) {
+        const sd_repro_buffer *buffer = &repro->buffer[o];
+        /* Only torch on CUDA can be made to give a tensor an allocation of its own. */
+        if (buffer->side &&
+            (!is_torch(target) || !*repro->checker || (buffer->side < 0 && buffer->edge)))
+            return sd_fail(err, SD_BAD_INPUT,
+                           "this access changes no result, and a script cannot put its tensor at "
+                           "the edge of its memory: use its replay line");
+    }
     sd_text_add(&data, "from math import inf, nan\n\nimport %s as xp\n\n", framework);
     if (is_torch(target))
         sd_text_add(&data, "DEVICE = \"%s\"\n", sd_repro_is_for(repro, "cuda") ? "cuda" : "cpu");
@@ -227,6 +236,7 @@ sd_status sd_python_repro(const sd_target *target, const sd_repro *repro, sd_err
     free(data.chars);
     add_tensors(&script, repro);
     add_call(&script, target, repro->call);
-    sd_text_add(repro->commands, "python3 repro.py");
+    sd_text_add(repro->commands, "%s%spython3 repro.py",
+                *repro->checker ? "PYTORCH_NO_CUDA_MEMORY_CACHING=1 " : "", repro->checker);
     return save(repro, "repro.py", &script, err);
 }

@@ -64,6 +64,9 @@ void sd_spec_source(const sd_spec *spec, const sd_call *call, sd_dialect dialect
                           spec->option_count,       spec->entry_count};
     for (int i = 0; i < spec->option_count; i++)
         sd_spec_expand(spec->option[i], call, dialect, (char **)&source->option[i], &unused);
+    /* For a finding's line. It leaves the code as it is. */
+    if (dialect == SD_CUDA_DIALECT && source->on_disk && source->option_count < SD_MAX_OPTIONS)
+        source->option[source->option_count++] = sd_strdup("-lineinfo");
     for (int i = 0; i < spec->entry_count; i++)
         sd_spec_expand(spec->entry[i], call, dialect, (char **)&source->entry[i], &unused);
 }

@@ -25,10 +25,14 @@ static void make_unique(sd_case *c, int operand, const sd_call *before) {
 }
 
 static void word(sd_text *text, const sd_fault *fault, const char *verb, const char *operand) {
-    (void)operand;
-    sd_text_add(text, "it %s %s", verb,
-                fault->flaky ? "on some runs of the same case and not on others"
-                             : "when indices are equal: updates are lost");
+    if (fault->is_traced_race && fault->operand == SD_NO_OPERAND)
+        sd_text_add(text, "its threads race on shared memory: a barrier is missing");
+    else if (fault->is_traced_race)
+        sd_text_add(text, "its blocks race on %s: nothing orders their accesses", operand);
+    else
+        sd_text_add(text, "it %s %s", verb,
+                    fault->flaky ? "on some runs of the same case and not on others"
+                                 : "when indices are equal: updates are lost");
 }
 
 const sd_cause_kind sd_race_cause = {"race", make_unique, .may_work_by_accident = true,

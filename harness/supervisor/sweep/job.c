@@ -60,6 +60,13 @@ void sd_progress_start_clock(sd_progress *progress) {
     if (isinf(progress->deadline)) progress->deadline = sd_now() + progress->seconds_left;
 }
 
+static void count_reason(cJSON **counts, const char *reason) {
+    if (!*counts) *counts = cJSON_CreateObject();
+    const bool has_room =
+        sd_json_get(*counts, reason) || cJSON_GetArraySize(*counts) < MOST_REASONS;
+    sd_json_add_to(*counts, has_room ? reason : "further reasons of these kinds", 1);
+}
+
 static void count_case(const pass *p, const batch *b, int i) {
     sd_progress_start_clock(p->job->progress);
     const sd_verdict *verdict = &b->verdicts[i];
@@ -68,17 +75,15 @@ static void count_case(const pass *p, const batch *b, int i) {
     if (verdict->outcome == SD_SKIPPED && !sd_executor_is_alive(&p->job->executor)) return;
     p->job->progress->cases++;
     if (verdict->outcome == SD_SKIPPED) {
-        if (!tally->skipped) tally->skipped = cJSON_CreateObject();
-        const bool has_room = sd_json_get(tally->skipped, verdict->note) ||
-                              cJSON_GetArraySize(tally->skipped) < MOST_REASONS;
-        sd_json_add_to(tally->skipped, has_room ? verdict->note : "further reasons of these kinds",
-                       1);
+        count_reason(&tally->skipped, verdict->note);
         return;
     }
     *(verdict->outcome == SD_PASS ? &tally->passed : &tally->failed) += 1;
     tally->checked += verdict->checked;
     tally->allowed_tf32 += verdict->outcome == SD_PASS && verdict->allowed_tf32;
     tally->watched += verdict->was_watched;
+    if (verdict->outcome == SD_PASS && verdict->note[0])
+        count_reason(&tally->unseen, verdict->note);
     for (int o = sd_operand_count(p->job->target->contract.op) - 1; o >= 0; o--)
         tally->sensitivity[o] = sd_keener(tally->sensitivity[o], verdict->sensitivity[o]);
     if (verdict->outcome == SD_PASS)
@@ -104,13 +109,17 @@ sd_watch sd_job_watch(const sd_job *job) {
                                              : SD_WATCH_ALIGNED;
 }
 
-/* Watching a case takes three or four more calls, and a long sweep has little left to show it. */
-static bool is_watched(const sd_job *job, int64_t number) {
+/* Watching a case takes three or four more calls, or a log of all its accesses, and a long sweep
+ * has little left to show it. */
+static bool is_watched(const sd_job *job, int64_t number, const sd_call *call) {
+    enum { MOST_TRACED_WORK = 1 << 16 };
     enum { EARLY = 4096, EARLY_SHARE = 32, HOST_SHARE = 12, LATE_SHARE = 512 };
     const uint64_t share = number >= EARLY             ? LATE_SHARE
                            : job->target->is_host_code ? HOST_SHARE
                                                        : EARLY_SHARE;
-    return job->executor.limits.trace == SD_TRACE_ALL || sd_hash(0, (uint64_t)number) % share == 0;
+    if (job->executor.limits.trace == SD_TRACE_ALL) return true;
+    return sd_hash(0, (uint64_t)number) % share == 0 &&
+           (!job->device->has_tracer || sd_call_work(call) <= MOST_TRACED_WORK);
 }
 
 static void generate(pass *p, batch *b, int most) {
@@ -139,7 +148,7 @@ static void generate(pass *p, batch *b, int most) {
         at->made++;
         p->made++;
         if (!is_own && !at->runs_all) continue;
-        if (is_watched(job, at->next[p->scale])) c.watch = sd_job_watch(job);
+        if (is_watched(job, at->next[p->scale], &call)) c.watch = sd_job_watch(job);
         if (sd_faults_avoid(&job->faults, &job->target->contract, &c)) sd_case_call(&c, &call);
         b->features[b->cases.count] = sd_case_features(&c, &call) | (is_own ? 0 : FOREIGN);
         work += p->scale == SD_WIDE ? BATCH_WORK / 64.0 : sd_call_work(&call);
@@ -165,9 +174,9 @@ static void announce(sd_job *job, const sd_fault *fault) {
 sd_fault *sd_job_explain(sd_job *job, const sd_case *before, const sd_case *c,
                          const sd_verdict *verdict, bool counts) {
     const int known = job->faults.count;
-    /* The experiments on another fault must not slip to a stray read. */
+    /* The experiments on another fault must not slip to one that only the watch sees. */
     sd_case failing = *c;
-    if (!verdict->strayed) failing.watch = SD_UNWATCHED;
+    if (!verdict->only_watch_fails) failing.watch = SD_UNWATCHED;
     sd_fault *fault =
         before ? sd_faults_explain_after(&job->faults, &job->executor, before, &failing, verdict)
                : sd_faults_explain(&job->faults, &job->executor, &failing, verdict);
@@ -413,6 +422,8 @@ void sd_job_free(sd_job *job) {
     cJSON_Delete(job->earlier);
     cJSON_Delete(job->unseen);
     for (sd_dtype dtype = 0; dtype < SD_DTYPE_COUNT; dtype++)
-        for (sd_scale scale = 0; scale < SD_SCALE_COUNT; scale++)
+        for (sd_scale scale = 0; scale < SD_SCALE_COUNT; scale++) {
             cJSON_Delete(job->tally[dtype][scale].skipped);
+            cJSON_Delete(job->tally[dtype][scale].unseen);
+        }
 }

@@ -19,7 +19,7 @@ typedef struct sd_tally {
     int64_t layouts[SD_FEATURE_COUNT];
     float worst_ratio;
     float sensitivity[SD_MAX_OPERANDS];
-    cJSON *skipped; /* reason: count */
+    cJSON *skipped, *unseen; /* reason: count. The second is what the watch could not see */
 } sd_tally;
 
 /* What all jobs of a run share. */
@@ -87,7 +87,7 @@ void sd_job_replay_baseline(sd_job *job);
  */
 sd_fault *sd_job_explain(sd_job *job, const sd_case *before, const sd_case *c,
                          const sd_verdict *verdict, bool counts);
-/* How its cases are watched for stray reads, when they are. */
+/* How its cases are watched, when they are. */
 sd_watch sd_job_watch(const sd_job *job);
 /* Reads a case of a finding, if the target still accepts it. */
 sd_status sd_job_read_case(const sd_job *job, const cJSON *json, sd_case *c, sd_error *err);

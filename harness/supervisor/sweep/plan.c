@@ -219,11 +219,13 @@ static sd_status make_jobs(sd_sweep *sweep, const filters *f, sd_error *err) {
 static sd_status check_traceable(const sd_sweep *sweep, sd_error *err) {
     for (int i = 0; i < sweep->job_count && sweep->options.limits.trace == SD_TRACE_ALL; i++) {
         const sd_device_info *device = sweep->job[i].device;
-        if (!sd_device_has_guard_pages(device))
+        if (!sd_device_can_be_watched(device))
             return sd_fail(err, SD_UNAVAILABLE,
-                           "--trace all: accesses on %s:%d cannot be watched. That takes the cpu "
-                           "backend, or an OpenCL CPU device with shared virtual memory",
-                           device->backend, device->index);
+                           "--trace all: accesses on %s:%d cannot be watched. %s", device->backend,
+                           device->index,
+                           device->tracer_note[0] ? device->tracer_note
+                                                  : "That takes CUDA, the cpu backend, or an "
+                                                    "OpenCL CPU device with shared virtual memory");
     }
     return SD_OK;
 }

@@ -53,6 +53,7 @@ static void add_job_rows(cJSON *record, const sd_job *job) {
             sd_json_set_int(row, "elements_checked", tally->checked);
             if (tally->allowed_tf32) sd_json_set_int(row, "allowed_tf32", tally->allowed_tf32);
             if (tally->watched) sd_json_set_int(row, "watched", tally->watched);
+            if (tally->unseen) sd_json_set(row, "unseen", cJSON_Duplicate(tally->unseen, true));
             add_sensitivity(row, job->target->contract.op, tally);
             if (tally->worst_ratio > 0)
                 cJSON_AddNumberToObject(row, "worst_ratio",
@@ -93,6 +94,7 @@ static cJSON *fault_json(const sd_fault *fault) {
     sd_json_set_int(json, "own_damage", fault->verdict.damage);
     sd_json_set_int(json, "tile", fault->tile);
     sd_json_set_int(json, "false_leads", fault->false_leads);
+    if (fault->is_traced_race) cJSON_AddTrueToObject(json, "traced_race");
     sd_json_set_text(json, "kept_id", fault->kept_id.text);
     cJSON *multiples = cJSON_AddArrayToObject(json, "multiples");
     for (int i = 0; i < fault->safe.count; i++) {
@@ -166,6 +168,7 @@ static void read_manner(const cJSON *finding, const cJSON *rest, sd_fault *fault
     const cJSON *damage = sd_json_get(rest, "damage");
     fault->damage = damage ? (unsigned)bounded(damage, UINT32_MAX) : UINT32_MAX;
     fault->verdict.damage = (unsigned)bounded(sd_json_get(rest, "own_damage"), UINT32_MAX);
+    fault->is_traced_race = cJSON_IsTrue(sd_json_get(rest, "traced_race"));
     fault->tile = bounded(sd_json_get(rest, "tile"), 1 << 20);
     fault->false_leads = (int)bounded(sd_json_get(rest, "false_leads"), 1 << 20);
     sd_copy_text(fault->verdict.note, sizeof fault->verdict.note,
@@ -219,7 +222,8 @@ static sd_status read_fault(const sd_job *job, const cJSON *finding, const cJSON
                  sd_json_text(threshold, "of", ""));
     SD_TRY(sd_job_read_case(job, sd_json_get(finding, "case"), &fault->smallest, err));
     fault->verdict.strayed = sd_json_int(sd_json_get(finding, "access"), "distance");
-    if (fault->verdict.strayed) fault->smallest.watch = sd_job_watch(job);
+    fault->verdict.only_watch_fails = sd_json_get(finding, "access");
+    if (fault->verdict.only_watch_fails) fault->smallest.watch = sd_job_watch(job);
     fault->keeps_state = sd_json_get(finding, "after");
     if (fault->keeps_state)
         SD_TRY(sd_job_read_case(job, sd_json_get(finding, "after"), &fault->before, err));

@@ -42,7 +42,8 @@ static void pass_on_id(const cJSON *finding, sd_fault *fault) {
     const bool has_same_name =
         !strcmp(sd_json_text(finding, "cause", ""), sd_fault_cause_name(fault)) &&
         !strcmp(sd_json_text(finding, "operand", ""), operand ? operand : "");
-    const bool is_renamed = sd_causes[fault->cause]->refines_older_causes || fault->safe.count;
+    const bool is_renamed =
+        sd_causes[fault->cause]->refines_older_causes || fault->safe.count || fault->is_traced_race;
     if (has_same_name ? !fault->is_named_in_baseline : is_renamed && !fault->kept_id.text[0])
         sd_copy_text(fault->kept_id.text, sizeof fault->kept_id.text,
                      sd_json_text(finding, "id", ""));
@@ -73,8 +74,10 @@ static cJSON *replay_finding(sd_job *job, const cJSON *finding) {
         sd_executor_release_memory(&job->executor);
         pthread_mutex_unlock(job->memory_lock);
     }
-    if (verdict.outcome == SD_PASS && c.watch && !verdict.was_watched)
-        return sd_finding_unseen(finding, SD_NOT_RUN, "its case was not watched for stray reads");
+    if (verdict.outcome == SD_PASS && c.watch && (!verdict.was_watched || verdict.note[0]))
+        return sd_finding_unseen(finding, SD_NOT_RUN,
+                                 verdict.was_watched ? "some accesses of its case could not be seen"
+                                                     : "its case was not watched");
     if (verdict.outcome == SD_PASS) return sd_finding_unseen(finding, SD_FIXED, NULL);
     if (verdict.outcome == SD_SKIPPED) return sd_finding_unseen(finding, SD_NOT_RUN, verdict.note);
     cJSON *unseen = sd_finding_unseen(finding, SD_NOT_RUN,

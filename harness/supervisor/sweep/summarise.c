@@ -17,6 +17,8 @@ cJSON *sd_device_json(const sd_device_info *device) {
     sd_json_set_text(json, "driver", device->driver);
     sd_json_set_text(json, "kind", device->is_cpu ? "cpu" : "gpu");
     sd_json_set_int(json, "memory", device->memory);
+    if (!device->has_tracer && device->tracer_note[0])
+        sd_json_set_text(json, "no_tracer", device->tracer_note);
     if (device->flushes_f32) cJSON_AddTrueToObject(json, "ftz");
     return json;
 }

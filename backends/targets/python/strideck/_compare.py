@@ -16,7 +16,7 @@ from ._frameworks import require
 from ._target import BadExample, Subject
 
 RUN_OPTIONS = """dtype layout scale size backend preset seed cases time jobs timeout max_memory
-    trace against shard strict resume baseline html junit markdown json""".split()
+    trace against shard strict resume baseline html junit markdown annotations json""".split()
 _MOST_SNIPPETS = 3
 _KEPT_SHIPMENTS = 20
 

@@ -9,6 +9,7 @@ from abc import ABC, abstractmethod
 from types import SimpleNamespace
 from typing import Any, ClassVar
 
+from . import _returned
 from ._abi import View
 
 DTYPES = {
@@ -141,6 +142,11 @@ class CuPy(Framework):
         strides = tuple(step * view.itemsize for step in view.stride)
         return self.module.ndarray(tuple(view.shape), numpy_dtype(view.dtype), start, strides)
 
+    def store(self, out: Any, result: Any) -> None:
+        if _returned.wanted and result.flags.forc:
+            _returned.note(out.data.ptr, result.data.ptr, result.nbytes)
+        super().store(out, result)
+
     def release_memory(self) -> None:
         pool = self.module.get_default_memory_pool()
         if pool.total_bytes() > LARGE_BYTES:
@@ -186,6 +192,9 @@ class Torch(Framework):
         return returned.detach() if returned.requires_grad else returned
 
     def store(self, out: Any, result: Any) -> None:
+        if _returned.wanted and result.numel():
+            last = sum((n - 1) * step for n, step in zip(result.shape, result.stride()))
+            _returned.note(out.data_ptr(), result.data_ptr(), (last + 1) * result.element_size())
         out.copy_(result)
 
     def poison_next_allocation(self, out: Any) -> None:

@@ -11,7 +11,7 @@ import os
 import warnings
 from typing import Any
 
-from . import _abi, _clock, _collections, _load, _trials
+from . import _abi, _clock, _collections, _load, _returned, _trials
 from ._invoke import Caller, make_inputs, run_reference
 
 # Importing these starts no driver, so the fork server can hold them for all later workers.
@@ -29,6 +29,7 @@ def work(library_path: str) -> int:
     library = ctypes.CDLL(library_path)
     library.sd_loader_clock.argtypes = [ctypes.c_bool]
     library.sd_loader_clock.restype = None
+    _returned.install(library)
     used = mmap.mmap(-1, len(_SHARED_IMPORTS))  # workers tell their fork server what they needed
 
     def fork() -> int:

@@ -12,7 +12,7 @@ from .._examples.inference.overrides import DESCRIBING, HANDED_ON, check_options
 from .._target import BadExample
 
 # Those of `strideck run` that make sense for one function.
-_OF_THE_WHOLE = "against shard resume baseline html junit markdown json".split()
+_OF_THE_WHOLE = "against shard resume baseline html junit markdown annotations json".split()
 FOR_THE_RUN = [key for key in RUN_OPTIONS if key not in _OF_THE_WHOLE]
 _OPTIONS = {*DESCRIBING, *HANDED_ON, *FOR_THE_RUN, "skip"}
 

@@ -1,10 +1,11 @@
-#include "backends/devices/cuda/nvrtc_search.h"
+#include "backends/devices/cuda/toolkit_search.h"
 
 #include "backends/compile/command.h"
 #include "ops/base/file.h"
 
 #include <dlfcn.h>
 #include <glob.h>
+#include <link.h>
 #include <stdlib.h>
 #include <string.h>
 
@@ -25,7 +26,9 @@ static char *find_under(const char *folder, const char *pattern) {
     return path;
 }
 
-static void *open_under(const char *folder) {
+typedef void *opener(const char *folder);
+
+static void *open_nvrtc_under(const char *folder) {
     char *path = find_under(folder, "{*/lib,targets/*/lib,lib,lib64}/libnvrtc.so.[1-9]*");
     if (!path) return NULL;
     /* NVRTC asks for its built-ins by their bare name, which finds them only if they are loaded. */
@@ -38,8 +41,16 @@ static void *open_under(const char *folder) {
     return library;
 }
 
-/* torch and CuPy bring it along. Nothing is imported from the working folder. */
-static void *open_from_wheel(void) {
+static void *open_sanitizer_under(const char *folder) {
+    char *path = find_under(folder, "{*/lib,*/compute-sanitizer,targets/*/"
+                                    "lib,lib,lib64,compute-sanitizer}/libsanitizer-public.so");
+    void *library = path ? dlopen(path, RTLD_NOW) : NULL;
+    free(path);
+    return library;
+}
+
+/* torch and CuPy bring NVRTC along. Nothing is imported from the working folder. */
+static void *open_from_wheel(opener *open_under) {
     const char *python = getenv("STRIDECK_PYTHON");
     const char *const words[] = {python && *python ? python : "python3", "-c",
                                  "import sys; sys.path = [p for p in sys.path if p]; import "
@@ -55,15 +66,29 @@ static void *open_from_wheel(void) {
     return library;
 }
 
-void *sd_nvrtc_open(void) {
-    static const char *const names[] = {"libnvrtc.so", "libnvrtc.so.13", "libnvrtc.so.12",
-                                        "libnvrtc.so.11.2"};
+/* `names` are for the system's own search, and end at NULL. */
+static void *search(opener *open_under, const char *const *names) {
     void *library = open_under(getenv("CUDA_HOME"));
     if (!library) library = open_under(getenv("CUDA_PATH"));
-    for (int i = 0; i < SD_COUNT(names) && !library; i++) library = dlopen(names[i], RTLD_NOW);
+    for (; *names && !library; names++) library = dlopen(*names, RTLD_NOW);
     if (!library) library = open_under(getenv("CONDA_PREFIX"));
     if (!library) library = open_under(DEFAULT_TOOLKIT);
-    return library ? library : open_from_wheel();
+    return library ? library : open_from_wheel(open_under);
+}
+
+void *sd_nvrtc_open(void) {
+    return search(open_nvrtc_under,
+                  (const char *const[]){"libnvrtc.so", "libnvrtc.so.13", "libnvrtc.so.12",
+                                        "libnvrtc.so.11.2", NULL});
+}
+
+void *sd_sanitizer_open(void) {
+    return search(open_sanitizer_under, (const char *const[]){"libsanitizer-public.so", NULL});
+}
+
+const char *sd_library_path(void *library) {
+    const struct link_map *map = NULL;
+    return dlinfo(library, RTLD_DI_LINKMAP, &map) == 0 ? map->l_name : "";
 }
 
 char *sd_nvrtc_include_folder(const char *library) {

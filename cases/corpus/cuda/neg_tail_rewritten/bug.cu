@@ -1,0 +1,14 @@
+/* Four elements a thread. */
+extern "C" __global__ void negate(const float4 *x, float4 *out, long n)
+{
+    const long i = blockIdx.x * 128L + threadIdx.x, left = n - 4 * i;
+    if (left <= 0)
+        return;
+    const float4 v = x[i];
+    if (left >= 4) {
+        out[i] = make_float4(-v.x, -v.y, -v.z, -v.w);
+        return;
+    }
+    const float4 old = out[i];
+    out[i] = make_float4(-v.x, left > 1 ? -v.y : old.y, left > 2 ? -v.z : old.z, old.w);
+}
