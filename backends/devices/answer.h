@@ -10,6 +10,7 @@ typedef enum sd_answer_kind {
     SD_DECLINED, /* it does not support this call */
     SD_ERRED,    /* it tried, and reported an error */
     SD_OVERRAN,  /* it wrote outside memory that it had allocated itself */
+    SD_ABORTED,  /* it would have ended the process, which caught that and goes on */
 } sd_answer_kind;
 
 /* Zeroed, it accepts. */

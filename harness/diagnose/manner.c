@@ -14,7 +14,7 @@ static bool does_damage(const sd_verdict *verdict) {
 
 /* As opposed to an abort or an exit, which the target chose. */
 static bool is_bad_access(const sd_verdict *verdict) {
-    return verdict->symptom == SD_CRASH && !strstr(verdict->note, "(signal 6)") &&
+    return verdict->symptom == SD_CRASH && !strstr(verdict->note, "Aborted") &&
            !strstr(verdict->note, "exited");
 }
 

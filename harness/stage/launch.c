@@ -4,8 +4,10 @@ static sd_status take_answer(sd_status status, const sd_answer *answer, sd_verdi
                              const sd_error *err) {
     if (status != SD_OK || answer->kind == SD_ACCEPTED)
         return sd_verdict_take_skip(verdict, status, err);
-    static const sd_symptom symptoms[] = {
-        [SD_DECLINED] = SD_WAS_DECLINED, [SD_ERRED] = SD_ERROR, [SD_OVERRAN] = SD_STRAY_WRITE};
+    static const sd_symptom symptoms[] = {[SD_DECLINED] = SD_WAS_DECLINED,
+                                          [SD_ERRED] = SD_ERROR,
+                                          [SD_OVERRAN] = SD_STRAY_WRITE,
+                                          [SD_ABORTED] = SD_CRASH};
     const bool has_one_source = __builtin_popcount(answer->operands) == 1;
     sd_verdict_skip(verdict, answer->why);
     sd_verdict_fail(verdict, symptoms[answer->kind],

@@ -31,6 +31,7 @@ void sd_abi_call_fill(sd_abi_call *abi, const sd_device *device, const sd_call *
                       const sd_invocation *invocation) {
     const sd_op *op = call->op;
     abi->message[0] = '\0';
+    abi->error_kind = SD_ERRED;
     abi->call = (strideck_call){.size = sizeof abi->call,
                                 .tensor_count = sd_operand_count(op),
                                 .param_count = sd_param_count(op),
@@ -64,6 +65,11 @@ void sd_abi_call_fill(sd_abi_call *abi, const sd_device *device, const sd_call *
     }
 }
 
+int32_t sd_abi_call_fail(const strideck_call *call, sd_answer_kind kind, const char *why) {
+    ((sd_abi_call *)call)->error_kind = kind;
+    return strideck_answer(call, STRIDECK_ERROR, why);
+}
+
 sd_status sd_abi_call_answer(sd_abi_call *abi, sd_device *device, int32_t code, sd_answer *answer,
                              sd_error *err) {
     if (code == STRIDECK_OK) return SD_OK;
@@ -76,6 +82,6 @@ sd_status sd_abi_call_answer(sd_abi_call *abi, sd_device *device, int32_t code, 
                        code);
     /* The error may be the wake of a kernel's fault. */
     if (code == STRIDECK_ERROR) SD_TRY(device->backend->finish(device, err));
-    sd_answer_set(answer, code == STRIDECK_ERROR ? SD_ERRED : SD_DECLINED, why);
+    sd_answer_set(answer, code == STRIDECK_ERROR ? abi->error_kind : SD_DECLINED, why);
     return SD_OK;
 }

@@ -5,6 +5,7 @@
 
 #include <dlfcn.h>
 #include <setjmp.h>
+#include <stdatomic.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
@@ -14,16 +15,31 @@ enum { CONTEXT_BYTES = 1 << 18, LOG_ERROR = 4 };
 sd_ggml_api sd_ggml;
 static void *library, *context;
 
-/* Set while a graph is made: an assertion there is how ggml refuses an argument. */
-static _Thread_local jmp_buf *refusal;
-static char assertion[256];
+static _Thread_local jmp_buf *catcher;
+static _Thread_local char assertion[256];
 
 static void on_abort(const char *message) {
     const char *colon = strchr(message, ':'),
                *slash = colon ? memrchr(message, '/', (size_t)(colon - message)) : NULL;
     sd_copy_text(assertion, sizeof assertion, slash ? slash + 1 : message);
-    if (refusal) longjmp(*refusal, 1);
-    fprintf(stderr, "%s\n", assertion);
+    if (catcher) longjmp(*catcher, 1);
+    /* Each of its threads may come here. */
+    static atomic_flag has_spoken = ATOMIC_FLAG_INIT;
+    flockfile(stderr);
+    if (!atomic_flag_test_and_set(&has_spoken)) fprintf(stderr, "%s\n", assertion);
+    funlockfile(stderr);
+}
+
+const char *sd_ggml_catch(void (*work)(void *), void *argument) {
+    static _Thread_local jmp_buf caught;
+    if (setjmp(caught)) {
+        catcher = NULL;
+        return assertion;
+    }
+    catcher = &caught;
+    work(argument);
+    catcher = NULL;
+    return NULL;
 }
 
 static void on_log(int level, const char *text, void *user) {
@@ -149,20 +165,25 @@ static sd_status make_nodes(const sd_ggml_graph *graph, sd_ggml_built *built, sd
     return SD_OK;
 }
 
-static sd_status make_nodes_or_be_refused(const sd_ggml_graph *graph, sd_ggml_built *built,
-                                          sd_error *err) {
-    static jmp_buf refused;
-    if (setjmp(refused)) return sd_fail(err, SD_SKIP, "ggml makes no such graph: %s", assertion);
-    refusal = &refused;
-    return make_nodes(graph, built, err);
+typedef struct building {
+    const sd_ggml_graph *graph;
+    sd_ggml_built *built;
+    sd_error *err;
+    sd_status status;
+} building;
+
+static void build(void *argument) {
+    building *b = argument;
+    b->status = make_nodes(b->graph, b->built, b->err);
 }
 
 sd_status sd_ggml_build(const sd_ggml_graph *graph, sd_ggml_built *built, sd_error *err) {
     sd_ggml.reset(context);
     *built = (sd_ggml_built){context};
-    const sd_status status = make_nodes_or_be_refused(graph, built, err);
-    refusal = NULL;
-    return status;
+    building b = {graph, built, err};
+    /* An assertion here is how ggml refuses an argument. */
+    const char *refusal = sd_ggml_catch(build, &b);
+    return refusal ? sd_fail(err, SD_SKIP, "ggml makes no such graph: %s", refusal) : b.status;
 }
 
 bool sd_ggml_device_takes(void *device, const sd_ggml_graph *graph, const sd_ggml_built *built) {

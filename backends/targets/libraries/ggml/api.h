@@ -40,7 +40,9 @@ typedef struct sd_ggml_context_params {
     X(const char *, backend_dev_name, void *) \
     X(int, backend_dev_type, void *) \
     X(void *, backend_dev_init, void *, const char *) \
+    X(void, backend_free, void *) \
     X(void *, backend_dev_backend_reg, void *) \
+    X(const char *, backend_reg_name, void *) \
     X(void *, backend_reg_get_proc_address, void *, const char *) \
     X(bool, backend_dev_supports_op, void *, const sd_ggml_tensor *) \
     X(void *, backend_dev_buffer_type, void *) \
@@ -66,6 +68,9 @@ extern sd_ggml_api sd_ggml;
 
 /* SD_UNAVAILABLE says how to get it. */
 sd_status sd_ggml_load(sd_error *err);
+
+/* Runs `work`, and returns NULL; or ends it at an assertion on this thread, and returns that. */
+const char *sd_ggml_catch(void (*work)(void *), void *argument);
 
 /* A graph's nodes as ggml's tensors, without memory. */
 typedef struct sd_ggml_built {

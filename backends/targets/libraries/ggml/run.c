@@ -2,13 +2,13 @@
 
 #include "backends/targets/libraries/ggml/recipes.h"
 #include "backends/targets/loader.h"
+#include "backends/targets/plugin/call.h"
 
 #include <signal.h>
 #include <stdio.h>
 #include <unistd.h>
 
-enum { GUARD_BYTES = 512, GUARD_BYTE = 0xfb, TYPE_I8 = 24, DEVICE_CPU = 0, THREADS = 2 };
-enum { SMALLEST_BUFFER = 1 << 20, SECONDS_TO_COMPILE = 300 };
+enum { DEVICE_CPU = 0, THREADS = 2, SECONDS_TO_COMPILE = 300 };
 
 int32_t sd_ggml_prepare(const strideck_call *call) {
     sd_ggml_device *d = call->user;
@@ -23,88 +23,84 @@ int32_t sd_ggml_prepare(const strideck_call *call) {
     return STRIDECK_OK;
 }
 
-static bool make_room(sd_ggml_device *d, void *kind, size_t bytes) {
-    if (d->buffer && bytes <= d->buffer_bytes) {
-        sd_ggml.backend_buffer_reset(d->buffer);
-        return true;
-    }
-    if (d->buffer) sd_ggml.backend_buffer_free(d->buffer);
-    d->buffer_bytes = SD_MAX(bytes, SMALLEST_BUFFER);
-    d->buffer = bytes <= sd_ggml.backend_buft_get_max_size(kind)
-                    ? sd_ggml.backend_buft_alloc_buffer(kind, d->buffer_bytes)
-                    : NULL;
-    return d->buffer != NULL;
-}
-
-/* Gives each tensor its memory, with `*guard` right after that of node `guarded`. */
-static bool allocate(sd_ggml_device *d, const sd_ggml_graph *graph, const sd_ggml_built *built,
-                     int guarded, sd_ggml_tensor **guard) {
-    void *kind = sd_ggml.backend_dev_buffer_type(d->device);
-    const int64_t align = (int64_t)sd_ggml.backend_buft_get_alignment(kind);
-    int64_t start[SD_GGML_MOST_NODES] = {0}, end = 0, guard_start = 0;
-    for (int n = 0; n < graph->count; n++) {
-        if (!built->base[n]) continue;
-        start[n] = sd_round_up(end, align);
-        end = start[n] + (int64_t)sd_ggml.backend_buft_get_alloc_size(kind, built->base[n]);
-        if (n == guarded) guard_start = end;
-        end += GUARD_BYTES;
-    }
-    if (!make_room(d, kind, (size_t)end)) return false;
-    char *memory = sd_ggml.backend_buffer_get_base(d->buffer);
-    for (int n = 0; n < graph->count; n++) {
-        if (built->base[n])
-            sd_ggml.backend_tensor_alloc(d->buffer, built->base[n], memory + start[n]);
-        if (built->tensor[n] && built->tensor[n] != built->base[n])
-            sd_ggml.backend_view_init(built->tensor[n]);
-    }
-    *guard = sd_ggml.new_tensor_4d(built->context, TYPE_I8, GUARD_BYTES, 1, 1, 1);
-    sd_ggml.backend_tensor_alloc(d->buffer, *guard, memory + guard_start);
-    return true;
-}
-
-/* An input's whole buffer goes both ways, so that a write into it shows. A result that ggml
- * allocates starts as the output did, so that an element that it leaves out shows. */
-static void transfer(const sd_ggml_graph *graph, const sd_ggml_built *built, bool uploads) {
-    for (int n = 0; n < graph->count; n++) {
-        const bool is_result = n == graph->result && graph->written < 0;
-        if (graph->node[n].function && !is_result) continue;
-        void *host =
-            is_result ? strideck_data(sd_ggml_output(graph)) : graph->node[n].view.tensor->buffer;
-        if (uploads)
-            sd_ggml.backend_tensor_set(built->base[n], host, 0, sd_ggml.nbytes(built->base[n]));
-        else
-            sd_ggml.backend_tensor_get(built->base[n], host, 0, sd_ggml.nbytes(built->base[n]));
-    }
-}
-
 static void start_the_clock(int signal) {
     (void)signal;
     sd_loader_clock(true);
 }
 
+typedef struct computation {
+    void *backend, *nodes;
+    int status;
+} computation;
+
+static void compute(void *argument) {
+    computation *c = argument;
+    c->status = sd_ggml.backend_graph_compute(c->backend, c->nodes);
+}
+
+/* Vulkan's backend asserts while it records commands, which freeing it discards. A new backend
+ * keeps the device and its shaders, for which a new worker would take seconds. Other backends may
+ * assert on several threads, or of an error that lasts. */
+static bool outlives_assertions(const sd_ggml_device *d) {
+    return !strcmp(sd_ggml.backend_reg_name(sd_ggml.backend_dev_backend_reg(d->device)), "Vulkan");
+}
+
 /* A GPU's backend compiles each kernel when some shape first needs it, and does not say when. So
- * the time limit starts only after any compile would have ended. */
-static int compute(const sd_ggml_device *d, const sd_ggml_graph *graph,
-                   const sd_ggml_built *built) {
-    void *nodes = sd_ggml.new_graph_custom(built->context, (size_t)4 * SD_GGML_MOST_NODES, false);
-    sd_ggml.build_forward_expand(nodes, built->tensor[graph->result]);
-    if (sd_ggml.backend_dev_type(d->device) == DEVICE_CPU)
-        return sd_ggml.backend_graph_compute(d->backend, nodes);
-    sigaction(SIGALRM, &(struct sigaction){.sa_handler = start_the_clock, .sa_flags = SA_RESTART},
-              NULL);
-    sd_loader_clock(false);
-    alarm(SECONDS_TO_COMPILE);
-    const int status = sd_ggml.backend_graph_compute(d->backend, nodes);
-    alarm(0);
-    sd_loader_clock(true);
-    return status;
+ * the time limit starts only after any compile would have ended. Returns an assertion, or NULL. */
+static const char *compute_on(const sd_ggml_device *d, computation *c) {
+    const bool compiles = sd_ggml.backend_dev_type(d->device) != DEVICE_CPU;
+    const char *assertion = NULL;
+    if (compiles) {
+        sigaction(SIGALRM,
+                  &(struct sigaction){.sa_handler = start_the_clock, .sa_flags = SA_RESTART}, NULL);
+        sd_loader_clock(false);
+        alarm(SECONDS_TO_COMPILE);
+    }
+    if (outlives_assertions(d))
+        assertion = sd_ggml_catch(compute, c);
+    else
+        compute(c);
+    if (compiles) {
+        alarm(0);
+        sd_loader_clock(true);
+    }
+    return assertion;
+}
+
+static int32_t run_graph(const strideck_call *call, const sd_ggml_graph *graph,
+                         const sd_ggml_built *built) {
+    sd_ggml_device *d = call->user;
+    if (sd_ggml_prepare(call) != STRIDECK_OK) return STRIDECK_SKIP;
+    if (!sd_ggml_upload(&d->memory, d->device, graph, built))
+        return strideck_answer(call, STRIDECK_SKIP, "the backend has no buffer so large");
+    computation c = {d->backend, sd_ggml.new_graph_custom(built->context,
+                                                          (size_t)4 * SD_GGML_MOST_NODES, false)};
+    sd_ggml.build_forward_expand(c.nodes, built->tensor[graph->result]);
+    const char *assertion = compute_on(d, &c);
+    if (assertion) {
+        fprintf(stderr, "%s\n", assertion);
+        sd_ggml.backend_free(d->backend);
+        d->backend = NULL;
+        return sd_abi_call_fail(call, SD_ABORTED, "Aborted by an assertion");
+    }
+    char why[128];
+    if (c.status != 0) {
+        snprintf(why, sizeof why, "ggml_backend_graph_compute returned %d", c.status);
+        return strideck_answer(call, STRIDECK_ERROR, why);
+    }
+    const int overrun = sd_ggml_download(&d->memory, graph, built);
+    if (overrun < 0) return STRIDECK_OK;
+    const sd_ggml_node *node = &graph->node[overrun];
+    snprintf(why, sizeof why, "it wrote past the end of %s%s",
+             node->function ? "the result of ggml_" : "",
+             node->function ? node->function : node->view.tensor->name);
+    return sd_abi_call_fail(call, SD_OVERRAN, why);
 }
 
 int32_t sd_ggml_run(const strideck_call *call) {
-    sd_ggml_device *d = call->user;
+    const sd_ggml_device *d = call->user;
     sd_ggml_graph graph;
     sd_ggml_built built;
-    sd_ggml_tensor *guard;
     sd_error err;
     sd_ggml_graph_of(call, &graph);
     if (sd_ggml_build(&graph, &built, &err) != SD_OK)
@@ -116,20 +112,5 @@ int32_t sd_ggml_run(const strideck_call *call) {
         sd_ggml.nbytes(built.tensor[graph.result]) != (size_t)out->numel * (out->dtype.bits / 8))
         return strideck_answer(call, STRIDECK_ERROR,
                                "ggml's result has another size than the op's");
-    if (!allocate(d, &graph, &built, graph.written < 0 ? graph.result : graph.written, &guard))
-        return strideck_answer(call, STRIDECK_SKIP, "the backend has no buffer so large");
-
-    uint8_t before[GUARD_BYTES], after[GUARD_BYTES];
-    sd_ggml.backend_tensor_set(guard, memset(before, GUARD_BYTE, sizeof before), 0, sizeof before);
-    transfer(&graph, &built, true);
-    const int status = compute(d, &graph, &built);
-    if (status != 0) {
-        snprintf(call->message, call->message_bytes, "ggml_backend_graph_compute returned %d",
-                 status);
-        return STRIDECK_ERROR;
-    }
-    transfer(&graph, &built, false);
-    sd_ggml.backend_tensor_get(guard, after, 0, sizeof after);
-    if (memcmp(before, after, sizeof after) == 0) return STRIDECK_OK;
-    return strideck_answer(call, STRIDECK_ERROR, "it wrote past the end of its result");
+    return run_graph(call, &graph, &built);
 }

@@ -2,12 +2,12 @@
 #ifndef SD_GGML_RUN_H
 #define SD_GGML_RUN_H
 
-#include "backends/targets/libraries/ggml/api.h"
+#include "backends/targets/libraries/ggml/memory.h"
 
 /* A target's `user`. All but `device` starts zeroed. */
 typedef struct sd_ggml_device {
-    void *device, *backend, *buffer;
-    size_t buffer_bytes;
+    void *device, *backend;
+    sd_ggml_memory memory;
 } sd_ggml_device;
 
 int32_t sd_ggml_prepare(const strideck_call *call);

@@ -111,7 +111,6 @@ void sd_ggml_write_call(const strideck_call *call, sd_c_program *program) {
     sd_text_add(text, "    struct ggml_cgraph *graph = graph_of(ctx, backend, %s);\n",
                 name_of(&graph, graph.result).text);
     add_transfers(text, &graph, "UPLOAD");
-    sd_text_add(text, "    if (ggml_backend_graph_compute(backend, graph)) return puts(\"FAIL: an "
-                      "error\"), 1;\n");
+    sd_text_add(text, "    compute(backend, graph);\n");
     add_transfers(text, &graph, "DOWNLOAD");
 }
