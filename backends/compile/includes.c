@@ -10,7 +10,7 @@ enum { MOST_FILES = 4096, LARGEST_FILE = 64 << 20 };
 typedef struct scan {
     const sd_source *source;
     uint64_t hash;
-    const char *sought; /* a file, or NULL */
+    const char *sought, *word; /* a file, and what one may hold; or NULL */
     bool found;
     int count;
     uint64_t seen[MOST_FILES]; /* hashes of contents */
@@ -40,6 +40,7 @@ static void scan_file(scan *s, char *path) {
 
 /* Follows every include, whatever #if surrounds it: too many files is harmless here. */
 static void scan_text(scan *s, const char *path, const char *text) {
+    s->found |= s->word && strstr(text, s->word);
     for (const char *at = text; (at = strstr(at, "include"));) {
         at += strlen("include");
         at += strspn(at, " \t");
@@ -62,5 +63,11 @@ uint64_t sd_source_hash(const sd_source *source) {
 bool sd_source_includes(const sd_source *source, const char *path) {
     scan s = {source, .sought = path};
     if (source->on_disk) scan_text(&s, source->path, source->text);
+    return s.found;
+}
+
+bool sd_source_mentions(const sd_source *source, const char *word) {
+    scan s = {source, .word = word};
+    scan_text(&s, source->path, source->text);
     return s.found;
 }

@@ -8,5 +8,7 @@
 uint64_t sd_source_hash(const sd_source *source);
 /* Whether `path` is one of those files. */
 bool sd_source_includes(const sd_source *source, const char *path);
+/* Whether the text or one of those files has this word. */
+bool sd_source_mentions(const sd_source *source, const char *word);
 
 #endif

@@ -123,7 +123,8 @@ sd_status sd_c_program_write(const sd_repro *repro, sd_c_program *program, sd_er
     const bool on_cuda = sd_repro_is_for(repro, "cuda");
     const char *name = on_cuda ? "repro.cu" : "repro.c";
     sd_text text = {0}, data = {0};
-    sd_text_add(repro->commands, "%s %s -o repro", on_cuda ? "nvcc -arch=native" : "cc -O1", name);
+    sd_text_add(repro->commands, "%s %s -o repro", on_cuda ? "nvcc -O1 -arch=native" : "cc -O1",
+                name);
     move_text(repro->commands, &program->flags);
     sd_text_add(repro->commands, "%s && %s./repro",
                 sd_repro_is_for(repro, "opencl") ? " -lOpenCL" : "", repro->checker);

@@ -133,3 +133,26 @@ Test(other_gpus, a_device_without_wide_atomics_or_subnormals_runs_the_rest_clean
     expect_status(result, 0);
     cr_expect(cJSON_IsTrue(json_at(result.report, "run.devices.0.ftz")));
 }
+
+/* The mock runs no kernel, so the sweep finds the output unwritten. */
+Test(other_gpus, a_repro_builds_of_a_source_that_is_only_device_code) {
+    need_nvrtc();
+    if (!strstr(strideck("doctor").output, "found   nvcc")) cr_skip_test("nvcc is missing");
+    build_mock("");
+    write_file("old.cuh", "#if __CUDA_ARCH__ < 600\n"
+                          "__device__ double atomicAdd(double *, double) { return 0; }\n#endif\n");
+    write_file("k.cu", "#include \"old.cuh\"\n"
+                       "template <class T> __global__ void k(T *out) { *out = 0; }\n");
+    write_file("k.json", "{\"strideck\": 1, \"op\": \"fill\", \"source\": \"k.cu\", \"entry\": "
+                         "\"k<{ctype}>\", \"args\": \"ptr out\", \"grid\": 1, \"block\": 1}");
+    expect_status(
+        shell("STRIDECK_CACHE=cache " MOCKED "run k.json --scale small --cases 5 --json r.json"),
+        1);
+    const outcome built =
+        shell("\"$STRIDECK\" repro r.json '' -o r | "
+              "sed 's/=native/=sm_90/g; s/ && .\\/repro//' | PATH=$PATH:/usr/local/cuda/bin sh && "
+              "test -s r/kernel.fatbin && test -x r/repro && grep repro_0_kernel r/kernel.ptx");
+    expect_status(built, 0);
+    expect_output(built, "= _Z1kIfEvPT_;");
+    cr_expect(!strstr(built.output, "warning"), "%s", built.output);
+}

@@ -108,3 +108,18 @@ Test(repro_values, against_heeds_the_tolerance_of_an_op_with_no_reference) {
         expect_status(strideck("run t.py --against other.py" SWEEP), i != 1);
     }
 }
+
+Test(repro_values, chunks_that_repeat_still_count_each_wrong_element) {
+    write_file("m.c",
+               "#include <stdint.h>\n#include <stdio.h>\n#include <stdlib.h>\n#include <string.h>\n"
+               "#include <sys/mman.h>\n#include \"repro_host.h\"\n#include \"repro.h\"\n"
+               "enum { CHUNK = sizeof repro_chunk / 7 * 7, COUNT = 5 * CHUNK + 100 };\n"
+               "int main(void) {\n"
+               "    const struct repro_run run = {0, 0, COUNT, 7, 0, 0, NULL, \"abcdefg\"};\n"
+               "    struct repro_buffer b = {\"b\", 1, 0, 0, COUNT, 1, &run};\n"
+               "    repro_fill(&b);\n"
+               "    for (long i = 0; i < COUNT; i++) if (b.start[i] != 'a' + i %% 7) return 100;\n"
+               "    b.start[CHUNK + 3] = b.start[2 * CHUNK + 3] = b.start[COUNT - 1] = 0;\n"
+               "    return (int)repro_check(&b);\n}\n");
+    expect_status(shell("cc -O1 -w m.c -I\"$ROOT\"/backends/repro/embedded && ./a.out"), 3);
+}

@@ -21,7 +21,7 @@ struct repro_buffer {
     int side; /* if 1 or -1, its memory ends or starts `edge` bytes after `start` */
     int64_t edge;
 };
-static char repro_chunk[8 << 20];
+static char repro_chunk[8 << 20], repro_last_chunk[sizeof repro_chunk];
 
 static uint64_t repro_bits(const struct repro_buffer *b, const void *table, int64_t i) {
     uint64_t bits = 0;
@@ -60,15 +60,22 @@ static int64_t repro_entry(const struct repro_run *run, int64_t i) {
     return i ? run->period - 1 : entry;
 }
 
-/* Writes a run, or with `wrong` checks it, a chunk at a time. */
+/* Writes a run, or with `wrong` checks it, a chunk at a time. Where whole periods fill a chunk, one
+ * that equals the last is not gone through again. */
 static void repro_visit(const struct repro_buffer *b, const struct repro_run *run, int64_t *wrong) {
-    const int64_t most = run->at ? 1 : (int64_t)sizeof repro_chunk / b->size;
-    int64_t phase = 0, lap = 0;
+    const int64_t room = run->at ? 1 : (int64_t)sizeof repro_chunk / b->size;
+    const int repeats = !run->at && !run->axis_count && !run->drift && !run->before_drift &&
+                        run->period <= room && run->count > room;
+    const int64_t most = repeats ? room - room % run->period : room;
+    int64_t phase = 0, lap = 0, wrong_in_last = 0;
     for (int64_t done = 0, count; done < run->count; done += count) {
         const int64_t first = run->at ? run->at[done] : run->first + done;
         count = run->count - done < most ? run->count - done : most;
         if (wrong) repro_copy(repro_chunk, b->start + first * b->size, count * b->size);
-        for (int64_t i = 0; i < count;
+        const int is_known = repeats && done > 0 &&
+                             (!wrong || (count == most && !memcmp(repro_chunk, repro_last_chunk, count * b->size)));
+        const int64_t wrong_before = wrong ? *wrong : 0;
+        for (int64_t i = 0; i < count && !is_known;
              i++, phase = phase + 1 < run->period ? phase + 1 : (lap++, 0)) {
             if (run->axis_count) phase = repro_entry(run, done + i);
             const uint64_t before = repro_bits(b, run->before, phase) + run->before_drift * lap;
@@ -83,7 +90,14 @@ static void repro_visit(const struct repro_buffer *b, const struct repro_run *ru
                    run->is_guard ? " (not an element)" : "");
             repro_print(b, got), printf(", expected "), repro_print(b, low), printf("\n");
         }
-        if (!wrong) repro_copy(b->start + first * b->size, repro_chunk, count * b->size);
+        if (!wrong) {
+            repro_copy(b->start + first * b->size, repro_chunk, count * b->size);
+        } else if (is_known) {
+            *wrong += wrong_in_last;
+        } else if (repeats) {
+            wrong_in_last = *wrong - wrong_before;
+            memcpy(repro_last_chunk, repro_chunk, count * b->size);
+        }
     }
 }
 
@@ -110,7 +124,7 @@ static int64_t repro_check(const struct repro_buffer *b) {
     return wrong;
 }
 
-static inline char *repro_upload(const void *bytes, size_t size) {
+__attribute__((unused)) static char *repro_upload(const void *bytes, size_t size) {
     char *copy = repro_allocate(size + 8);
     if (size) repro_copy(copy, bytes, size);
     return copy;

@@ -2,6 +2,7 @@
 #include "backends/repro/c_program.h"
 
 #include "backends/targets/spec/call/repro.h"
+#include "backends/targets/spec/repro_module.h"
 #include "ops/base/file.h"
 
 #include <inttypes.h>
@@ -12,7 +13,7 @@ enum { FIRST_FOLDER_FD = 100 };
 typedef struct writer {
     const sd_spec *spec;
     const sd_repro *repro;
-    bool for_cuda, for_opencl;
+    bool for_cuda, for_opencl, uses_module;
     sd_source source;
     sd_c_program program;
     int open_count; /* of include folders whose names have spaces */
@@ -113,8 +114,12 @@ static void add_cuda_launch(writer *w, const sd_step *step, const sd_spec_launch
         else
             sd_text_add(&w->program.calls, "&a%d, ", i);
     }
-    sd_text_add(&w->program.calls, "NULL};\n        repro_launch((const void *)%s",
-                sd_source_is_compiled(w->source.path) ? "kernel" : w->source.entry[launch->entry]);
+    sd_text_add(&w->program.calls, "NULL};\n        ");
+    if (w->uses_module)
+        sd_repro_module_add_launch(&w->source, launch->entry, &w->program.calls);
+    else
+        sd_text_add(&w->program.calls, "repro_launch((const void *)%s",
+                    w->source.entry[launch->entry]);
     for (int of_block = 0; of_block < 2; of_block++) {
         for (int axis = 0; axis < step->axes; axis++)
             sd_text_add(&w->program.calls, "%s%" PRId64, axis ? ", " : ", dim3(",
@@ -147,13 +152,11 @@ static void add_launches(writer *w) {
         const sd_spec_launch *launch = &w->spec->launch[step->launch];
         const sd_piece *piece = (const sd_piece *)(step + 1);
         sd_text_add(&w->program.calls, "    {\n");
-        if (w->for_opencl || sd_source_is_compiled(w->source.path)) {
+        if (w->for_opencl) {
             sd_text_add(&w->program.calls,
-                        w->for_cuda ? "        cudaKernel_t kernel;\n        "
-                                      "repro_must(cudaLibraryGetKernel(&kernel, library, "
-                                    : "        cl_kernel kernel = clCreateKernel(repro_program, ");
+                        "        cl_kernel kernel = clCreateKernel(repro_program, ");
             sd_c_add_string(&w->program.calls, w->source.entry[launch->entry]);
-            sd_text_add(&w->program.calls, w->for_cuda ? "), 2);\n" : ", NULL);\n");
+            sd_text_add(&w->program.calls, ", NULL);\n");
         }
         sd_parameters parameters;
         sd_parameters_of(&launch->args, w->repro->call, &parameters);
@@ -174,11 +177,15 @@ static void add_launches(writer *w) {
 }
 
 /* The program is built in another folder, so include paths become absolute. */
-static char *absolute_option(const char *option) {
-    char *folder = strncmp(option, "-I", 2) == 0 ? realpath(option + 2, NULL) : NULL;
-    char *result = folder ? sd_format("-I%s", folder) : sd_strdup(option);
-    free(folder);
-    return result;
+static void make_includes_absolute(sd_source *source) {
+    for (int i = 0; i < source->option_count; i++) {
+        char *option = (char *)source->option[i],
+             *folder = sd_starts_with(option, "-I") ? realpath(option + 2, NULL) : NULL;
+        if (!folder) continue;
+        source->option[i] = sd_format("-I%s", folder);
+        free(folder);
+        free(option);
+    }
 }
 
 /* OpenCL drivers split options at spaces, so such a folder is named by a descriptor. */
@@ -198,7 +205,7 @@ static void add_opencl_include(writer *w, const char *folder, sd_text *options) 
 static char *options_text(writer *w, const char *kernel_path) {
     sd_text text = {0};
     for (int i = 0; i < w->source.option_count; i++) {
-        char *option = absolute_option(w->source.option[i]);
+        const char *option = w->source.option[i];
         if (w->for_cuda) {
             sd_text_add(&text, " ");
             sd_text_add_shell_word(&text, option);
@@ -207,7 +214,6 @@ static char *options_text(writer *w, const char *kernel_path) {
         } else {
             sd_text_add(&text, " %s", option);
         }
-        free(option);
     }
     const char *standard = sd_spec_standard_for(w->spec, w->repro->plan, 0);
     if (standard) sd_text_add(&text, " %s", standard);
@@ -229,15 +235,11 @@ static void add_setup(writer *w, const char *kernel_path) {
                     w->repro->unoptimised
                         ? ", \"-cl-opt-disable\"); /* optimising can hide an overflow */\n"
                         : ", \"\");\n");
-    } else if (sd_source_is_compiled(w->source.path)) {
-        sd_text_add(&program->setup,
-                    "    cudaLibrary_t library;\n    repro_must(cudaLibraryLoadFromFile(&library, "
-                    "KERNEL_FILE, 0, 0, 0, 0, 0, 0), 2);\n");
     } else {
         sd_text_add(&program->head,
                     "#define main kernel_file_main\n#include KERNEL_FILE\n#undef main\n");
+        sd_text_add(&program->flags, "%s", options);
     }
-    if (w->for_cuda) sd_text_add(&program->flags, "%s", options);
     free(options);
 }
 
@@ -246,7 +248,6 @@ sd_status sd_spec_repro(const sd_target *target, const sd_repro *repro, sd_error
                 sd_repro_is_for(repro, "opencl")};
     if (w.spec->is_call) {
         SD_TRY(sd_call_repro_begin(w.spec, repro, &w.program, err));
-        w.source.path = w.spec->source_path;
         add_launches(&w);
         return sd_c_program_write(repro, &w.program, err);
     }
@@ -256,9 +257,17 @@ sd_status sd_spec_repro(const sd_target *target, const sd_repro *repro, sd_error
     if (!kernel_path) return sd_fail(err, SD_BAD_INPUT, "%s is gone", w.spec->source_path);
     sd_spec_source(w.spec, repro->call, w.for_cuda ? SD_CUDA_DIALECT : SD_OPENCL_DIALECT,
                    &w.source);
-    add_setup(&w, kernel_path);
-    add_launches(&w);
-    sd_status status = sd_c_program_write(repro, &w.program, err);
+    make_includes_absolute(&w.source);
+    w.uses_module = w.for_cuda && sd_repro_needs_module(&w.source);
+    sd_status status = SD_OK;
+    if (w.uses_module)
+        status = sd_repro_module_begin(&w.source, kernel_path, repro, &w.program, err);
+    else
+        add_setup(&w, kernel_path);
+    if (status == SD_OK) {
+        add_launches(&w);
+        status = sd_c_program_write(repro, &w.program, err);
+    }
     if (status == SD_OK && target->is_builtin)
         status = sd_repro_save(repro, kernel_path, w.spec->source_text, err);
     sd_spec_source_free(&w.source);
