@@ -167,6 +167,21 @@ static bool is_refused_for_its_extent(sd_experiment *experiment, int slot) {
     return false;
 }
 
+/* An operand may happen to reach a limit just where a grid does. Only the grid still does so when
+ * another axis is far shorter. */
+static bool fails_when_narrower(sd_experiment *experiment, int slot) {
+    const sd_fault *fault = experiment->fault;
+    sd_case narrower = fault->smallest;
+    sd_problem others = narrower.problem;
+    others.extent[slot] = 0;
+    const int other = sd_longest_slot(&others);
+    if (others.extent[other] < 8 || sd_slot_limit(narrower.op, other)) return false;
+    narrower.problem.extent[other] = INT64_C(1) << (61 - __builtin_clzll(others.extent[other]));
+    const sd_trial trial = sd_experiment_try(experiment, &narrower);
+    sd_experiment_record_extent(experiment, other, narrower.problem.extent[other], trial);
+    return trial == SD_FAILS && experiment->last.symptom == fault->verdict.symptom;
+}
+
 void sd_diagnose_giant(sd_experiment *experiment) {
     sd_fault *fault = experiment->fault;
     sd_threshold *threshold = &fault->threshold;
@@ -197,11 +212,15 @@ void sd_diagnose_giant(sd_experiment *experiment) {
         sd_copy_text(threshold->limit, sizeof threshold->limit, "2^31 - 1 blocks");
         return;
     }
-    if (at_a_limit) return;
     sd_call call;
     sd_case_shapes(&fault->smallest, &call);
-    if (sd_crosses_grid_limit(&far, k.which, threshold->passes, threshold->fails))
+    if (sd_crosses_grid_limit(&far, k.which, threshold->passes, threshold->fails) &&
+        (!at_a_limit || fails_when_narrower(experiment, k.which))) {
         fault->cause = SD_CAUSE_GRID_LIMIT;
-    else if (sd_call_largest(&call) < 1 << 28 && !fault->verdict.number_overflowed)
+        fault->operand = SD_NO_OPERAND;
+        threshold->limit[0] = '\0';
+    } else if (!at_a_limit && sd_call_largest(&call) < 1 << 28 &&
+               !fault->verdict.number_overflowed) {
         fault->cause = SD_CAUSE_SIZE;
+    }
 }

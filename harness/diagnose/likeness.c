@@ -144,9 +144,10 @@ sd_likeness sd_find_dense_fault(sd_faults *faults, sd_executor *executor, sd_cas
     }
     if (!likeliest) return (sd_likeness){0};
     sd_case plain = *c;
-    sd_verdict seen;
+    sd_verdict seen = *verdict;
     sd_make_plain(&plain);
-    const sd_trial trial = sd_try(executor, &plain, &seen);
+    const bool has_just_crashed = sd_verdict_cost_a_worker(verdict) && sd_case_equal(&plain, c);
+    const sd_trial trial = has_just_crashed ? SD_FAILS : sd_try(executor, &plain, &seen);
     if (trial == SD_PASSES) return (sd_likeness){0};
     if (trial == SD_UNTRIED)
         return (sd_likeness){

@@ -5,7 +5,7 @@
 #include <stdlib.h>
 
 enum { LONGEST = 1 << 17, LARGEST_MULTIPLE = 1024, LARGEST_POWER = 4096, LARGEST_STEP = 64 };
-enum { QUICK_TRIALS = 5, MOST_TRIALS = 28, MOST_ELEMENTS = 1 << 20 };
+enum { MODEST = 256, QUICK_TRIALS = 5, MOST_TRIALS = 28, MOST_ELEMENTS = 1 << 20 };
 #define MOST_WORK 0x1p24
 
 /* Gives one extent, or several, ever other factors. */
@@ -170,7 +170,10 @@ bool sd_blame_multiple(sd_experiment *experiment) {
     search *s = sd_alloc((size_t)searches, sizeof *s);
     for (int i = 0; i < searches; i++)
         s[i] = i < count ? (search){1, &slots[i], LONGEST} : (search){count, slots, LONGEST};
+    /* Most multiples are small powers of two, and a long extent may meet some other limit. */
     bool found = false;
+    for (int i = 0; i < searches && !found; i++)
+        found = find_multiples(experiment, &(search){s[i].slot_count, s[i].slots, MODEST}, &c, 1);
     for (int i = 0; i < searches && !found; i++)
         found = find_multiples(experiment, &s[i], &c, QUICK_TRIALS);
     /* Odd multiples take many trials, and are worth them only if no short case passes. */

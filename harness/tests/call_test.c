@@ -204,3 +204,20 @@ Test(call, fast_math_stays_out_of_the_reference) {
     expect_clean(result);
     cr_expect_str_eq(text_at(result.report, "run.targets.0.numerics.math"), "fast");
 }
+
+/* On a GPU each crash costs a second or so, of a diagnosis that has 40. */
+Test(call, a_small_multiple_is_found_in_few_crashes_though_long_rows_crash_too) {
+    write_call(
+        "k.c",
+        "\"op\": \"neg\", \"requires\": [\"x.rank == 2\", \"x.numel > 0\", \"x.contiguous\", "
+        "\"out.contiguous\"], \"call\": \"f\", "
+        "\"args\": [\"ptr x\", \"ptr out\", \"i64 x.numel\", \"i64 x.shape[1]\"]",
+        "#include <stdio.h>\n#include <stdlib.h>\n"
+        "void f(const float *x, float *out, long n, long width) {\n"
+        "    if (width % 8 || width > 12000)\n"
+        "        fputc('\\n', fopen(\"crashes\", \"a\")), exit(1);\n"
+        "    " NEG_BODY "}");
+    const outcome result = strideck("run k.json --scale small --cases 50 --trace off");
+    expect_output(result, "it crashes unless x.shape[-1] is a multiple of 8");
+    cr_expect_leq(strlen(shell("cat crashes").output), 15);
+}

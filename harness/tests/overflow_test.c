@@ -100,6 +100,21 @@ Test(overflow, what_does_not_fit_is_a_skip_that_says_how_much_it_needs) {
     expect_output(result, "1 skipped: needs 2.0 GiB of memory, more than --max-memory 1.0 GiB");
 }
 
+Test(overflow, a_grid_limit_is_no_overflow_though_an_operand_reaches_a_limit_with_it) {
+    need_minutes();
+    write_file("k.c", "#include <string.h>\n"
+                      "int f(char *out, long rows, long columns, char value) {\n"
+                      "    return rows > 65535 || !memset(out, value, rows * columns);\n}\n");
+    write_file("k.json",
+               "{\"strideck\": 1, \"op\": \"fill\", \"dtypes\": \"u8\", \"source\": \"k.c\", "
+               "\"call\": \"f\", \"returns\": 0, \"requires\": [\"out.rank == 2\", "
+               "\"out.contiguous\", \"max(out.shape) < 65600\"], "
+               "\"args\": [\"ptr out\", \"i64... out.shape\", \"value value\"]}");
+    const cJSON *finding =
+        expect_one_finding(strideck("run k.json --scale huge"), "grid_limit", "");
+    cr_expect_eq(int_at(finding, "threshold.fails"), 65536);
+}
+
 Test(overflow, a_refusal_of_2_to_the_31_rows_is_a_grid_limit) {
     need_minutes();
     write_file("k.py", "import strideck\n"
