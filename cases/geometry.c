@@ -14,7 +14,10 @@ static bool shapes_with(const sd_case *c, int slot, int64_t extent, sd_call *cal
         call->tensor[o].dtype = c->operand[o].dtype;
         call->tensor[o].absent = !c->operand[o].present;
     }
-    return sd_call_shape(call);
+    const bool is_call = sd_call_shape(call);
+    for (int o = sd_operand_count(c->op) - 1; o >= 0 && c->op->operand[o].role != SD_INPUT; o--)
+        call->tensor[o].starts_zeroed = c->operand[o].content.zeroed;
+    return is_call;
 }
 
 bool sd_case_shapes(const sd_case *c, sd_call *call) {

@@ -28,6 +28,7 @@ typedef struct sd_invocation {
     const sd_call *call;
     const sd_plan *plan;
     sd_binding operand[SD_MAX_OPERANDS], scratch[SD_MAX_SCRATCH], table;
+    void *ticket; /* NULL unless `late_answer` will be asked, and may name the call by this */
 } sd_invocation;
 
 typedef enum sd_effort {
@@ -48,6 +49,7 @@ typedef struct sd_bounding {
     sd_effort effort;
     const sd_value *const *got; /* each output as the target gave it; NULL before it has run */
     double *const *bound;
+    int64_t inputs; /* if above 0, requests with the same number have the same inputs */
     const struct strideck_call *layouts; /* the call with the strides that the target gets */
     sd_widening widening;
     char refusal[216]; /* empty unless the reference refuses the call */
@@ -74,6 +76,9 @@ typedef struct sd_target_kind {
     void (*destroy)(sd_target *target);
     /* Optional: whether this file is part of its source. */
     bool (*compiles)(const sd_target *target, const char *path);
+    /* Optional: makes the checks that `run` put off, so as not to wait for the device in each call.
+     * Returns the ticket of a call that fails them, with its answer, until there is none left. */
+    void *(*late_answer)(sd_answer *answer);
 } sd_target_kind;
 
 struct sd_target {

@@ -1,5 +1,6 @@
 /* The reference of a target that was made from examples. It runs in the kernel's own framework, and
  * may refuse a call. torch's bounds each element itself; any other is probed. */
+#include "harness/reference/memo.h"
 #include "harness/reference/probe.h"
 
 #include <stdlib.h>
@@ -14,7 +15,7 @@ static bool serves(const sd_target *target, const sd_target *against) {
 
 static void ask(const sd_reference *reference, const sd_eval *eval, sd_effort effort) {
     last = (sd_bounding){effort};
-    reference->target->bounding_reference(reference->target, eval, &last);
+    sd_memo_ask(reference->target, eval, &last);
 }
 
 static void run(const sd_reference *reference, const sd_eval *eval) {
@@ -46,7 +47,7 @@ static void widen(const sd_reference *reference, const sd_eval *eval, const sd_v
         sd_probe(reference, eval, run);
     } else {
         last = (sd_bounding){is_surveyed ? SD_THOROUGH : SD_AS_NEEDED, .got = got};
-        reference->target->bounding_reference(reference->target, eval, &last);
+        sd_memo_ask(reference->target, eval, &last);
         *widening = last.widening;
     }
     sd_phase_enter(reference->lent->clock, phase);

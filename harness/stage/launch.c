@@ -68,12 +68,16 @@ sd_status sd_invoke(const sd_invocation *invocation, const sd_target *target, sd
 }
 
 sd_status sd_fence(const sd_target *target, sd_device *device, sd_error *err) {
+    sd_answer answer = {0};
+    for (sd_verdict *verdict;
+         target->kind->late_answer && (verdict = target->kind->late_answer(&answer));)
+        take_answer(SD_OK, &answer, verdict, err);
     return target->is_host_code ? device->backend->finish(device, err) : SD_OK;
 }
 
 sd_status sd_stage_launch(const sd_stage *stage, const sd_target *target, sd_memory *memory,
                           sd_verdict *verdict, sd_error *err) {
-    sd_invocation invocation = {&stage->geometry.call, &stage->plan};
+    sd_invocation invocation = {&stage->geometry.call, &stage->plan, .ticket = verdict};
     for (int r = 0; r < SD_REGION_COUNT; r = sd_next_region(stage, r)) {
         const sd_region *region =
             &stage->region[r < SD_FIRST_SCRATCH ? sd_case_home(&stage->c, r) : r];

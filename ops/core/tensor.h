@@ -16,6 +16,7 @@ typedef struct sd_tensor {
     int unique_axis;    /* elements can be made to differ along it; may be SD_ALL_AXES */
     bool holes;         /* a position may be -1 */
     bool absent;        /* the call leaves it out: it has a shape, no elements, and strides of 0 */
+    bool starts_zeroed; /* an output that holds zeros in place of poison */
     uint16_t record_bytes; /* if above 0, its last axis is the bytes of one packed struct */
     int64_t shape[SD_MAX_RANK], stride[SD_MAX_RANK];
 } sd_tensor;

@@ -15,8 +15,12 @@ typedef struct sd_python_hooks {
     /* A description as JSON text, which lasts until the next call. */
     const char *(*load)(const char *source);
     /* `kinds` is from sd_python_param_kinds. `device` is -1 for the host. An input that is left
-     * out is listed all the same, with a NULL buffer. */
-    int32_t (*run)(int handle, const strideck_call *call, const char *kinds, int device);
+     * out is listed all the same, with a NULL buffer. `is_zeroed` asks for zeros in place of poison
+     * in what the function allocates, to see whether a fault is one of memory that was never set. */
+    int32_t (*run)(int handle, const strideck_call *call, const char *kinds, int device,
+                   bool is_zeroed, void *ticket);
+    /* The ticket of a call that has overrun memory of its own, with the reason; else NULL. */
+    void *(*overran)(char *why, size_t bytes);
     /* The rest get dense tensors that state their own dtypes, but hold f64 or i64. If the user's
      * code fails they end the process; only a reference with a `bounding` may refuse a call. */
     void (*reference)(int handle, const strideck_call *call, const char *kinds,

@@ -32,13 +32,23 @@ static void fill_call(sd_abi_call *abi, const sd_device *device, const sd_call *
 static sd_status run(const sd_target *target, sd_device *device, const sd_invocation *invocation,
                      sd_answer *answer, sd_error *err) {
     sd_abi_call abi;
+    bool is_zeroed = false;
     fill_call(&abi, device, invocation->call, invocation);
+    for (int o = 0; o < abi.call.tensor_count; o++)
+        is_zeroed |= invocation->call->tensor[o].starts_zeroed;
     const int32_t code =
         sd_python->run(handle_of(target), &abi.call, sd_python_param_kinds(invocation->call).text,
-                       device->info.is_cpu ? -1 : device->info.index);
+                       device->info.is_cpu ? -1 : device->info.index, is_zeroed, invocation->ticket);
     if (code != SD_PYTHON_OVERRAN) return sd_abi_call_answer(&abi, device, code, answer, err);
     sd_answer_set(answer, SD_OVERRAN, abi.message);
     return SD_OK;
+}
+
+static void *late_answer(sd_answer *answer) {
+    char why[sizeof answer->why];
+    void *ticket = sd_python->overran(why, sizeof why);
+    if (ticket) sd_answer_set(answer, SD_OVERRAN, why);
+    return ticket;
 }
 
 static const sd_device no_device;
@@ -83,7 +93,7 @@ static void destroy(sd_target *target) {
 }
 
 static const sd_target_kind python_kind = {
-    .run = run, .repro = sd_python_repro, .destroy = destroy};
+    .run = run, .late_answer = late_answer, .repro = sd_python_repro, .destroy = destroy};
 
 static void describe(const char *source, int answer) {
     static sd_error err;

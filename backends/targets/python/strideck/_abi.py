@@ -18,6 +18,11 @@ _DTYPES = {(6, 8): "bool", (10, 8): "f8e4m3", (12, 8): "f8e5m2"} | {
 _NUMBERS: dict[str, type] = {"i": int, "f": float, "b": bool}
 
 
+def write_text(text: str, address: int, room: int) -> None:
+    encoded = text.encode(errors="replace")[: room - 1] + b"\0"
+    c.memmove(address, encoded, len(encoded))
+
+
 class View(NamedTuple):
     """A tensor over memory that strideck owns. Offset and strides count elements."""
 
@@ -31,7 +36,7 @@ class View(NamedTuple):
 
     def widened(self) -> View:
         """A reference's tensors state their own dtypes, but hold f64 or i64."""
-        return self._replace(dtype="f64" if "f" in self.dtype else "i64", itemsize=8)
+        return View(*self[:2], "f64" if "f" in self.dtype else "i64", 8, *self[4:])
 
 
 class Tensor(c.Structure):
@@ -103,8 +108,7 @@ class Call(c.Structure):
         return {self.param_name[i].decode(): self._param(i, kind) for i, kind in enumerate(kinds)}
 
     def answer(self, answer: int, why: str) -> int:
-        text = why.encode(errors="replace")[: self.message_bytes - 1] + b"\0"
-        c.memmove(self.message, text, len(text))
+        write_text(why, self.message, self.message_bytes)
         return answer
 
 
@@ -122,6 +126,7 @@ class Bounding(c.Structure):
         ("effort", c.c_int),
         ("got", c.POINTER(c.c_void_p)),
         ("bound", c.POINTER(c.c_void_p)),
+        ("inputs", c.c_int64),
         ("layouts", c.POINTER(Call)),
         ("widening", Widening),
         ("refusal", c.c_char * 216),
@@ -130,7 +135,8 @@ class Bounding(c.Structure):
 
 Fork = c.CFUNCTYPE(c.c_int)
 Load = c.CFUNCTYPE(c.c_void_p, c.c_char_p)
-Run = c.CFUNCTYPE(c.c_int32, c.c_int, c.POINTER(Call), c.c_char_p, c.c_int)
+Run = c.CFUNCTYPE(c.c_int32, c.c_int, c.POINTER(Call), c.c_char_p, c.c_int, c.c_bool, c.c_void_p)
+Overran = c.CFUNCTYPE(c.c_void_p, c.c_void_p, c.c_size_t)
 Reference = c.CFUNCTYPE(None, c.c_int, c.POINTER(Call), c.c_char_p, c.POINTER(Bounding))
 Make = c.CFUNCTYPE(None, c.c_int, c.POINTER(Call), c.POINTER(c.c_char_p), c.c_uint32)
 
@@ -140,6 +146,7 @@ class Hooks(c.Structure):
         ("fork", Fork),
         ("load", Load),
         ("run", Run),
+        ("overran", Overran),
         ("reference", Reference),
         ("make", Make),
     ]

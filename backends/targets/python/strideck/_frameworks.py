@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import ctypes
 import functools
 import importlib
 import sys
@@ -82,6 +83,10 @@ class Framework(ABC):
 
     def store(self, out: Any, result: Any) -> None:
         out[...] = result
+
+    def store_as_it_is(self, view: View, device: int, result: Any) -> bool:
+        """A shorter way into a dense output. False if it is not open, as for another shape."""
+        return False
 
     def poison_next_allocation(self, out: Any) -> None:
         """The allocator will likely hand this block out again, instead of an older right answer."""
@@ -196,6 +201,24 @@ class Torch(Framework):
             last = sum((n - 1) * step for n, step in zip(result.shape, result.stride()))
             _returned.note(out.data_ptr(), result.data_ptr(), (last + 1) * result.element_size())
         out.copy_(result)
+
+    def store_as_it_is(self, view: View, device: int, result: Any) -> bool:
+        if (
+            type(result) is not self.module.Tensor
+            or result.dtype != self._prototype_of(view.dtype, device)[0].dtype
+            or result.is_nested
+            or list(result.shape) != view.shape
+            or result.layout != self.module.strided
+        ):
+            return False
+        is_in_place = device == HOST and result.is_cpu and result.is_contiguous()
+        if is_in_place and not result.is_neg() and (address := result.data_ptr()):
+            start = view.buffer + view.offset * view.itemsize
+            if result.nbytes == view.buffer_bytes - view.offset * view.itemsize:
+                ctypes.memmove(start, address, result.nbytes)
+                return True
+        self.tensor(view, device).copy_(result.detach())
+        return True
 
     def poison_next_allocation(self, out: Any) -> None:
         out.clone()

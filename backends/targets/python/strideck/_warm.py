@@ -30,7 +30,6 @@ _IMPORTS = {
     "torch": [
         "torch",
         "torch.fx.experimental.symbolic_shapes",  # for the first backward pass
-        "torch.nn.attention",
         "strideck._examples.bounds",
         "strideck._examples.guard",
     ],

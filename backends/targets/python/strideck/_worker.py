@@ -5,9 +5,11 @@ from __future__ import annotations
 import contextlib
 import ctypes
 import functools
+import gc
 import importlib
 import mmap
 import os
+import sys
 import warnings
 from typing import Any
 
@@ -51,6 +53,7 @@ def work(library_path: str) -> int:
         description = _load.describe(os.fsdecode(source))  # cached, so its address lasts
         needed = {target.framework for target in _load.handles} | _collections.shared_imports()
         used[:] = bytes(name in needed for name in _SHARED_IMPORTS)
+        gc.freeze()  # else the collector goes through all that was imported, again and again
         return ctypes.cast(ctypes.c_char_p(description), ctypes.c_void_p).value
 
     @functools.cache
@@ -61,8 +64,18 @@ def work(library_path: str) -> int:
 
         return Server(_load.handles[handle], _load.forms[handle])
 
-    def run(handle: int, call: Any, kinds: bytes, device: int) -> int:
-        return int(caller(handle).run(call.contents, kinds.decode(), device))
+    def run(
+        handle: int, call: Any, kinds: bytes, device: int, is_zeroed: bool, ticket: int | None
+    ) -> int:
+        if handle in _load.forms:
+            return int(caller(handle).run(call[0], kinds.decode(), device, is_zeroed, ticket))
+        return int(caller(handle).run(call[0], kinds.decode(), device))
+
+    def overran(why: int, room: int) -> int | None:
+        guard = sys.modules.get(f"{__package__}._examples.guard")
+        ticket, text = guard and guard.next_overrun() or (None, "")
+        _abi.write_text(text, why, room)
+        return ticket
 
     def reference(handle: int, call: Any, kinds: bytes, bounding: Any) -> None:
         if bounding:
@@ -78,7 +91,12 @@ def work(library_path: str) -> int:
             caller(handle).keep_rules(call)
 
     hooks = _abi.Hooks(
-        _abi.Fork(fork), _abi.Load(load), _abi.Run(run), _abi.Reference(reference), _abi.Make(make)
+        _abi.Fork(fork),
+        _abi.Load(load),
+        _abi.Run(run),
+        _abi.Overran(overran),
+        _abi.Reference(reference),
+        _abi.Make(make),
     )
     return int(library.sd_worker_main_in_python(ctypes.byref(hooks)))
 

@@ -28,6 +28,14 @@ def is_float_array(values: Array) -> bool:
     return values.dtype.kind == "f"
 
 
+@functools.cache
+def _short_name(dtype: Any) -> str:
+    name = str(dtype).rpartition(".")[2]
+    if name not in _SHORT_NAMES:
+        raise Unsupported(f"{name} tensors are not supported")
+    return _SHORT_NAMES[name]
+
+
 def _widened(values: Array, dtype: str) -> Array:
     return values.astype(np.float64 if is_float(dtype) else np.int64, copy=False)
 
@@ -44,10 +52,7 @@ class Library:
         self.module = require(self.name)
 
     def dtype(self, tensor: Any) -> str:
-        name = str(tensor.dtype).rpartition(".")[2]
-        if name not in _SHORT_NAMES:
-            raise Unsupported(f"{name} tensors are not supported")
-        return _SHORT_NAMES[name]
+        return _short_name(tensor.dtype)
 
     def is_on_gpu(self, tensor: Any) -> bool:
         return False
@@ -137,11 +142,15 @@ class Torch(Library):
 
     def values(self, tensor: Any) -> Array:
         wide = self.module.float64 if is_float(self.dtype(tensor)) else self.module.int64
-        values: Array = tensor.detach().cpu().to(wide).numpy(force=True)  # or a lazy zero fails
+        if tensor.dtype != wide:
+            tensor = tensor.detach().cpu().to(wide)
+        values: Array = tensor.numpy(force=True)  # or a lazy zero fails
         return values
 
     def make(self, values: Array, dtype: str, on_gpu: bool = False) -> Any:
-        tensor = self.module.from_numpy(np.array(values)).to(getattr(self.module, DTYPES[dtype]))
+        tensor = self.module.from_numpy(np.array(values))
+        if tensor.dtype != (wanted := getattr(self.module, DTYPES[dtype])):
+            tensor = tensor.to(wanted)
         return tensor.cuda() if on_gpu else tensor
 
     def release(self, tensor: Any) -> Any:

@@ -51,11 +51,13 @@ def derive(rule: str, arguments: Arguments) -> int:
 
 
 def flatten(returned: Any) -> list[Any]:
+    if library_of(returned):
+        return [returned]
     if isinstance(returned, Mapping):
         returned = [returned[key] for key in sorted(returned)]
     if isinstance(returned, (list, tuple)):
         return [leaf for item in returned for leaf in flatten(item)]
-    return [returned] if library_of(returned) or isinstance(returned, (int, float)) else []
+    return [returned] if isinstance(returned, (int, float)) else []
 
 
 def _with_weights(subject: Subject, function: Any, paths: dict[str, str]) -> Any:
@@ -94,7 +96,7 @@ class Function:
         for leaf in leaves.values():
             leaf.requires_grad_(incoming is not None)
         derived = {name: derive(rule, arguments) for name, rule in form.derived.items()}
-        tree = self._call(arguments, *template.build({**arguments, **derived}))
+        tree = self._call(arguments, *template.build(arguments | derived if derived else arguments))
         returned = flatten(tree)
         if self.compared is not None:
             returned = [returned[place] for place in self.compared if place < len(returned)]

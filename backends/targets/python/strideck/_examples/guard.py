@@ -2,11 +2,15 @@
 
 from __future__ import annotations
 
+import contextlib
+import functools
 import sys
-from typing import Any
+from collections.abc import Iterable
+from typing import Any, NamedTuple
 
 import torch
 from torch.utils._python_dispatch import TorchDispatchMode
+from torch.utils.hooks import RemovableHandle
 
 from .poison import poison_bits
 from .unfilled import ALLOCATIONS
@@ -15,15 +19,105 @@ from .wide import facts_of, tensors_in
 _GUARD_BYTES = 4096
 _GUARD_BYTE = 0xA5
 _LARGEST_GUARDED = 1 << 28
+_POISON_BYTES = 1 << 18  # that are kept ready
+_MOST_BYTES_PUT_OFF = 1 << 26
 _MOST_COMPILES = 256
 _BITS = {1: torch.int8, 2: torch.int16, 4: torch.int32, 8: torch.int64}
+# The steps of a backward pass that run nothing but torch's own ops.
+_OWN_NODES = {
+    kind
+    for name, kind in vars(torch._C._functions).items()
+    if isinstance(kind, type) and name != "CopySlices"
+}
+
+
+class Block(NamedTuple):
+    """An allocation between its guards."""
+
+    memory: Any
+    shape: tuple[int, ...]
+    dtype: Any
+
+    def guards(self) -> tuple[Any, Any]:
+        return self.memory[:_GUARD_BYTES], self.memory[-_GUARD_BYTES:]
+
+    def overrun(self) -> str | None:
+        before, after = self.guards()
+        spoilt = (torch.stack([before.flip(0), after]) != _GUARD_BYTE).nonzero()
+        if not len(spoilt):
+            return None
+        side, at = spoilt[-1].tolist()
+        count = at // self.dtype.itemsize + 1
+        return (
+            f"it wrote {count} element{'s' * (count > 1)} "
+            f"{'past the end' if side else 'before the start'} of the "
+            f"{self.dtype} tensor of shape {list(self.shape)} that it allocated"
+        )
+
+
+def _are_intact(blocks: Iterable[Block]) -> bool:
+    by_device: dict[Any, list[Any]] = {}
+    for block in blocks:
+        by_device.setdefault(block.memory.device, []).extend(block.guards())
+    return not any((torch.cat(guards) != _GUARD_BYTE).any() for guards in by_device.values())
+
+
+def _overrun(blocks: list[Block]) -> str | None:
+    """Says where a guard was written."""
+    return None if _are_intact(blocks) else next(filter(None, map(Block.overrun, blocks)))
+
+
+class _PutOff:
+    """Calls whose guards are checked together, since each check waits for the device."""
+
+    def __init__(self) -> None:
+        self.calls: dict[int, list[Block]] = {}  # by ticket
+        self.bytes = 0
+
+
+_put_off = _PutOff()
+
+
+def next_overrun() -> tuple[int, str] | None:
+    """The ticket of a call whose check was put off and fails, and where it wrote."""
+    calls = _put_off.calls
+    with contextlib.suppress(RuntimeError):  # after a fault, which C is about to see too
+        while not _are_intact(block for blocks in calls.values() for block in blocks):
+            ticket, blocks = calls.popitem()
+            if overrun := _overrun(blocks):
+                return ticket, overrun
+    calls.clear()
+    _put_off.bytes = 0
+    return None
+
+
+def _filled(size: int, dtype: Any, is_zeroed: bool, device: Any) -> Any:
+    memory = torch.full([size + 2 * _GUARD_BYTES], _GUARD_BYTE, dtype=torch.uint8, device=device)
+    bits = 0 if is_zeroed else poison_bits(str(dtype), dtype.itemsize)
+    memory[_GUARD_BYTES:-_GUARD_BYTES].view(_BITS[dtype.itemsize]).fill_(bits)
+    return memory
+
+
+@functools.cache
+def _ready(dtype: Any, is_zeroed: bool, device: Any) -> tuple[Any, Any]:
+    """A guard with poison after it, and a guard alone: a small block is one copy of these."""
+    memory = _filled(_POISON_BYTES, dtype, is_zeroed, device)
+    if memory.is_cuda:
+        torch.cuda.current_stream(device).synchronize()  # other streams may read it
+    return memory, memory[-_GUARD_BYTES:]
 
 
 class Guard(TorchDispatchMode):  # type: ignore[misc]
-    def __init__(self, is_zeroed: bool) -> None:
+    def __init__(self) -> None:
         super().__init__()
+        self.begin(False)
+
+    def begin(self, is_zeroed: bool) -> None:
         self.is_zeroed = is_zeroed
-        self.blocks: list[tuple[Any, Any]] = []  # the bytes with their guards, and the tensor
+        self.blocks: list[Block] = []
+        self.bytes = 0
+        self.is_plain_torch = True  # so far
+        self.hooks_before = RemovableHandle.next_id
 
     @classmethod
     def _should_skip_dynamo(cls) -> bool:
@@ -34,41 +128,57 @@ class Guard(TorchDispatchMode):  # type: ignore[misc]
         return True  # else torch.compile would run the function uncompiled
 
     def _guarded(self, plain: Any) -> Any:
-        size = plain.untyped_storage().nbytes()
-        if plain.element_size() not in _BITS or not 0 < size <= _LARGEST_GUARDED:
+        size, dtype, shape = plain.untyped_storage().nbytes(), plain.dtype, plain.shape
+        if dtype.itemsize not in _BITS or not 0 < size <= _LARGEST_GUARDED:
             return plain
-        block = plain.new_full([size + 2 * _GUARD_BYTES], _GUARD_BYTE, dtype=torch.uint8)
-        bits = 0 if self.is_zeroed else poison_bits(str(plain.dtype), plain.element_size())
-        block[_GUARD_BYTES:-_GUARD_BYTES].view(_BITS[plain.element_size()]).fill_(bits)
-        tensor = plain.set_(block.untyped_storage()[_GUARD_BYTES:], 0, plain.shape, plain.stride())
-        self.blocks.append((block, (list(tensor.shape), tensor.dtype, tensor.element_size())))
-        return tensor
+        is_in_a_graph = plain.is_cuda and torch.cuda.is_current_stream_capturing()
+        if size <= _POISON_BYTES and not is_in_a_graph:
+            start, end = _ready(dtype, self.is_zeroed, plain.device)
+            memory = torch.cat((start[: _GUARD_BYTES + size], end))
+        else:
+            memory = _filled(size, dtype, self.is_zeroed, plain.device)
+        self.blocks.append(Block(memory, shape, dtype))
+        self.bytes += size
+        return plain.set_(memory.untyped_storage()[_GUARD_BYTES:], 0, shape, plain.stride())
 
     def __torch_dispatch__(self, op: Any, types: Any, args: Any = (), kwargs: Any = None) -> Any:
-        kwargs = kwargs or {}
-        operands = tensors_in(args) if op.namespace not in ("aten", "prims") else []
+        facts, kwargs = facts_of(op), kwargs or {}
+        if facts.is_native and facts.name not in ALLOCATIONS:
+            return facts.call(*args, **kwargs)
+        self.is_plain_torch = False
+        operands = [] if facts.is_native else tensors_in(args)
         if operands:  # a custom op allocates inside, where a mode is off unless it comes along
             backend = "CUDA" if any(tensor.is_cuda for tensor in operands) else "CPU"
             keys = torch._C.DispatchKeySet(getattr(torch._C.DispatchKey, backend))
             with self:
                 return op.redispatch(keys, *args, **kwargs)
-        result = op(*args, **kwargs)
-        is_allocation = facts_of(op).name in ALLOCATIONS and result.layout == torch.strided
+        result = facts.call(*args, **kwargs)
+        is_allocation = facts.name in ALLOCATIONS and result.layout == torch.strided
         is_plain = is_allocation and not result.is_meta and not kwargs.get("pin_memory")
         return self._guarded(result) if is_plain else result
 
-    def overrun(self) -> str | None:
-        """Says where a guard was written."""
-        for block, (shape, dtype, itemsize) in self.blocks:
-            guards = torch.stack([block[:_GUARD_BYTES].flip(0), block[-_GUARD_BYTES:]])
-            spoilt = (guards != _GUARD_BYTE).nonzero()
-            if len(spoilt):
-                side, at = spoilt[-1].tolist()
-                return (
-                    f"it wrote {at // itemsize + 1} element{'s' * (at >= itemsize)} "
-                    f"{'past the end' if side else 'before the start'} of the "
-                    f"{dtype} tensor of shape {shape} that it allocated"
-                )
+    def is_needed_backward(self, results: Iterable[Any]) -> bool:
+        """It is not where only torch's own formulas will run, which it would slow."""
+        if not self.is_plain_torch or self.hooks_before != RemovableHandle.next_id:
+            return True
+        nodes, seen = [result.grad_fn for result in results], {None}
+        for node in nodes:
+            if node not in seen:
+                if type(node) not in _OWN_NODES:
+                    return True
+                seen.add(node)
+                nodes += [earlier for earlier, _ in node.next_functions]
+        return False
+
+    def end(self, ticket: int | None) -> str | None:
+        """Says where a guard was written. With a ticket it may leave that to `next_overrun`."""
+        blocks, self.blocks = self.blocks, []
+        if not blocks:
+            return None
+        if ticket is None or _put_off.bytes + self.bytes > _MOST_BYTES_PUT_OFF:
+            return _overrun(blocks)
+        _put_off.calls.setdefault(ticket, []).extend(blocks)
+        _put_off.bytes += self.bytes
         return None
 
 
@@ -83,11 +193,18 @@ class _GuardBesideDynamo(Guard):
         return super().__torch_dispatch__(op, types, args, kwargs)
 
 
-def new_guard(is_zeroed: bool) -> Guard:
-    if "torch._dynamo" not in sys.modules:
-        return Guard(is_zeroed)
-    # Past its limit it would run the function uncompiled, and that would count as a pass.
-    torch._dynamo.config.cache_size_limit = _MOST_COMPILES
-    if hasattr(torch._dynamo.config, "fail_on_recompile_limit_hit"):
-        torch._dynamo.config.fail_on_recompile_limit_hit = True
-    return _GuardBesideDynamo(is_zeroed)
+@functools.cache
+def _the_guard(is_beside_dynamo: bool) -> Guard:
+    return _GuardBesideDynamo() if is_beside_dynamo else Guard()
+
+
+def begin_guard(is_zeroed: bool) -> Guard:
+    is_beside_dynamo = "torch._dynamo" in sys.modules
+    if is_beside_dynamo:
+        # Past its limit it would run the function uncompiled, and that would count as a pass.
+        torch._dynamo.config.cache_size_limit = _MOST_COMPILES
+        if hasattr(torch._dynamo.config, "fail_on_recompile_limit_hit"):
+            torch._dynamo.config.fail_on_recompile_limit_hit = True
+    guard = _the_guard(is_beside_dynamo)
+    guard.begin(is_zeroed)
+    return guard

@@ -36,6 +36,21 @@ class Case(NamedTuple):
     memo: dict[object, Any]  # of its bounds
 
 
+@contextlib.contextmanager
+def _with_plain_attention(mode: Wide) -> Iterator[None]:
+    """On the CPU, flash attention is the only other kind. `sdpa_kernel` takes far longer."""
+    flags = require("torch").backends.cuda
+    had_flash, had_math = flags.flash_sdp_enabled(), flags.math_sdp_enabled()
+    flags.enable_flash_sdp(False)
+    flags.enable_math_sdp(True)
+    try:
+        with mode:
+            yield
+    finally:
+        flags.enable_flash_sdp(had_flash)
+        flags.enable_math_sdp(had_math)
+
+
 class Reference:
     def __init__(self, subject: Subject, template: Template, form: Form) -> None:
         self.is_the_kernel = not callable(subject.reference)
@@ -56,18 +71,10 @@ class Reference:
 
         return Wide(self.form.most_ops or math.inf, self.form.most_elements or math.inf)
 
-    @contextlib.contextmanager
-    def _setting(self, mode: Wide | None) -> Iterator[None]:
-        with contextlib.ExitStack() as stack:
-            stack.enter_context(warnings.catch_warnings())
-            warnings.simplefilter("ignore")
-            if self.library.name == "numpy":
-                stack.enter_context(numpy_allocations(mark_unfilled))
-            if mode is not None:
-                attention = require("torch.nn.attention")
-                stack.enter_context(attention.sdpa_kernel(attention.SDPBackend.MATH))
-                stack.enter_context(mode)
-            yield
+    def _setting(self, mode: Wide | None) -> contextlib.AbstractContextManager[Any]:
+        if self.library.name == "numpy":
+            return numpy_allocations(mark_unfilled)
+        return contextlib.nullcontext() if mode is None else _with_plain_attention(mode)
 
     def __call__(
         self,
@@ -106,7 +113,8 @@ class Reference:
             wants_gradients = incoming is not None or bool(self.form.results)
             if mode is not None:
                 mode.take(list(tensors.values()))
-            with self._setting(mode):
+            with warnings.catch_warnings(), self._setting(mode):
+                warnings.simplefilter("ignore")
                 found = dict(
                     self.function(
                         {**arguments, **tensors}, gradient_of if wants_gradients else None

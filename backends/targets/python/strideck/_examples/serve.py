@@ -3,10 +3,10 @@
 from __future__ import annotations
 
 import contextlib
-import math
+import itertools
 import os
 import sys
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -27,7 +27,20 @@ from .template import Arguments, Template
 from .unfilled import numpy_allocations
 from .wanted import Wanted
 
+Outputs = dict[str, _abi.View]
+
 _FAR_BYTES = 1 << 30
+_NOTHING = contextlib.nullcontext()
+
+
+class Request(NamedTuple):
+    """A call of the kernel, less its tensors. python.h explains the last three."""
+
+    params: Arguments
+    outputs: Outputs  # that it returns
+    device: int
+    is_zeroed: bool
+    ticket: int | None
 
 
 class Overran(Exception):
@@ -46,17 +59,31 @@ class Server:
         self.framework = framework_named(self.library.framework)
         self.kernel = Function(subject.kernel, subject, template, form)
         self.wanted = Wanted(Reference(subject, template, form), subject.options)
+        self.returned = [name for name, about in form.outputs.items() if not about.get("updated")]
+        self.names: list[str] = []  # of the operands, in the engine's order
+        self.writes_snippet = snippet.PATH_VARIABLE in os.environ
+        self.begin_guard = None
+        if self.library.name == "torch":
+            from .guard import begin_guard
+
+            self.begin_guard = begin_guard
 
     def _params(self, call: _abi.Call, kinds: str) -> Arguments:
         """As they were written: the engine holds each as an f32, and all of one kind."""
-        params = call.params(kinds)
+        params = call.params(kinds) if kinds else {}
         for name, value in params.items():
             if type(value) in (int, float):
                 alike = (c for c in self.form.params[name] if type(c) in (int, float))
                 params[name] = next((c for c in alike if np.float32(c) == value), value)
         return params
 
-    def _store(self, name: str, out: Any, result: Any) -> None:
+    def _store(self, name: str, result: Any, outputs: Outputs, device: int) -> None:
+        if name not in outputs:
+            raise WrongResult(f"it returned other results than {', '.join(self.form.results)}")
+        view = outputs.pop(name)
+        if self.framework.store_as_it_is(view, device, result):
+            return
+        out = self.framework.tensor(view, device)
         if result is None:
             out[...] = 0
             return
@@ -66,41 +93,33 @@ class Server:
             raise Skip(f"{name} is {result.dtype} for these arguments, and not as in the example")
         self.framework.store(out, self.library.convert(result.reshape(out.shape), out.dtype))
 
-    def _starts_zeroed(self, outputs: Arguments) -> bool:
-        """The engine tries that, to see whether a fault is one of memory that was never set."""
-        first = next((out for out in outputs.values() if math.prod(out.shape)), None)
-        return first is not None and float(first.reshape(-1)[0]) == 0
-
-    def _call(self, tensors: Arguments, params: Arguments) -> None:
+    def _call(self, tensors: Arguments, request: Request) -> None:
         form, library = self.form, self.library
-        outputs = {n: tensors[n] for n, about in form.outputs.items() if not about.get("updated")}
-        given = {
-            n: t if t is None else library.adopt(t) for n, t in tensors.items() if n not in outputs
-        }
-        is_zeroed = self._starts_zeroed(outputs)
-        guard = None
-        with contextlib.ExitStack() as stack:
-            stack.enter_context(autotune.one_config(params.get(autotune.PARAM)))
-            if library.name == "torch":
-                from .guard import new_guard
-
-                guard = stack.enter_context(new_guard(is_zeroed))
-            elif library.name == "numpy":
-                stack.enter_context(
-                    numpy_allocations((lambda x: x.fill(0)) if is_zeroed else poison)
-                )
+        outputs, device = dict(request.outputs), request.device
+        given = {n: t if t is None else library.adopt(t) for n, t in tensors.items()}
+        guard = self.begin_guard and self.begin_guard(request.is_zeroed)
+        allocations: contextlib.AbstractContextManager[Any] = guard or contextlib.nullcontext()
+        if library.name == "numpy":
+            allocations = numpy_allocations((lambda x: x.fill(0)) if request.is_zeroed else poison)
+        with autotune.one_config(request.params.get(autotune.PARAM)):
             _clock.restart()
-            for name, result in self.kernel({**params, **given}, lambda n, _: given.get(n)):
-                if name not in outputs:
-                    raise WrongResult(f"it returned other results than {', '.join(form.results)}")
-                self._store(name, outputs.pop(name), result)
-        overrun = guard and guard.overrun()
+            found = self.kernel({**request.params, **given}, lambda n, _: given.get(n))
+            with allocations:
+                results = dict(itertools.islice(found, len(form.results) or None))
+            for name, result in results.items():
+                self._store(name, result, outputs, device)
+            if guard and form.differentiated and form.results:
+                with guard if guard.is_needed_backward(results.values()) else _NOTHING:
+                    gradients = dict(found)
+                for name, gradient in gradients.items():
+                    self._store(name, gradient, outputs, device)
+        overrun = guard and guard.end(None if outputs else request.ticket)
         if overrun:
             raise Overran(overrun)
         if outputs:
             raise WrongResult(f"it did not return {', '.join(outputs)}")
 
-    def _passes_with_small_offsets(self, tensors: Arguments, params: Arguments) -> bool:
+    def _passes_with_small_offsets(self, tensors: Arguments, request: Request) -> bool:
         """A refusal of the layout itself is made again."""
         near = dict(tensors)
         for name, far in tensors.items():
@@ -111,15 +130,15 @@ class Server:
             near[name] = laid_out(far.detach(), far.stride(), far.storage_offset())
         if all(near[name] is tensor for name, tensor in tensors.items()):
             return False
+        if any(view.buffer_bytes >= _FAR_BYTES for view in request.outputs.values()):
+            return False
         try:
-            self._call(near, params)
+            self._call(near, request._replace(ticket=None))
         except Exception:
             return False
         return True
 
-    def _answer(
-        self, error: BaseException, tensors: Arguments, params: Arguments
-    ) -> tuple[int, str]:
+    def _answer(self, error: BaseException, tensors: Arguments, request: Request) -> tuple[int, str]:
         if isinstance(error, (Skip, Overran)):
             return _abi.SKIP if isinstance(error, Skip) else _abi.OVERRAN, str(error)
         if is_out_of_memory(error):
@@ -127,7 +146,7 @@ class Server:
         if refusals.is_refusal(error) and (
             refusals.is_plain_refusal(error)
             or self.library.name != "torch"
-            or not self._passes_with_small_offsets(tensors, params)
+            or not self._passes_with_small_offsets(tensors, request)
         ):
             return _abi.SKIP, f"declined: {refusals.reason(error)}"
         if isinstance(error, WrongResult):
@@ -135,23 +154,28 @@ class Server:
         sys.stderr.write(user_traceback(error))
         return _abi.ERROR, summary(error)
 
-    def run(self, call: _abi.Call, kinds: str, device: int) -> int:
+    def run(self, call: _abi.Call, kinds: str, device: int, is_zeroed: bool, ticket: int | None) -> int:
         """Returns an answer of the plugin ABI."""
         if self.form.unsupported:
             return call.answer(_abi.SKIP, f"declined: {self.form.unsupported}")
         if self.form.on_gpu and device == HOST:
             return call.answer(_abi.SKIP, "the example's tensors are on a GPU")
-        views, tensors, params = call.views(), {}, self._params(call, kinds)
+        self.names = self.names or call.names()
+        views, tensors = dict(zip(self.names, call.views())), {}
+        outputs = {name: view for name in self.returned if (view := views[name])}
+        request = Request(self._params(call, kinds), outputs, device, is_zeroed, ticket)
         try:
-            for name, view in zip(call.names(), views):
-                tensors[name] = view and self.framework.tensor(view, device)
-            if snippet.PATH_VARIABLE in os.environ:
-                snippet.write(self.template, self.form, tensors, params)
-            self._call(tensors, params)
+            for name, view in views.items():
+                if name not in outputs:
+                    tensors[name] = view and self.framework.tensor(view, device)
+            if self.writes_snippet:
+                made = {name: self.framework.tensor(v, device) for name, v in outputs.items()}
+                snippet.write(self.template, self.form, {**tensors, **made}, request.params)
+            self._call(tensors, request)
             answer = _abi.OK
         except BaseException as error:  # nothing may escape into C
-            answer = call.answer(*self._answer(error, tensors, params))
-        if any(view and view.buffer_bytes > LARGE_BYTES for view in views):
+            answer = call.answer(*self._answer(error, tensors, request))
+        if any(view and view.buffer_bytes > LARGE_BYTES for view in views.values()):
             with contextlib.suppress(RuntimeError):  # after a fault, which C is about to see too
                 self.framework.release_memory()
         return answer

@@ -185,8 +185,10 @@ class Template:
                 return item
             return arguments.get(item.name, self.leaves[item.name])
 
-        positional = [map_leaves(item, fill) for item in self.positional]
-        return positional, {name: map_leaves(item, fill) for name, item in self.keywords.items()}
+        def filled(item: Any) -> Any:
+            return fill("", item) if type(item) is Leaf else map_leaves(item, fill)
+
+        return [*map(filled, self.positional)], {n: filled(v) for n, v in self.keywords.items()}
 
     def result_names(self, count: int) -> list[str]:
         names = ["out"] if count == 1 else [f"out{i}" for i in range(count)]

@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import ctypes
-import hashlib
 from collections.abc import Mapping
 from typing import Any
 
@@ -22,28 +21,17 @@ from .unfilled import TooCostly
 
 _ANY_NUMBER = 1e300  # as a bound: NaN, and so poison, still fails
 _KEPT_CASES = 12  # a batch is evaluated before any of it is judged
-_KEPT_WIDENINGS = 4  # of one case, whose results are often the same in another layout
-_LARGEST_KEPT = 1 << 17  # elements
 
 
 def _values_at(address: int, count: int, dtype: type = np.float64) -> Array:
     return np.asarray((ctypes.c_double * count).from_address(address or 8)).view(dtype)
 
 
-def _key(arguments: Arguments, dtypes: dict[str, str]) -> bytes:
-    key = hashlib.sha1(repr(dtypes).encode(), usedforsecurity=False)
-    for value in arguments.values():
-        is_array = isinstance(value, np.ndarray)
-        key.update(repr(value.shape if is_array else value).encode())
-        key.update(value.tobytes() if is_array else b"")
-    return key.digest()
-
-
 class Wanted:
     def __init__(self, reference: Reference, options: Mapping[str, Any]) -> None:
         self.reference, self.form, self.options = reference, reference.form, options
-        # A diagnosis runs the same values again and again, in other layouts.
-        self.kept: dict[bytes, Case] = {}
+        # By the number of their inputs, for when the engine asks for wider bounds.
+        self.kept: dict[int, Case] = {}
 
     def _new_case(
         self, arguments: Arguments, dtypes: dict[str, str], outputs: Results, **how: Any
@@ -63,6 +51,9 @@ class Wanted:
     ) -> Case:
         """Raises if the reference refuses it, or if its results do not fit the description."""
         form, names = self.form, list(arrays)
+        if bounding.inputs in self.kept:
+            self.kept[bounding.inputs] = self.kept.pop(bounding.inputs)
+            return self.kept[bounding.inputs]
         dtypes = {name: view.dtype for name, view in zip(names, call.views()) if view}
         outputs = {name: arrays[name] for name in form.outputs}
         given = [*form.inputs, *(name for name in outputs if form.outputs[name].get("updated"))]
@@ -75,16 +66,12 @@ class Wanted:
             tensors = zip(names, bounding.layouts.contents.tensors())
             layouts = {name: (t.stride[: t.rank], t.offset) for name, t in tensors}
             return self._new_case(arguments, dtypes, outputs, layouts=layouts)
-        if not self.reference.is_traced or sum(map(np.size, arrays.values())) > _LARGEST_KEPT:
-            return self._new_case(arguments, dtypes, outputs)
-        key = _key(arguments, dtypes)
-        is_new = key not in self.kept
-        self.kept[key] = (
-            self._new_case(arguments, dtypes, outputs) if is_new else self.kept.pop(key)
-        )
+        case = self._new_case(arguments, dtypes, outputs)
+        if bounding.inputs:
+            self.kept[bounding.inputs] = case
         if len(self.kept) > _KEPT_CASES:
             del self.kept[next(iter(self.kept))]
-        return self.kept[key]
+        return case
 
     def _widened(
         self, case: Case, floors: Results, names: list[str], bounding: _abi.Bounding
@@ -96,17 +83,12 @@ class Wanted:
             for name, want in case.want.items()
             if bounding.got
         }
-        key = bounding.effort, _key(got, {})
-        widening = case.memo.get(key)
-        if widening is None:
-            widening = Widening(self.reference, case, floors, got or None)
-            try:
-                widening.widen(self.options, bounding.effort == _abi.THOROUGH)
-            except TooCostly:
-                bounding.widening.gave_up = True
-                return floors
-            if len(case.memo) < _KEPT_WIDENINGS:
-                case.memo[key] = widening
+        widening = Widening(self.reference, case, floors, got or None)
+        try:
+            widening.widen(self.options, bounding.effort == _abi.THOROUGH)
+        except TooCostly:
+            bounding.widening.gave_up = True
+            return floors
         bounding.widening.allowed_tf32 = widening.allowed_tf32
         for name, common in widening.common_bounds.items():
             bounding.widening.scale_bound[names.index(name)] = common if common < 1 else 0

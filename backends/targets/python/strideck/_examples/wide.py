@@ -2,9 +2,9 @@
 
 from __future__ import annotations
 
-import functools
 import math
-from collections import Counter
+from collections import defaultdict
+from collections.abc import Callable
 from itertools import zip_longest
 from typing import Any, NamedTuple
 
@@ -16,6 +16,8 @@ from .unfilled import ALLOCATIONS, UNFILLED_BITS, UNFILLED_INTEGER, TooCostly
 PRODUCTS = frozenset("mm bmm mv dot vdot convolution convolution_backward".split())
 
 _NARROW = {torch.float32: "f32", torch.float16: "f16", torch.bfloat16: "bf16"}
+_PLAIN = frozenset({int, float, bool, type(None)})
+_VIEW_AS_DTYPE = torch.ops.aten.view.dtype
 _CPU = torch.device("cpu")
 _PRODUCT_TERMS_PER_ELEMENT = 16  # that cost as much
 
@@ -26,20 +28,30 @@ class Facts(NamedTuple):
     mutates: bool
     is_random: bool
     is_pointwise: bool
+    is_native: bool  # and no custom op
+    call: Callable[..., Any]  # the op, less a frame of Python
+    op: Any  # so that no other takes its id
 
 
-@functools.cache
+_facts: dict[int, Facts] = {}  # by the op's id, since its hash is computed in Python
+
+
 def facts_of(op: Any) -> Facts:
-    name = op.overloadpacket.__name__
-    is_view = op.is_view or name == "_unsafe_view" or torch.Tag.inplace_view in op.tags
-    is_random = torch.Tag.nondeterministic_seeded in op.tags
-    return Facts(
-        name.removesuffix("_"),
-        is_view,
-        op._schema.is_mutable,
-        is_random,
-        torch.Tag.pointwise in op.tags,
-    )
+    facts = _facts.get(id(op))
+    if facts is None:
+        name = op.overloadpacket.__name__
+        is_native = op.namespace in ("aten", "prims")
+        facts = _facts[id(op)] = Facts(
+            name.removesuffix("_"),
+            op.is_view or name == "_unsafe_view" or torch.Tag.inplace_view in op.tags,
+            op._schema.is_mutable,
+            torch.Tag.nondeterministic_seeded in op.tags,
+            torch.Tag.pointwise in op.tags,
+            is_native,
+            op._op if is_native else op,
+            op,
+        )
+    return facts
 
 
 def tensors_in(items: Any) -> list[Any]:
@@ -47,14 +59,20 @@ def tensors_in(items: Any) -> list[Any]:
         return [items]
     if not isinstance(items, (list, tuple)):
         return []
-    return [tensor for item in items for tensor in tensors_in(item)]
+    found = []
+    for item in items:
+        if type(item) is torch.Tensor:
+            found.append(item)
+        elif type(item) not in _PLAIN:
+            found += tensors_in(item)
+    return found
 
 
 def map_tensors(change: Any, items: Any) -> Any:
     if isinstance(items, torch.Tensor):
         return change(items)
     if isinstance(items, (list, tuple)):
-        changed = [map_tensors(change, item) for item in items]
+        changed = [item if type(item) in _PLAIN else map_tensors(change, item) for item in items]
         return changed if isinstance(items, list) else tuple(changed)
     return items
 
@@ -96,7 +114,7 @@ class Wide(TorchDispatchMode):  # type: ignore[misc]
     def __init__(self, most_ops: float = math.inf, most_elements: float = math.inf) -> None:
         super().__init__()
         self.most_ops, self.most_elements = most_ops, most_elements
-        self.costs: Counter[tuple[str, int]] = Counter()  # in elements, by op and rank
+        self.costs: dict[tuple[str, int], int] = defaultdict(int)  # in elements, by op and rank
         self.ops = self.elements = 0
         self.names: set[str] = set()
         self.float_names: set[str] = set()  # of the ops whose first operand holds floats
@@ -115,33 +133,36 @@ class Wide(TorchDispatchMode):  # type: ignore[misc]
         """Is told of each view. Within a decomposition, `reshape` is one even where it copies."""
 
     def compute(self, op: Any, facts: Facts, args: Any, kwargs: dict[str, Any]) -> Any:
-        result = op(*args, **kwargs)
-        made = tensors_in(result)
-        cost = sum(tensor.numel() for tensor in made)
-        if facts.name in PRODUCTS and args[0].dim():
+        result, name = facts.call(*args, **kwargs), facts.name
+        if type(result) is torch.Tensor:
+            cost, rank = result.numel(), result.dim()
+        else:
+            made = tensors_in(result)
+            cost, rank = sum(tensor.numel() for tensor in made), made[0].dim() if made else 0
+        if name in PRODUCTS and args[0].dim():
             terms = cost * args[0].shape[-1] // _PRODUCT_TERMS_PER_ELEMENT
             self.costs["terms", 0] += terms
             self.elements += terms
-        self.costs[facts.name, made[0].dim() if made else 0] += cost
+        self.costs[name, rank] += cost
         self.ops += 1
         self.elements += cost
-        self.names.add(facts.name)
+        self.names.add(name)
         if args and isinstance(args[0], torch.Tensor) and args[0].is_floating_point():
-            self.float_names.add(facts.name)
+            self.float_names.add(name)
         self.is_random |= facts.is_random
-        if facts.name in ("index_put", "scatter", "index_copy", "put") and not self.in_backward:
+        if name in ("index_put", "scatter", "index_copy", "put") and not self.in_backward:
             self.overwrites_by_index |= not any(arg is True for arg in args)  # else it adds
         if self.ops > self.most_ops or self.elements > self.most_elements:
             raise TooCostly
         return result
 
     def __torch_dispatch__(self, op: Any, types: Any, args: Any = (), kwargs: Any = None) -> Any:
-        facts, kwargs = facts_of(op), dict(kwargs or {})
+        facts, kwargs = facts_of(op), dict(kwargs) if kwargs else {}
         if facts.is_view:
-            if op is torch.ops.aten.view.dtype and args[0].dtype == torch.float64:
+            if op is _VIEW_AS_DTYPE and args[0].dtype == torch.float64:
                 raise TypeError("it reads the bits of a float")
             self.most_ops -= 0.25
-            view = op(*args, **kwargs)
+            view = facts.call(*args, **kwargs)
             self.follow(args[0], view)
             return view
         if "device" in kwargs:
@@ -149,8 +170,14 @@ class Wide(TorchDispatchMode):  # type: ignore[misc]
         if kwargs.get("dtype") in _NARROW:
             self.casts.add(_NARROW[kwargs["dtype"]])
             kwargs["dtype"] = torch.float64
-        args = (*args[: facts.mutates], *map_tensors(_widened, args[facts.mutates :]))
-        if self.elements + _elements_to_come(facts, args) > self.most_elements:
+        most_to_come = 1  # of a pointwise op; 0 if that needs a closer look
+        for tensor in tensors_in(args):
+            most_to_come *= tensor.numel()
+            if tensor.dtype in _NARROW or not tensor.is_cpu:
+                args = (*args[: facts.mutates], *map_tensors(_widened, args[facts.mutates :]))
+        room = self.most_elements - self.elements
+        surely_fits = room == math.inf or (facts.is_pointwise and 0 < most_to_come <= room)
+        if not surely_fits and _elements_to_come(facts, args) > room:
             raise TooCostly
         if facts.name in ALLOCATIONS:
             return _unfilled(_widened(op(*args, **kwargs)))
