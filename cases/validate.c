@@ -111,7 +111,7 @@ static bool periods_are_sound(const sd_case *c, const sd_call *call) {
     sd_call model;
     if (!sd_case_one_period(c, call, &model) || !has_one_answer(c, &model)) return false;
     for (int slot = 0; slot < SD_SLOT_COUNT; slot++)
-        if (c->period[slot] && !(c->op->growth(&c->problem, slot) & SD_CAN_TILE)) return false;
+        if (c->period[slot] && !sd_can_repeat_along(c->op, &c->problem, slot)) return false;
     for (int o = 0; o < sd_operand_count(c->op); o++)
         if (!can_repeat(c, o, &call->tensor[o], &model.tensor[o])) return false;
     return true;

@@ -120,7 +120,7 @@ static void choose_periods(const sizing *s) {
     for (double over; (over = period_excess(s)) > 1;) {
         int longest = SD_NO_SLOT;
         for (const int *slot = s->slots; slot < s->slots + s->count; slot++)
-            if (!is_settled[*slot] && c->op->growth(&c->problem, *slot) & SD_CAN_TILE &&
+            if (!is_settled[*slot] && sd_can_repeat_along(c->op, &c->problem, *slot) &&
                 (longest == SD_NO_SLOT || model_extent(c, *slot) > model_extent(c, longest)))
                 longest = *slot;
         if (longest == SD_NO_SLOT) return;

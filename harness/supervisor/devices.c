@@ -25,14 +25,21 @@ static sd_status ask(sd_worker_process *worker, int backend, sd_error *err) {
     return sd_worker_process_post(worker, SD_LIST_DEVICES, err);
 }
 
+static sd_worker_process workers[SD_MAX_BACKENDS];
+
+void sd_devices_ask_early(const char *backend) {
+    sd_error ignored; /* it is met again */
+    const int b = backend_number(backend);
+    if (sd_backends[b]) ask(&workers[b], b, &ignored);
+}
+
 sd_status sd_devices_find(unsigned wanted, sd_devices *devices, sd_error *err) {
-    sd_worker_process workers[SD_MAX_BACKENDS] = {{0}};
     sd_status status = SD_OK;
     *devices = (sd_devices){0};
     for (int b = 0; sd_backends[b] && status == SD_OK; b++)
-        if (wanted >> b & 1) status = ask(&workers[b], b, err);
+        if (wanted >> b & 1 && !workers[b].pid) status = ask(&workers[b], b, err);
     for (int b = 0; sd_backends[b] && status == SD_OK; b++) {
-        if (!workers[b].pid) continue;
+        if (!(wanted >> b & 1) || !workers[b].pid) continue;
         sd_reply reply = sd_worker_process_wait(&workers[b], 0, err);
         /* Otherwise the run would go on without this backend, and pass. */
         if (reply == SD_KILLED && ask(&workers[b], b, err) == SD_OK)

@@ -27,5 +27,7 @@ sd_status sd_device_for(const char *list, const sd_target *target, sd_device_inf
 unsigned sd_backends_for(const sd_target *target);
 /* Why no device can run this target. */
 const char *sd_why_stranded(const sd_devices *devices, const sd_target *target);
+/* Begins what the next search would ask of this backend. */
+void sd_devices_ask_early(const char *backend);
 
 #endif

@@ -5,11 +5,18 @@
 
 #define BATCH_SECONDS 2.0 /* not a verdict: the cases of a slower batch are run one by one */
 
+double sd_executor_batch_seconds(const sd_executor *executor, const sd_case_list *cases) {
+    sd_case first = {0};
+    if (cases->count == 1) sd_case_list_get(cases, 0, &first);
+    return SD_MIN(executor->limits.timeout, first.is_model_sized  ? INFINITY
+                                            : executor->impatient ? SD_IMPATIENT_SECONDS
+                                                                  : BATCH_SECONDS);
+}
+
 int sd_executor_collect(sd_executor *executor, sd_verdict *broke) {
-    const double seconds = executor->impatient ? SD_IMPATIENT_SECONDS : BATCH_SECONDS;
-    if (sd_await_reply(executor, SD_MIN(seconds, executor->limits.timeout), broke) == SD_STOPPED)
-        return 0;
     const sd_mailbox *mailbox = executor->worker->mailbox;
+    const double seconds = mailbox ? sd_executor_batch_seconds(executor, &mailbox->cases) : 0;
+    if (sd_await_reply(executor, seconds, broke) == SD_STOPPED || !mailbox) return 0;
     if (mailbox->done == mailbox->cases.count) return mailbox->done;
     sd_case last;
     sd_case_list_get(&mailbox->cases, mailbox->done, &last);

@@ -43,6 +43,8 @@ bool sd_executor_is_alive(const sd_executor *executor);
  * verdict in the mailbox. If that is not all, `broke` says what happened to the worker. */
 void sd_executor_post(sd_executor *executor, const sd_case_list *cases);
 int sd_executor_collect(sd_executor *executor, sd_verdict *broke);
+/* The time limit that collecting holds a batch to. */
+double sd_executor_batch_seconds(const sd_executor *executor, const sd_case_list *cases);
 
 /* One case, with wide margins. `detail` may be NULL; else the caller owns what it gets, if any. */
 void sd_execute_alone(sd_executor *executor, const sd_case *c, sd_verdict *verdict,
@@ -58,6 +60,5 @@ bool sd_retry_wider(sd_executor *executor, const sd_case *c, int64_t margin, sd_
 /* Fills a stage that has begun with its inputs and what the reference wants. SD_SKIP says why the
  * reference has no answer for this case. */
 sd_status sd_executor_evaluate(sd_executor *executor, sd_stage *stage, sd_error *err);
-void sd_executor_release_memory(sd_executor *executor);
 
 #endif

@@ -52,10 +52,3 @@ void sd_post_one(sd_executor *executor, sd_request request, const sd_case *c, bo
     mailbox->cases.count = 1;
     executor->status = sd_worker_process_post(executor->worker, request, &executor->error);
 }
-
-void sd_executor_release_memory(sd_executor *executor) {
-    sd_error ignored;
-    if (executor->worker->pid &&
-        sd_worker_process_post(executor->worker, SD_RELEASE_MEMORY, &ignored) == SD_OK)
-        sd_worker_process_wait(executor->worker, 0, &ignored);
-}

@@ -256,6 +256,35 @@ static sd_reply wait_for_reply(sd_worker_process *worker, double timeout, sd_err
     return status == SD_WATCHDOG ? SD_TIMED_OUT : SD_DIED;
 }
 
+unsigned sd_worker_processes_watch(sd_worker_process *workers, unsigned among, double timeout,
+                                   bool lingers) {
+    enum { MOST = sizeof among * CHAR_BIT };
+    struct pollfd watched[MOST][2];
+    unsigned ready = 0;
+    nfds_t count = 0;
+    for (unsigned rest = among; rest; rest &= rest - 1, count++) {
+        const sd_worker_process *worker = &workers[__builtin_ctz(rest)];
+        watched[count][0] = (struct pollfd){worker->pid ? worker->doorbell : -1, POLLIN, 0};
+        watched[count][1] = (struct pollfd){worker->pid ? worker->output : -1, POLLIN, 0};
+    }
+    const bool is_quiet = poll(*watched, 2 * count, lingers ? POLL_MILLISECONDS : 0) == 0;
+    count = 0;
+    for (unsigned rest = among; rest; rest &= rest - 1, count++) {
+        sd_worker_process *worker = &workers[__builtin_ctz(rest)];
+        const bool has_closed_output = watched[count][1].revents && !keep_output(worker);
+        if (!worker->pid || watched[count][0].revents || has_closed_output || sd_stop_signal ||
+            is_overdue(worker->mailbox, timeout) || (is_quiet && has_ended(worker)))
+            ready |= rest & -rest;
+    }
+    return ready;
+}
+
+bool sd_worker_process_has_succeeded(const sd_worker_process *worker) {
+    char byte;
+    return worker->pid && recv(worker->doorbell, &byte, 1, MSG_PEEK | MSG_DONTWAIT) == 1 &&
+           byte != SD_RING_DIED && worker->mailbox->status == SD_OK;
+}
+
 static bool may_be_the_cache(const sd_worker_process *worker, sd_reply reply) {
     return worker->mailbox->cache_steps > 0 && (reply == SD_ANSWERED || reply == SD_DIED);
 }

@@ -38,6 +38,12 @@ sd_status sd_worker_process_post(sd_worker_process *worker, sd_request request, 
 /* `timeout` counts only time spent in the target. After any reply but a sound answer, the worker
  * is gone. */
 sd_reply sd_worker_process_wait(sd_worker_process *worker, double timeout, sd_error *err);
+/* `among` has a bit for each of `workers` that has a request. Returns those for which a wait would
+ * end at once. With `lingers` it gives them a moment, if there is none yet. */
+unsigned sd_worker_processes_watch(sd_worker_process *workers, unsigned among, double timeout,
+                                   bool lingers);
+/* Whether a wait would give SD_ANSWERED with the status SD_OK, at once. */
+bool sd_worker_process_has_succeeded(const sd_worker_process *worker);
 /* Ends the worker, but spares its fork server if it has one. */
 void sd_worker_process_retire(sd_worker_process *worker);
 void sd_worker_process_end(sd_worker_process *worker);

@@ -136,7 +136,7 @@ Test(other_gpus, a_device_without_wide_atomics_or_subnormals_runs_the_rest_clean
 
 /* The mock runs no kernel, so the sweep finds the output unwritten. */
 Test(other_gpus, a_repro_builds_of_a_source_that_is_only_device_code) {
-    need_nvrtc();
+    skip_without_nvrtc();
     if (!strstr(strideck("doctor").output, "found   nvcc")) cr_skip_test("nvcc is missing");
     build_mock("");
     write_file("old.cuh", "#if __CUDA_ARCH__ < 600\n"

@@ -141,6 +141,10 @@ bool sd_shape_reduced_nonempty(sd_call *call) {
     return sd_shape_reduced(call) && call->problem.extent[sd_int_param(call, 0)] > 0;
 }
 
+bool sd_can_repeat_along(const sd_op *op, const sd_problem *problem, int slot) {
+    return op->growth(problem, slot) & SD_CAN_TILE || (slot > 0 && slot == op->also_independent);
+}
+
 unsigned sd_tile_any(const sd_problem *problem, int slot) {
     (void)problem;
     (void)slot;

@@ -183,6 +183,8 @@ struct sd_op {
     const void *detail;               /* for the functions above */
     int64_t size_limit[SD_MAX_SIZES]; /* optional: the most that each named size may be */
     int64_t example_size[SD_MAX_SIZES];
+    /* If above 0, a slot beside those of `growth` along which a model-sized case may repeat. */
+    int also_independent;
     uint8_t size_kind[SD_MAX_SIZES];
     sd_builtin builtin;
 };
@@ -268,6 +270,8 @@ bool sd_shape_all_alike(sd_call *call);
 /* These two give the output length 1 along `dim`, the first parameter. */
 bool sd_shape_reduced(sd_call *call);
 bool sd_shape_reduced_nonempty(sd_call *call);
+/* Whether the data of a model-sized case may repeat along the slot. */
+bool sd_can_repeat_along(const sd_op *op, const sd_problem *problem, int slot);
 unsigned sd_tile_any(const sd_problem *problem, int slot);
 unsigned sd_stretch_any(const sd_problem *problem, int slot);
 unsigned sd_tile_first_size(const sd_problem *problem, int slot);

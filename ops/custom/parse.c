@@ -213,38 +213,50 @@ static unsigned no_growth(const sd_problem *problem, int slot) {
     return 0;
 }
 
-/* Its value with the independent size at `size`, and the others at 64; -1 if it has none. */
-static int64_t sample(const sd_own_op *own, const sd_expr *expr, int64_t size) {
+/* Its value with one slot at `size`, and the others at 64; -1 if it has none. */
+static int64_t sample(const sd_own_op *own, const sd_expr *expr, int varied, int64_t size) {
     sd_call call = {&own->op};
     int64_t value;
     for (int slot = SD_SIZE0; slot < SD_SLOT_COUNT; slot++)
-        call.problem.extent[slot] = slot == SD_SIZE0 ? size : 64;
+        call.problem.extent[slot] = slot == varied ? size : 64;
     for (int p = 0; p < SD_MAX_PARAMS; p++) sd_choose_param(&own->op, &call.problem, p, 0);
     return expr && sd_expr_int(expr, &call, &value, NULL) == SD_OK ? value : -1;
 }
 
-static sd_status find_independent_axes(sd_own_op *own, sd_error *err) {
-    const char *name = own->op.size_name[0];
+static sd_status find_independent_axes(sd_own_op *own, int slot, sd_error *err) {
+    const char *name = own->op.size_name[slot - SD_SIZE0];
     for (int o = 0; o < sd_operand_count(&own->op); o++) {
         sd_own_operand *about = &own->operand[o];
         const char *operand = own->op.operand[o].name;
+        int axis = SD_NO_AXIS;
         for (int d = 0; d < about->rank; d++) {
-            const int64_t one = sample(own, about->extent[d], 1),
-                          many = sample(own, about->extent[d], 251);
+            const int64_t one = sample(own, about->extent[d], slot, 1),
+                          many = sample(own, about->extent[d], slot, 251);
             if (one == many) continue;
-            if (about->independent_axis != SD_NO_AXIS || many % 251 != 0 || many / 251 != one)
+            if (axis != SD_NO_AXIS || many % 251 != 0 || many / 251 != one)
                 return sd_fail(err, SD_BAD_INPUT,
                                "%s must have %s, or a multiple of it, on at most one axis", operand,
                                name);
-            about->independent_axis = d;
+            axis = d;
         }
-        if (sample(own, about->most, 1) != sample(own, about->most, 251))
+        if (sample(own, about->most, slot, 1) != sample(own, about->most, slot, 251))
             return sd_fail(err, SD_BAD_INPUT,
                            "%s indexes along %s, so its slices are not independent", operand, name);
-        if (sd_is_output(&own->op, o) && about->independent_axis == SD_NO_AXIS)
+        if (sd_is_output(&own->op, o) && axis == SD_NO_AXIS)
             return sd_fail(err, SD_BAD_INPUT, "the output %s has no axis of %s", operand, name);
+        if (slot == SD_SIZE0) about->independent_axis = axis;
     }
     return SD_OK;
+}
+
+static sd_status parse_also_independent(sd_own_op *own, const cJSON *json, sd_error *err) {
+    const char *name = cJSON_IsString(json) ? json->valuestring : "";
+    const int count = sd_size_count(&own->op), size = sd_name_index(name, own->op.size_name, count);
+    if (size < 0) return sd_fail_unknown(err, "size", name, own->op.size_name, count);
+    if (size == 0 || own->op.growth == no_growth)
+        return sd_fail(err, SD_BAD_INPUT, "expected a second size, beside \"independent\"");
+    own->op.also_independent = SD_SIZE0 + size;
+    return find_independent_axes(own, own->op.also_independent, err);
 }
 
 static sd_status parse_example(sd_op *op, const cJSON *json, sd_error *err) {
@@ -257,7 +269,7 @@ static sd_status parse_example(sd_op *op, const cJSON *json, sd_error *err) {
 
 static sd_status parse(sd_own_op *own, sd_error *err) {
     static const char *const keys[] = {"name",        "inputs",    "outputs", "params",
-                                       "independent", "reference", "work",    "example_sizes"};
+                                       "independent", "reference", "work",    "example_sizes", "also_independent"};
     const cJSON *json = own->definition, *params = sd_json_get(json, "params");
     const char *independent =
         sd_json_get(json, "independent") ? sd_json_text(json, "independent", "") : NULL;
@@ -285,9 +297,12 @@ static sd_status parse(sd_own_op *own, sd_error *err) {
     if (work) own->op.work = sd_own_op_work;
     if (example && parse_example(&own->op, example, err) != SD_OK)
         return sd_fail_at(err, SD_BAD_INPUT, "example_sizes");
-    return !independent || find_independent_axes(own, err) == SD_OK
+    if (independent && find_independent_axes(own, SD_SIZE0, err) != SD_OK)
+        return sd_fail_at(err, SD_BAD_INPUT, "independent");
+    const cJSON *also = sd_json_get(json, "also_independent");
+    return !also || parse_also_independent(own, also, err) == SD_OK
                ? SD_OK
-               : sd_fail_at(err, SD_BAD_INPUT, "independent");
+               : sd_fail_at(err, SD_BAD_INPUT, "also_independent");
 }
 
 sd_status sd_own_op_parse(const cJSON *json, const sd_op **op, sd_error *err) {

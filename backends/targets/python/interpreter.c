@@ -5,11 +5,15 @@
 
 #include <dlfcn.h>
 #include <errno.h>
+#include <fcntl.h>
 #include <limits.h>
+#include <signal.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
 #include <sys/mman.h>
+#include <sys/prctl.h>
+#include <sys/socket.h>
 #include <unistd.h>
 
 /* A sanitized libstrideck.so loads only into a process that began with the sanitizer's runtime,
@@ -36,18 +40,23 @@ static char *find_script(const char *program) {
     return NULL;
 }
 
+static int inferred = -1;
+
+sd_status sd_python_prepare_to_pass_on(sd_error *err) {
+    if (inferred >= 0) return SD_OK;
+    inferred = memfd_create("strideck-inferred", MFD_CLOEXEC);
+    if (inferred < 0)
+        return sd_fail(err, SD_UNAVAILABLE, "cannot make a file: %s", strerror(errno));
+    char *path = sd_format("/proc/%d/fd/%d", getpid(), inferred);
+    setenv("STRIDECK_INFERRED", path, true);
+    free(path);
+    return SD_OK;
+}
+
 sd_status sd_python_pass_on(const cJSON *entry, sd_error *err) {
-    static int file = -1;
-    if (file < 0) {
-        file = memfd_create("strideck-inferred", MFD_CLOEXEC);
-        if (file < 0)
-            return sd_fail(err, SD_UNAVAILABLE, "cannot make a file: %s", strerror(errno));
-        char *path = sd_format("/proc/%d/fd/%d", getpid(), file);
-        setenv("STRIDECK_INFERRED", path, true);
-        free(path);
-    }
+    SD_TRY(sd_python_prepare_to_pass_on(err));
     char *line = cJSON_PrintUnformatted(sd_json_get(entry, "for_workers"));
-    dprintf(file, "%s\n", line);
+    dprintf(inferred, "%s\n", line);
     free(line);
     return SD_OK;
 }
@@ -79,4 +88,31 @@ sd_status sd_python_exec(const char *mode, const char *first, const char *second
     free(library);
     free(script);
     return SD_UNAVAILABLE;
+}
+
+static _Noreturn void be_the_warm_interpreter(int requests) {
+    static sd_error ignored; /* those that find it gone start cold, and meet the error themselves */
+    const int nothing = open("/dev/null", O_WRONLY | O_CLOEXEC);
+    prctl(PR_SET_PDEATHSIG, SIGKILL);
+    dup2(requests, STDIN_FILENO);
+    dup2(nothing, STDOUT_FILENO);
+    dup2(nothing, STDERR_FILENO);
+    sd_python_exec("warm", NULL, NULL, &ignored);
+    _exit(1);
+}
+
+void sd_python_keep_warm(const char *library) {
+    enum { FIRST_SPARE_FD = 64 /* above those that a worker is given */ };
+    int ends[2];
+    if (getenv("STRIDECK_WARM") || socketpair(AF_UNIX, SOCK_SEQPACKET | SOCK_CLOEXEC, 0, ends) != 0)
+        return;
+    const pid_t server = fork();
+    if (server == 0) be_the_warm_interpreter(ends[1]);
+    const int inherited = server > 0 ? fcntl(ends[0], F_DUPFD, FIRST_SPARE_FD) : -1;
+    close(ends[0]);
+    close(ends[1]);
+    if (inherited < 0) return;
+    char *value = sd_format("%d:run %s", inherited, library);
+    setenv("STRIDECK_WARM", value, true);
+    free(value);
 }

@@ -36,9 +36,9 @@ static sd_status run(const sd_target *target, sd_device *device, const sd_invoca
     fill_call(&abi, device, invocation->call, invocation);
     for (int o = 0; o < abi.call.tensor_count; o++)
         is_zeroed |= invocation->call->tensor[o].starts_zeroed;
-    const int32_t code =
-        sd_python->run(handle_of(target), &abi.call, sd_python_param_kinds(invocation->call).text,
-                       device->info.is_cpu ? -1 : device->info.index, is_zeroed, invocation->ticket);
+    const int32_t code = sd_python->run(
+        handle_of(target), &abi.call, sd_python_param_kinds(invocation->call).text,
+        device->info.is_cpu ? -1 : device->info.index, is_zeroed, invocation->ticket);
     if (code != SD_PYTHON_OVERRAN) return sd_abi_call_answer(&abi, device, code, answer, err);
     sd_answer_set(answer, SD_OVERRAN, abi.message);
     return SD_OK;

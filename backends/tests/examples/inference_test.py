@@ -33,7 +33,7 @@ def attend(q, k, v):
 def test_axes_that_are_equal_by_chance_come_apart():
     form = form_of(lambda a, b: a @ b, randn(8, 8), randn(8, 8))
     assert shapes(form) == {"a": ["a_0", "a_1"], "b": ["a_1", "b_1"], "out": ["a_0", "b_1"]}
-    assert form.independent == "a_0"
+    assert (form.independent, form.second_independent_size()) == ("a_0", "b_1")
 
 
 def test_axes_stay_together_where_the_kernel_insists():

@@ -1,4 +1,5 @@
 #include "harness/supervisor/sweep/job.h"
+#include "backends/devices/pages.h"
 #include "harness/diagnose/finding.h"
 #include "ops/base/skip_reasons.h"
 #include "ops/core/reach.h"
@@ -10,14 +11,17 @@ enum { BATCH_BY_EXAMPLE = 8 /* since one case may take a thousand times as long 
 
 #define SLICE_SECONDS 1.5 /* so that the journal stays fresh, however slow the target */
 #define BATCH_SECONDS 0.4
+#define LANE_SECONDS 0.75 /* of work that make it worth starting a lane */
 
 /* Among a case's features: another shard counts it. */
 enum { FOREIGN = 1 << SD_FEATURE_COUNT };
 
+enum { NO_LANE = -1, BATCHES_OF_A_LANE = 6 /* that may await their turn to be settled */ };
+
 static const int64_t weights[SD_SCALE_COUNT] = {1, 200, 4, 2000, 1000};
 
 typedef struct batch {
-    int lane;
+    int lane; /* NO_LANE once it has its verdicts */
     double posted;
     uint8_t dtypes[SD_MOST_CASES];
     unsigned features[SD_MOST_CASES];
@@ -33,7 +37,14 @@ typedef struct pass {
     int64_t made;
     int faults; /* known at its start */
     double until;
+    double began;
+    int lanes; /* that it may use */
 } pass;
+
+bool sd_job_is_endless(const sd_job *job) {
+    return job->progress->deadline > 0 && job->exactly == 0 &&
+           !cJSON_IsTrue(sd_json_get(job->target->inferred, "is_unsupported"));
+}
 
 static int64_t failures_left(const sd_job *job, sd_scale scale) {
     enum { ENOUGH_SMALL = 12, ENOUGH_OTHERS = 3 };
@@ -122,19 +133,28 @@ static bool is_watched(const sd_job *job, int64_t number, const sd_call *call) {
            (!job->device->has_tracer || sd_call_work(call) <= MOST_TRACED_WORK);
 }
 
+static int batch_length(const pass *p) {
+    const sd_job *job = p->job;
+    const double pace = job->pace[p->scale];
+    const int paced = pace > 0       ? 1 + (int)SD_MIN(BATCH_SECONDS / pace, SD_MOST_CASES - 1)
+                      : p->lanes > 1 ? BATCH_BY_EXAMPLE / 2
+                                     : SD_MOST_CASES / 8;
+    if (p->scale == SD_MODEL) return 1;
+    if (!job->target->inferred) return paced;
+    if (p->scale == SD_LONG || job->faults.count) return SD_MIN(paced, 2);
+    if (p->scale != SD_SMALL || job->at.next[SD_SMALL] < SD_QUICK_BY_EXAMPLE ||
+        paced < SD_LAYOUTS_OF_VALUES)
+        return SD_MIN(paced, BATCH_BY_EXAMPLE);
+    /* Cases that share their values stay together. */
+    return SD_MIN(paced / SD_LAYOUTS_OF_VALUES, BATCH_BY_EXAMPLE) * SD_LAYOUTS_OF_VALUES -
+           (int)(job->at.next[SD_SMALL] % SD_LAYOUTS_OF_VALUES);
+}
+
 static void generate(pass *p, batch *b, int most) {
     sd_job *job = p->job;
     double work = 0;
     sd_position *at = &job->at;
-    if (job->pace[p->scale] * most > BATCH_SECONDS)
-        most = 1 + (int)(BATCH_SECONDS / job->pace[p->scale]);
-    if (job->pace[p->scale] == 0) most = SD_MIN(most, SD_MOST_CASES / 8);
-    if (job->target->inferred)
-        most = SD_MIN(most, p->scale == SD_LONG || job->faults.count ? 2
-                            : p->scale == SD_SMALL && at->next[SD_SMALL] >= SD_QUICK_BY_EXAMPLE
-                                ? BATCH_BY_EXAMPLE * SD_LAYOUTS_OF_VALUES
-                                : BATCH_BY_EXAMPLE);
-    if (!has_time(p)) most = 0;
+    most = has_time(p) ? SD_MIN(most, batch_length(p)) : 0;
     for (b->cases.count = 0; b->cases.count < most && work < BATCH_WORK &&
                              at->next[p->scale] < p->end && p->made < p->most &&
                              job->faults.count == p->faults;) {
@@ -295,7 +315,8 @@ static void run_first(pass *p, batch *b) {
     sd_retry_wider(executor, &c, FIRST_MARGIN, b->verdicts, NULL);
     if (b->verdicts[0].outcome == SD_FAIL) explain(p->job, b, 0);
     count_case(p, b, 0);
-    p->until = sd_now() + SLICE_SECONDS;
+    p->began = sd_now();
+    p->until = p->began + SLICE_SECONDS;
 }
 
 static void drop_foreseen(const pass *p, batch *b) {
@@ -315,11 +336,17 @@ static void drop_foreseen(const pass *p, batch *b) {
     b->cases.count = kept;
 }
 
-/* One slow batch may only have waited for a compiler, so the pace falls by steps. */
-static void note_pace(const pass *p, int cases, double seconds) {
-    enum { SLOWING = 16 };
+/* One slow batch may only have waited for a compiler, so the pace falls by steps. Among lanes it
+ * is the other way round, since a long batch that does compile would leave the others idle. */
+static void note_pace(pass *p, const batch *b, int judged) {
+    enum { SLOWING = 16, QUICKENING = 2, BATCHES_OF_A_SLICE = 8 };
+    const double seconds = sd_now() - b->posted;
     double *pace = &p->job->pace[p->scale];
-    *pace = SD_MIN(seconds / cases, *pace > 0 ? SLOWING * *pace : BATCH_SECONDS / SLOWING);
+    const double measured = seconds / SD_MAX(judged, 1),
+                 most = *pace > 0 ? SLOWING * *pace : BATCH_SECONDS / SLOWING;
+    *pace = p->lanes > 1 ? SD_MAX(measured, *pace / QUICKENING) : SD_MIN(measured, most);
+    /* At the end of a slice, all lanes wait for the last. */
+    if (p->lanes > 2) p->until = SD_MAX(p->until, p->began + BATCHES_OF_A_SLICE * seconds);
 }
 
 static void post(const pass *p, batch *b, int lane) {
@@ -330,47 +357,113 @@ static void post(const pass *p, batch *b, int lane) {
 }
 
 /* Its failures are diagnosed on its own lane, since the others may be busy. */
-static void collect(const pass *p, batch *b) {
+static void collect(pass *p, batch *b) {
     sd_executor *executor = &p->job->executor;
     sd_verdict broke;
     executor->worker = &p->job->lanes->worker[b->lane];
+    b->lane = NO_LANE;
     if (!sd_executor_is_alive(executor)) {
         sd_worker_process_end(executor->worker);
+        b->cases.count = 0;
         return;
     }
     const int judged = sd_executor_collect(executor, &broke);
-    note_pace(p, SD_MAX(judged, 1), sd_now() - b->posted);
+    note_pace(p, b, judged);
     if (judged)
         memcpy(b->verdicts, executor->worker->mailbox->verdicts, (size_t)judged * sizeof broke);
     settle(p, b, judged, &broke);
-    for (int i = 0; i < b->cases.count; i++) count_case(p, b, i);
 }
 
-static int idle_lane(const pass *p, unsigned busy) {
-    sd_job *job = p->job;
-    const int count = sd_job_claims_memory(job, p->scale) ? 1 : job->lanes->count;
-    for (int lane = 0; lane < count && sd_executor_is_alive(&job->executor); lane++)
-        if (!(busy & SD_BIT(lane)) && sd_lane_is_ready(job->lanes, lane, &job->executor))
-            return lane;
-    return -1;
+/* The batches that are under way or await their turn, and then the next, which is made meanwhile.
+ */
+typedef struct queue {
+    batch *ring;
+    int size, oldest, next;
+    unsigned busy;     /* lanes */
+    unsigned troubled; /* of those: whose batch has ended, and needs its lane to be settled */
+} queue;
+
+static int after(const queue *q, int place) {
+    return (place + 1) % q->size;
 }
 
-/* `ring` has one batch more than there are lanes: the next is made while they run. */
-static void run_batches(pass *p, batch *ring) {
-    const int size = p->job->lanes->count + 1;
-    unsigned busy = 0;
-    generate(p, ring, SD_MOST_CASES / 8);
-    for (int oldest = 0, next = 0;; oldest = (oldest + 1) % size) {
-        for (int lane; ring[next].cases.count > 0 && (lane = idle_lane(p, busy)) >= 0;) {
-            post(p, &ring[next], lane);
-            busy |= SD_BIT(lane);
-            generate(p, &ring[next = (next + 1) % size], SD_MOST_CASES);
+static bool has_no_failure(const sd_worker_process *worker) {
+    const sd_mailbox *mailbox = worker->mailbox;
+    bool has_none =
+        sd_worker_process_has_succeeded(worker) && mailbox->done == mailbox->cases.count;
+    for (int i = 0; has_none && i < mailbox->done; i++)
+        has_none = mailbox->verdicts[i].outcome != SD_FAIL;
+    return has_none;
+}
+
+/* A batch with no failure frees its lane at once, so that none waits for another's compiler. */
+static void await_lanes(pass *p, queue *q) {
+    sd_worker_process *workers = p->job->lanes->worker;
+    const double limit = sd_executor_batch_seconds(&p->job->executor, &q->ring[q->oldest].cases);
+    const unsigned ended = sd_worker_processes_watch(workers, q->busy & ~q->troubled, limit, true);
+    for (int place = q->oldest; place != q->next; place = after(q, place)) {
+        const int lane = q->ring[place].lane;
+        if (lane == NO_LANE || !(ended & SD_BIT(lane))) continue;
+        if (!has_no_failure(&workers[lane])) {
+            q->troubled |= SD_BIT(lane);
+            continue;
         }
-        if (!busy) break;
-        collect(p, &ring[oldest]);
-        busy &= ~SD_BIT(ring[oldest].lane);
-        drop_foreseen(p, &ring[next]);
-        if (ring[next].cases.count == 0) generate(p, &ring[next], SD_MOST_CASES);
+        collect(p, &q->ring[place]);
+        q->busy &= ~SD_BIT(lane);
+    }
+}
+
+/* A lane takes a while to start, and a device's memory. */
+static void start_lanes(const pass *p, const queue *q) {
+    const sd_job *job = p->job;
+    const batch *oldest = &q->ring[q->oldest];
+    const double pace =
+        SD_MAX(job->pace[p->scale], (sd_now() - oldest->posted) / SD_MAX(oldest->cases.count, 1));
+    const double left = (double)(job->quota[p->scale] - job->at.next[p->scale]),
+                 wanted = sd_job_is_endless(job) ? INFINITY
+                                                 : 1 + SD_MIN(left * pace / LANE_SECONDS, left);
+    sd_lanes_start(job->lanes, (int)SD_MIN(SD_MAX(wanted, 1), p->lanes), &job->executor);
+}
+
+static int idle_lane(const pass *p, const queue *q) {
+    if (after(q, q->next) == q->oldest || !sd_executor_is_alive(&p->job->executor)) return NO_LANE;
+    for (int lane = 0; lane < p->lanes; lane++)
+        if (!(q->busy & SD_BIT(lane)) && sd_lane_is_ready(p->job->lanes, lane)) return lane;
+    return NO_LANE;
+}
+
+static void settle_oldest(pass *p, queue *q) {
+    batch *b = &q->ring[q->oldest];
+    if (b->lane != NO_LANE) {
+        q->busy &= ~SD_BIT(b->lane);
+        q->troubled &= ~SD_BIT(b->lane);
+        collect(p, b);
+    } else if (sd_job_has_failed_enough(p->job, p->scale)) {
+        b->cases.count = 0;
+    }
+    for (int i = 0; i < b->cases.count; i++) count_case(p, b, i);
+    q->oldest = after(q, q->oldest);
+    drop_foreseen(p, &q->ring[q->next]);
+    if (q->ring[q->next].cases.count == 0) generate(p, &q->ring[q->next], SD_MOST_CASES);
+}
+
+static void run_batches(pass *p, queue q) {
+    generate(p, q.ring, SD_MOST_CASES / 8);
+    for (;;) {
+        for (int lane; q.ring[q.next].cases.count > 0 && (lane = idle_lane(p, &q)) != NO_LANE;) {
+            post(p, &q.ring[q.next], lane);
+            q.busy |= SD_BIT(lane);
+            generate(p, &q.ring[q.next = after(&q, q.next)], SD_MOST_CASES);
+        }
+        if (q.oldest == q.next) break;
+        const int lane = q.ring[q.oldest].lane;
+        if (p->lanes > 1 && sd_executor_is_alive(&p->job->executor) && lane != NO_LANE &&
+            !(q.troubled & SD_BIT(lane))) {
+            start_lanes(p, &q);
+            await_lanes(p, &q);
+        } else {
+            settle_oldest(p, &q);
+        }
     }
     p->job->executor.worker = p->job->lanes->worker;
 }
@@ -390,24 +483,35 @@ bool sd_job_claims_memory(const sd_job *job, sd_scale scale) {
            (scale == SD_WIDE && !job->device->is_sparse);
 }
 
+static int usable_lanes(const sd_job *job, sd_scale scale) {
+    enum { HOST_GIB_OF_A_MODEL_CASE = 4 };
+    if (sd_job_claims_memory(job, scale) || !sd_can_use_lanes(job->target)) return 1;
+    if (scale != SD_MODEL) return job->lanes->count;
+    const int64_t fit = (sd_pages_free_memory(NULL) >> 30) / HOST_GIB_OF_A_MODEL_CASE;
+    return job->executor.limits.max_memory ? 1 : (int)SD_MAX(SD_MIN(job->lanes->count, fit), 1);
+}
+
 void sd_job_run_cases(sd_job *job, sd_scale scale, int64_t numbers, int64_t most) {
     pass p = {job,
               scale,
               job->at.next[scale] + numbers,
               most,
               .faults = job->faults.count,
-              sd_now() + SLICE_SECONDS};
-    batch *ring = sd_resize(NULL, (size_t)job->lanes->count + 1, sizeof *ring);
+              sd_now() + SLICE_SECONDS,
+              sd_now(),
+              usable_lanes(job, scale)};
+    queue q = {.size = p.lanes > 1 ? BATCHES_OF_A_LANE * p.lanes : 2};
+    q.ring = sd_resize(NULL, (size_t)q.size, sizeof *q.ring);
     const bool claims = sd_job_claims_memory(job, scale);
     if (claims) pthread_mutex_lock(job->memory_lock);
-    if (scale == SD_SMALL && job->at.next[scale] == 0) run_first(&p, ring);
-    if (scale == SD_HUGE || scale == SD_MODEL)
-        run_one_by_one(&p, ring);
+    if (scale == SD_SMALL && job->at.next[scale] == 0) run_first(&p, q.ring);
+    if (scale == SD_HUGE || (scale == SD_MODEL && p.lanes == 1))
+        run_one_by_one(&p, q.ring);
     else
-        run_batches(&p, ring);
-    if (claims || scale == SD_MODEL) sd_executor_release_memory(&job->executor);
+        run_batches(&p, q);
+    if (claims || scale == SD_MODEL) sd_lanes_release_memory(job->lanes, p.lanes);
     if (claims) pthread_mutex_unlock(job->memory_lock);
-    free(ring);
+    free(q.ring);
 }
 
 int64_t sd_weight_of(const int64_t numbers[SD_SCALE_COUNT]) {

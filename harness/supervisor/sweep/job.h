@@ -70,6 +70,8 @@ typedef struct sd_job {
 } sd_job;
 
 bool sd_job_has_time_slice(const sd_job *job);
+/* Whether it goes on until --time is spent. */
+bool sd_job_is_endless(const sd_job *job);
 /* Each failure of a target from examples costs dozens of runs of its reference. So a scale is left
  * after a few, unless --time, a baseline or shards ask for the whole sweep. */
 bool sd_job_has_failed_enough(const sd_job *job, sd_scale scale);

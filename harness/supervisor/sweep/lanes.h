@@ -21,10 +21,15 @@ typedef struct sd_lanes {
     sd_lane_state state[SD_MOST_LANES];
 } sd_lanes;
 
-/* Has the other lanes load the executor's target, if it can use them, and does not wait. */
-void sd_lanes_start(sd_lanes *lanes, const sd_executor *executor);
-/* Whether the lane would take a batch of this executor at once, if it has none. */
-bool sd_lane_is_ready(sd_lanes *lanes, int lane, const sd_executor *executor);
+bool sd_can_use_lanes(const sd_target *target);
+/* Has the first `wanted` lanes load the executor's target, and does not wait. */
+void sd_lanes_start(sd_lanes *lanes, int wanted, const sd_executor *executor);
+/* Whether the lane would take a batch at once, if it has none. */
+bool sd_lane_is_ready(sd_lanes *lanes, int lane);
+/* Hands the last lane over with its worker. False if there is none, or no room for it. */
+bool sd_lanes_move(sd_lanes *from, sd_lanes *to);
+/* Of the first `count`, none of which may have a batch. */
+void sd_lanes_release_memory(sd_lanes *lanes, int count);
 void sd_lanes_close(sd_lanes *lanes);
 
 #endif

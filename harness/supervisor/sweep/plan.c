@@ -1,4 +1,5 @@
 #include "backends/devices/guard_pages.h"
+#include "harness/supervisor/head_start.h"
 #include "harness/supervisor/sweep/sweep.h"
 #include "ops/base/hash.h"
 #include "ops/catalogue/registry.h"
@@ -241,6 +242,7 @@ sd_status sd_sweep_plan(sd_sweep *sweep, char *const *origins, int count, sd_err
         sd_sweep_divide(sweep);
         return SD_OK;
     }
+    if (!sweep->collection.not_run && !sweep->options.dry_run) sd_head_start(origins, count);
     for (int i = 0; i < count && !sweep->collection.not_run; i++)
         SD_TRY(sd_targets_open(origins[i], &sweep->targets, err));
     if (count == 0) SD_TRY(sd_targets_open(SD_BUILTIN, &sweep->targets, err));

@@ -71,7 +71,7 @@ static cJSON *replay_finding(sd_job *job, const cJSON *finding) {
     if (fails && !fault) fault = sd_job_explain(job, NULL, &c, &verdict, false);
     if (fault) pass_on_id(finding, fault);
     if (claims) {
-        sd_executor_release_memory(&job->executor);
+        sd_lanes_release_memory(job->lanes, 1);
         pthread_mutex_unlock(job->memory_lock);
     }
     if (verdict.outcome == SD_PASS && c.watch && (!verdict.was_watched || verdict.note[0]))

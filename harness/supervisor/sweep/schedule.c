@@ -1,4 +1,5 @@
 /* Each thread of the supervisor drives its own workers, and takes one job after another. */
+#include "harness/supervisor/head_start.h"
 #include "harness/supervisor/sweep/sweep.h"
 #include "ops/base/parallel.h"
 
@@ -15,8 +16,11 @@ typedef struct crew {
     pthread_mutex_t lock;
     pthread_cond_t ended;
     bool *taken;
-    int started, running;
-    int lanes;                                       /* of each thread */
+    int started, working, running;
+    int lanes;                                       /* of each thread, at first */
+    sd_lanes spare;                                  /* those of threads that have no job left */
+    bool hands_on_lanes;
+    sd_worker_process first_worker;
     int claimants[SD_MAX_BACKENDS * SD_MAX_DEVICES]; /* that hold or await each memory lock */
     bool one_for_each_device;
     bool keeps_targets_apart;     /* a solution may change anything in its process */
@@ -93,7 +97,13 @@ static void run_time_slice(crew *c, sd_job *job, sd_lanes *lanes) {
     sweep->records[job - sweep->job] = record;
     c->has_news = true;
     c->has_new_fault |= job->faults.count > faults;
-    if (c->has_new_fault) pthread_cond_signal(&c->ended);
+    if (c->has_new_fault) pthread_cond_broadcast(&c->ended);
+}
+
+static void take_spare_lanes(crew *c, const sd_job *job, sd_lanes *lanes) {
+    if (c->spare.count == 0 || !sd_can_use_lanes(job->target)) return;
+    for (int64_t share = sd_cdiv(c->spare.count, c->working); share > 0; share--)
+        sd_lanes_move(&c->spare, lanes);
 }
 
 static void *drive(void *context) {
@@ -101,13 +111,21 @@ static void *drive(void *context) {
     sd_lanes lanes = {c->lanes};
     pthread_mutex_lock(&c->lock);
     const sd_device_info *device = &c->sweep->devices.item[c->started++ % c->sweep->devices.count];
-    for (sd_job *job = NULL; (job = take_job(c, job, device)); device = job->device)
+    if (c->started == 1) lanes.worker[0] = c->first_worker;
+    for (sd_job *job = NULL; (job = take_job(c, job, device)); device = job->device) {
+        take_spare_lanes(c, job, &lanes);
         run_time_slice(c, job, &lanes);
+    }
+    const bool is_last = --c->working == 0;
+    while (!is_last && c->hands_on_lanes && sd_lanes_move(&lanes, &c->spare)) continue;
     pthread_mutex_unlock(&c->lock);
     sd_lanes_close(&lanes);
+    if (is_last) sd_lanes_close(&c->spare);
     pthread_mutex_lock(&c->lock);
     c->running--;
-    pthread_cond_signal(&c->ended);
+    pthread_cond_broadcast(&c->ended);
+    /* A worker dies with the thread that started it. */
+    while (c->running > 0) pthread_cond_wait(&c->ended, &c->lock);
     pthread_mutex_unlock(&c->lock);
     return NULL;
 }
@@ -164,6 +182,24 @@ static int default_workers(const sd_sweep *sweep, int cores) {
     return SD_MAX(SD_MIN(cores, SD_MAX(MOST_DEFAULT_WORKERS, 2 * gpus)), gpus);
 }
 
+/* Python and its compilers can use every core. Each lane has a context on the device, of about half
+ * a gigabyte. */
+static int default_lanes(const sd_sweep *sweep, int cores, int workers) {
+    enum { GIB_OF_A_LANE = 4 };
+    int64_t most = SD_MIN(cores, SD_MOST_LANES);
+    for (const sd_job *job = sweep->job; job < sweep->job + sweep->job_count; job++)
+        most = job->device->is_exclusive ? 1
+                                         : SD_MIN(most, (job->device->memory >> 30) / GIB_OF_A_LANE);
+    return (int)SD_MAX(most, workers);
+}
+
+/* On one device, so that any worker can serve any job. */
+static bool has_only_python(const sd_sweep *sweep) {
+    for (const sd_job *job = sweep->job; job < sweep->job + sweep->job_count; job++)
+        if (job->device != sweep->job->device || !sd_can_use_lanes(job->target)) return false;
+    return true;
+}
+
 sd_status sd_sweep_run(sd_sweep *sweep, void (*show)(const sd_sweep *), sd_error *err) {
     const int cores = sd_core_count(), asked = sweep->options.jobs;
     const int allowed = asked ? asked : default_workers(sweep, cores),
@@ -178,19 +214,23 @@ sd_status sd_sweep_run(sd_sweep *sweep, void (*show)(const sd_sweep *), sd_error
     if (sweep->options.seconds > 0) sweep->progress.deadline = INFINITY;
     if (sweep->progress.seconds_left <= 0) sd_progress_start_clock(&sweep->progress);
 
+    const int lanes = asked ? asked : default_lanes(sweep, cores, allowed);
     const bool apart = sd_sweep_has_several_solutions(sweep);
     crew c = {sweep,
               PTHREAD_MUTEX_INITIALIZER,
               PTHREAD_COND_INITIALIZER,
               sd_alloc((size_t)sweep->job_count, sizeof(bool)),
-              .lanes = apart ? 1 : SD_MIN(allowed / workers, SD_MOST_LANES),
+              .lanes = apart ? 1 : SD_MIN(lanes / workers, SD_MOST_LANES),
+              .hands_on_lanes = !apart && has_only_python(sweep),
+              .first_worker = sd_head_start_take_worker(),
               .keeps_targets_apart = apart,
               .one_for_each_device = workers >= sweep->devices.count};
+    if (c.hands_on_lanes) c.spare.count = SD_MIN(lanes % workers, SD_MOST_LANES);
     pthread_t *threads = sd_alloc((size_t)workers, sizeof *threads);
     int made = 0;
     pthread_mutex_lock(&c.lock);
     while (made < workers && pthread_create(&threads[made], NULL, drive, &c) == 0)
-        c.running = ++made;
+        c.working = c.running = ++made;
     watch(&c, show);
     if (c.has_news && sd_stop_signal > 0) write_journal(&c);
     pthread_mutex_unlock(&c.lock);

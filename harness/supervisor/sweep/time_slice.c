@@ -3,7 +3,6 @@
 #include "harness/supervisor/sweep/job.h"
 
 enum { NO_SCALE = -1, LEAST_PATIENCE = 256, SLICE_MICROSECONDS = 250000 };
-enum { WORTH_SHARING = 500 /* cases */ };
 
 /* Wide comes before long, being the cheaper. */
 static const sd_scale order[] = {SD_SMALL, SD_WIDE, SD_LONG, SD_MODEL, SD_HUGE};
@@ -20,14 +19,9 @@ static bool is_fertile(const sd_job *job, sd_scale scale) {
     return job->quota[scale] > 0 && job->at.misses[scale] < patience;
 }
 
-static bool is_endless(const sd_job *job) {
-    return is_timed(job) && job->exactly == 0 &&
-           !cJSON_IsTrue(sd_json_get(job->target->inferred, "is_unsupported"));
-}
-
 static bool is_open(const sd_job *job, sd_scale scale) {
     if (sd_job_has_failed_enough(job, scale)) return false;
-    return is_endless(job) ? is_fertile(job, scale) : job->at.next[scale] < job->quota[scale];
+    return sd_job_is_endless(job) ? is_fertile(job, scale) : job->at.next[scale] < job->quota[scale];
 }
 
 /* The small cases of an op from an example are dear, and carry its data, arguments and layouts. */
@@ -90,7 +84,7 @@ static void run_scale(sd_job *job, sd_scale scale) {
     const int64_t full = scale == SD_HUGE && job->device->is_cpu ? 1 : full_slices[scale];
     const int64_t slice =
         is_timed(job) ? SD_MIN(SD_MAX(at->slice[scale], first_slices[scale]), full) : full;
-    const int64_t left = is_endless(job) ? 0 : job->quota[scale] - at->next[scale];
+    const int64_t left = sd_job_is_endless(job) ? 0 : job->quota[scale] - at->next[scale];
     const double start = sd_now();
     const bool is_first = at->made == 0; /* so it loads the target, and compiles it */
     sd_job_run_cases(job, scale, left > 0 ? SD_MIN(slice, left) : slice,
@@ -104,8 +98,6 @@ static void run_scale(sd_job *job, sd_scale scale) {
 void sd_job_run_time_slice(sd_job *job, sd_lanes *lanes) {
     job->lanes = lanes;
     job->executor.worker = lanes->worker;
-    if (is_endless(job) || job->quota[SD_SMALL] >= WORTH_SHARING)
-        sd_lanes_start(lanes, &job->executor);
     if (must_start_over(job)) start_over(job);
     const int scale = next_scale(job);
     if (must_replay_baseline(job))

@@ -88,12 +88,13 @@ def worker_environment() -> dict[str, str]:
     }
 
 
-def sweep(origins: list[str], options: dict[str, Any]) -> dict[str, Any]:
+def sweep(origins: list[str], options: dict[str, Any], is_on_gpu: bool = False) -> dict[str, Any]:
     __tracebackhide__ = True  # pytest then shows the caller's line
     with tempfile.TemporaryDirectory(prefix="strideck-") as folder:
         report = Path(options.pop("json", None) or Path(folder, "report.json"))
         words = [find_program(), "run", *origins, *_flags(options), "--json", str(report)]
-        run = _warm.run(words, worker_environment())
+        hint = {"STRIDECK_LIKELY_BACKEND": "cuda"} if is_on_gpu else {}
+        run = _warm.run(words, worker_environment() | hint)
         lines = (run.stdout + run.stderr).strip().splitlines()
         said = "\n".join(line for line in lines if folder not in line and not _PROGRESS.match(line))
         if run.returncode not in (0, _FOUND_FAULTS):

@@ -98,10 +98,11 @@ def compare(
     name = str(options.pop("name", None) or dotted_name(kernel))
     run_options = {key: options.pop(key) for key in RUN_OPTIONS if key in options}
     subject = Subject(kernel, reference, list(examples), options)
+    tensors: list[Any] = []
     try:
         check_options(options, RUN_OPTIONS)
         for place in (place for place, example in enumerate(examples) if not callable(example)):
-            Template(subject, place)
+            tensors += Template(subject, place).tensors().values()
     except BadExample as error:
         raise ValueError(f"{name}: {error}") from None
 
@@ -109,7 +110,7 @@ def compare(
     target = folder / "compared.py"
     try:
         pack(subject, name, target)
-        return sweep([str(target)], run_options)
+        return sweep([str(target)], run_options, any(getattr(t, "is_cuda", 0) for t in tensors))
     except AssertionError as failure:
         (folder / "failed").touch()
         failure.args = ("".join([str(failure), *_snippets(vars(failure)["report"], target)]),)

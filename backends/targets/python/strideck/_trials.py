@@ -19,6 +19,7 @@ _MOST_DEATHS = 3  # of one target, after which its kernel is asked nothing more
 _running = ctypes.c_int64()  # a trial's number
 _fatal: list[int] = []
 _is_child = False
+_parent = 0
 _count = 0
 _deaths = 0
 _seconds_left = 0.0  # of a timer that is suspended
@@ -31,16 +32,24 @@ class Fatal(Exception):
 
 def outlive_the_kernel() -> None:
     """Returns in a child. The parent ends as its last child did."""
-    global _is_child, _running
+    global _is_child, _parent, _running
+    _parent = os.getpid()
     _running = ctypes.c_int64.from_buffer(mmap.mmap(-1, 8))  # shared with the child
+    signal.signal(signal.SIGUSR1, lambda *_: os._exit(0))
     while child := os.fork():
         _, status = os.waitpid(child, 0)
         if not _running.value:
             end_as(status)
         _fatal.append(_running.value)
         _running.value = 0
+    signal.signal(signal.SIGUSR1, signal.SIG_DFL)
     die_with_parent()
     _is_child = True
+
+
+def release_the_parent() -> None:
+    """It need not wait while the driver takes this process's context apart."""
+    os.kill(_parent, signal.SIGUSR1)
 
 
 def _set_timer(is_running: bool) -> None:

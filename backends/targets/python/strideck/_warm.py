@@ -11,6 +11,8 @@ import atexit
 import contextlib
 import ctypes
 import fcntl
+import functools
+import gc
 import importlib
 import json
 import os
@@ -24,17 +26,22 @@ from collections.abc import Callable, Mapping
 from typing import Any, NoReturn
 
 VARIABLE = "STRIDECK_WARM"  # the descriptor that requests are sent on
+_TRITON = ["triton", "triton.language", "triton.language.extra.libdevice"]
 # What is imported for each module that the caller has. None of these starts a driver.
 _IMPORTS = {
-    "numpy": ["numpy", "strideck._examples.entries", "strideck._examples.serve"],
+    "numpy": ["numpy", "numpy.random", "strideck._examples.entries", "strideck._examples.serve"],
     "torch": [
         "torch",
         "torch.fx.experimental.symbolic_shapes",  # for the first backward pass
         "strideck._examples.bounds",
         "strideck._examples.guard",
     ],
-    "triton": ["triton", "triton.language"],
+    "triton": _TRITON,
     "torch._dynamo": ["torch._dynamo"],
+    # And for each bundled library. Importing one of those may itself start a driver.
+    "run torch": ["torch"],
+    "run liger": ["torch", *_TRITON, "torch._dynamo", "torch.distributed.tensor"],
+    "run flaggems": ["torch", *_TRITON, "sympy", "sqlalchemy.orm", "yaml"],
 }
 # These differ from one sweep to the next, and no import reads them.
 _PASSING = re.compile("STRIDECK_(?!PYTHON$).*|PYTEST_CURRENT_TEST|_|PWD|OLDPWD")
@@ -174,6 +181,17 @@ def _answer(fds: list[int], environment: dict[str, str], work: Callable[[], int]
     os._exit(0)
 
 
+@functools.cache
+def _prepare(name: str) -> None:
+    for module in _IMPORTS.get(name, ()):
+        with contextlib.suppress(Exception):  # the fork meets it again, and says why
+            importlib.import_module(module)
+    if "triton" in _IMPORTS.get(name, ()) and not os.environ.get("TRITON_INTERPRET"):
+        with contextlib.suppress(Exception):  # it hashes its own compiler, once in each process
+            importlib.import_module("triton.runtime.cache").triton_key()
+    gc.freeze()  # so that no fork's collector copies these pages
+
+
 def serve(environment: Mapping[str, str], work: Callable[[], int]) -> int:
     """`environment` is what this process was started with."""
     os.setpgid(0, 0)  # so that Ctrl-C ends a sweep, and not this
@@ -183,9 +201,8 @@ def serve(environment: Mapping[str, str], work: Callable[[], int]) -> int:
         wanted, fds, _, _ = socket.recv_fds(requests, 4096, 16)
         if not wanted:
             return 0
-        for module in (m for name in wanted.decode().split(",") for m in _IMPORTS.get(name, ())):
-            with contextlib.suppress(Exception):  # the fork meets it again, and says why
-                importlib.import_module(module)
+        for name in wanted.decode().split(","):
+            _prepare(name)
         if os.fork() == 0:
             requests.close()
             try:

@@ -105,4 +105,5 @@ def describe(source: str, answer: int) -> int:
     _trials.outlive_the_kernel()
     with os.fdopen(answer, "wb") as file:
         file.write(_load.describe(source))
+    _trials.release_the_parent()
     return 0

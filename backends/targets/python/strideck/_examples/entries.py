@@ -19,7 +19,7 @@ from .template import Template
 
 _INFERRED = "STRIDECK_INFERRED"  # see sd_python_pass_on
 _OPTIONS = """inputs outputs params dtypes operand_dtypes requires sizes example_sizes work
-    independent derived"""
+    independent also_independent derived"""
 
 
 def _as_text(forms: list[Form]) -> str:
@@ -63,6 +63,7 @@ def _settings(subject: Subject, form: Form, name: str) -> dict[str, Any]:
         "example_sizes": form.example_sizes,
         "work": form.work,
         "independent": form.independent,
+        "also_independent": form.second_independent_size(),
         "reference": None if subject.reference is None and not form.only_memory else A_FUNCTION,
     }
     own = {key: getattr(form, key) for key in ("dtypes", "operand_dtypes", "requires", "sizes")}

@@ -80,6 +80,7 @@ class Form:
     example_sizes: Point = field(default_factory=dict)
     work: str | None = None
     independent: str | None = None
+    also_independent: str | None = None
     # Arguments that follow from the tensors, as in {"n": "x.shape[1]"}.
     derived: dict[str, str] = field(default_factory=dict)
     differentiated: list[str] = field(default_factory=list)
@@ -112,6 +113,8 @@ class Form:
             name: [label and str(label) for label in renamed(labels, replacements)]
             for name, labels in self.slices.items()
         }
+        also = str(renamed(self.also_independent or "", replacements))
+        self.also_independent = also if also.isidentifier() else None
         for size in replacements:
             self.example_sizes.pop(size, None)
             self.sizes.pop(size, None)
@@ -123,6 +126,18 @@ class Form:
         self.pin([size for size in self.example_sizes if size not in used])
         if self.independent not in used:
             self.independent = None
+
+    def second_independent_size(self) -> str | None:
+        """Unless a correction has changed it, or a rule ties the elements along it."""
+        size = self.also_independent
+        if not self.independent or size == self.independent or size not in self.example_sizes:
+            return None
+        for about in self.operands().values():
+            uses = names_in(str([about["shape"], about.get("range")])).count(size)
+            is_plain = not about.keys() & {"keeps", "make", "holds", "unique", "sorted"}
+            if uses and not (is_plain and uses == about["shape"].count(size) == 1):
+                return None
+        return size if all(size in about["shape"] for about in self.outputs.values()) else None
 
     def with_params(self, params: dict[str, list[Any]]) -> Form:
         return replace(self, params={**self.params, **params})

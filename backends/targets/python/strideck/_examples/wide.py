@@ -11,6 +11,7 @@ from typing import Any, NamedTuple
 import torch
 from torch.utils._python_dispatch import TorchDispatchMode
 
+from .decompositions import spare_them_dynamo
 from .unfilled import ALLOCATIONS, UNFILLED_BITS, UNFILLED_INTEGER, TooCostly
 
 PRODUCTS = frozenset("mm bmm mv dot vdot convolution convolution_backward".split())
@@ -20,6 +21,8 @@ _PLAIN = frozenset({int, float, bool, type(None)})
 _VIEW_AS_DTYPE = torch.ops.aten.view.dtype
 _CPU = torch.device("cpu")
 _PRODUCT_TERMS_PER_ELEMENT = 16  # that cost as much
+
+spare_them_dynamo()
 
 
 class Facts(NamedTuple):

@@ -104,4 +104,5 @@ def _is_independent(probe: Probe, size: str) -> bool:
 def find_independent_size(probe: Probe) -> None:
     form = probe.form
     free = [size for size in form.example_sizes if size not in form.sizes]
-    form.independent = next((size for size in free if _is_independent(probe, size)), None)
+    found = (size for size in free if _is_independent(probe, size))
+    form.independent, form.also_independent = next(found, None), next(found, None)

@@ -11,7 +11,7 @@ from ..calling import derivation
 from ..form import Form, Operand
 from ..keeps import check_rule
 
-_REPLACED = ("dtypes", "independent", "work")
+_REPLACED = ("dtypes", "independent", "also_independent", "work")
 _MERGED = ("operand_dtypes", "sizes", "example_sizes", "derived")
 DESCRIBING = (*_REPLACED, *_MERGED, "inputs", "outputs", "params", "requires", "op")
 # Keys that the engine reads as they are.

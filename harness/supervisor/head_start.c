@@ -1,0 +1,46 @@
+#include "harness/supervisor/head_start.h"
+
+#include "backends/targets/libraries/libraries.h"
+#include "backends/targets/python/python.h"
+#include "harness/supervisor/devices.h"
+
+#include <stdlib.h>
+
+static sd_worker_process worker;
+
+/* A worker becomes an interpreter, and opens its device, with its first Python target. NumPy's
+ * adapter serves for that, since loading it changes nothing. */
+static void start_worker(const char *backend) {
+    sd_error ignored;
+    if (sd_python_prepare_to_pass_on(&ignored) != SD_OK ||
+        sd_worker_process_open(&worker, &ignored) != SD_OK)
+        return;
+    sd_mailbox *mailbox = worker.mailbox;
+    sd_copy_text(mailbox->device.backend, sizeof mailbox->device.backend, backend);
+    sd_copy_text(mailbox->origin, sizeof mailbox->origin, "numpy");
+    sd_worker_process_post(&worker, SD_RUN_CASES, &ignored);
+}
+
+void sd_head_start(char *const *origins, int count) {
+    const char *backend = getenv("STRIDECK_LIKELY_BACKEND"); /* from `compare` */
+    if (backend) {
+        sd_devices_ask_early(backend);
+        start_worker(backend);
+    }
+    for (int i = 0; i < count; i++) {
+        char *source = sd_origin_source(origins[i]);
+        const sd_library *library = sd_library_named(source);
+        if (library && !library->open) sd_python_keep_warm(library->name);
+        free(source);
+    }
+}
+
+sd_worker_process sd_head_start_take_worker(void) {
+    sd_error ignored;
+    if (worker.pid && (sd_worker_process_wait(&worker, 0, &ignored) != SD_ANSWERED ||
+                       worker.mailbox->status != SD_OK))
+        sd_worker_process_end(&worker);
+    const sd_worker_process taken = worker;
+    worker = (sd_worker_process){0};
+    return taken;
+}
