@@ -59,8 +59,8 @@ def compare():
     rows = "ids" if "ids" in names else names[0]
     few = [f"{rows}.shape[0] <= 40"]
     interpreted = {"dtype": "f16,f32", "scale": "small", "requires": few}
-    options = {} if torch.cuda.is_available() else interpreted
-    strideck.compare(kernel, reference, example, cases=int(sys.argv[2]), **options)
+    options = {"scale": "small,long,wide"} if torch.cuda.is_available() else interpreted
+    strideck.compare(kernel, reference, example, cases=int(sys.argv[2]), jobs=1, **options)
 
 failed = {}
 for test in (compare, assert_close):
@@ -70,6 +70,15 @@ for test in (compare, assert_close):
         failed[test.__name__] = True
         print(failure, file=sys.stderr)
     print(json.dumps({"assert_close": True, **failed}), flush=True)  # in case the next one crashes
+"""
+
+
+# Else nearly every case compiles a variant of its own. No edit depends on which one runs.
+UNSPECIALISED = """
+def unspecialised(function):
+    names = function.__code__.co_varnames[: function.__code__.co_argcount]
+    variable = [name for name in names if name not in function.__annotations__]
+    return triton.jit(function, do_not_specialize=variable)
 """
 
 
@@ -95,12 +104,15 @@ def all_mutants() -> Iterator[Mutant]:
 
 def failed_tests(mutant: Mutant, cases: int) -> dict[str, bool]:
     with tempfile.TemporaryDirectory() as folder:
-        Path(folder, "kernels.py").write_text(mutant.source)
+        source = UNSPECIALISED + mutant.source.replace("@triton.jit", "@unspecialised")
+        Path(folder, "kernels.py").write_text(source)
         command = [sys.executable, "-c", TEST, mutant.kernel, str(cases)]
         run = subprocess.run(command, cwd=folder, capture_output=True, text=True, check=False)
     if not run.stdout:
-        raise SystemExit(f"{mutant.name} did not run:\n{run.stderr}")
+        print(f"{mutant.name} did not run:\n{run.stderr}", flush=True)
+        return {"compare": not mutant.kind, "assert_close": bool(mutant.kind)}  # against us
     failed: dict[str, bool] = json.loads(run.stdout.splitlines()[-1])
+    print(f"{mutant.name}: failed {failed}", file=sys.stderr, flush=True)
     if failed["compare"] != bool(mutant.kind):
         print(
             f"survived: {mutant.name}" if mutant.kind else f"false alarm:\n{run.stderr}", flush=True

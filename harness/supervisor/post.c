@@ -29,9 +29,8 @@ static sd_mailbox *address(sd_executor *executor, int64_t margin, bool wants_det
     mailbox->against_ordinal = executor->against ? executor->against->ordinal : 0;
     mailbox->threads = executor->limits.threads;
     mailbox->max_memory = executor->limits.max_memory;
-    mailbox->trace = executor->deaths_while_watching < MOST_DEATHS_WHILE_WATCHING
-                         ? executor->limits.trace
-                         : SD_TRACE_OFF;
+    mailbox->trace = executor->limits.trace;
+    mailbox->has_given_up_watching = executor->deaths_while_watching >= MOST_DEATHS_WHILE_WATCHING;
     mailbox->is_watching = false;
     mailbox->margin = SD_MAX(margin, executor->margin);
     mailbox->wants_detail = wants_detail;

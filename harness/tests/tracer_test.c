@@ -188,5 +188,6 @@ Test(tracer, a_crash_of_the_traced_call_alone_is_said_and_is_no_finding) {
     const outcome result = shell(RUN);
     expect_status(result, 0);
     cr_expect_eq(int_at(result.report, "summary.passed"), 600);
-    expect_output(result, "a watched call that crashed");
+    expect_output(result, "a watched call that crashed or timed out: the kernel faulted");
+    expect_output(result, "anything, since three watched calls had crashed");
 }

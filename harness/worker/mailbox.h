@@ -31,6 +31,7 @@ typedef struct sd_mailbox {
     int ordinal, against_ordinal, threads;
     int64_t max_memory;
     sd_trace trace;
+    bool has_given_up_watching; /* since watched calls keep costing workers */
     int64_t margin;             /* guarded bytes on each side of every buffer */
     bool wants_detail;          /* of the first case */
     char spare_cache[PATH_MAX]; /* for a new worker; see backends/compile/driver_cache.h */

@@ -27,7 +27,10 @@ static sd_status watch(sd_runner *runner, const sd_stage *stage, sd_verdict *ver
     const bool has_passed = verdict->outcome == SD_PASS;
     if (has_passed)
         sd_copy_text(verdict->note, sizeof verdict->note,
-                     "a watched call that crashed or timed out");
+                     mailbox->has_given_up_watching
+                         ? "anything, since three watched calls had crashed or timed out"
+                         : "a watched call that crashed or timed out");
+    if (mailbox->has_given_up_watching) return SD_OK;
     mailbox->is_watching = true;
     const sd_status status =
         (mailbox->device.has_tracer ? sd_watch_by_tracer : sd_watch_by_guard_pages)(runner, stage,

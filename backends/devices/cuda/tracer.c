@@ -114,12 +114,15 @@ static void on_module(uint32_t id, const sd_san_module *about) {
         m->cubin = sd_cubin_read(about->cubin, about->cubin_bytes);
 }
 
+/* Events that were never enabled come too: 13.0 tells of each reservation of addresses. */
 static void on_event(void *user, int domain, uint32_t id, const void *data) {
     (void)user;
     pthread_mutex_lock(&tracer.lock);
-    if (domain == SD_SAN_RESOURCE) on_module(id, data);
-    if (domain == SD_SAN_LAUNCH) on_launch(data);
-    if (domain == SD_SAN_GRAPHS && ((const sd_san_node *)data)->type == SD_SAN_KERNEL_NODE)
+    if (domain == SD_SAN_RESOURCE && (id == SD_SAN_MODULE_LOADED || id == SD_SAN_MODULE_UNLOADING))
+        on_module(id, data);
+    if (domain == SD_SAN_LAUNCH && id == SD_SAN_LAUNCH_BEGIN) on_launch(data);
+    if (domain == SD_SAN_GRAPHS && id == SD_SAN_NODE_LAUNCH_BEGIN &&
+        ((const sd_san_node *)data)->type == SD_SAN_KERNEL_NODE)
         leave_out(&((const sd_san_node *)data)->launch, "the kernels of a CUDA graph");
     pthread_mutex_unlock(&tracer.lock);
 }

@@ -7,7 +7,7 @@
 #include <stdio.h>
 #include <stdlib.h>
 
-enum { FIRST_PC = 0x7000, LARGEST_CUBIN = 1 << 20 };
+enum { FIRST_PC = 0x7000, LARGEST_CUBIN = 1 << 20, UNASKED_EVENT = 26 };
 
 static sd_san_callback *callback;
 static bool hears_of_launches, is_patched;
@@ -23,6 +23,9 @@ int sanitizerGetResultString(int code, const char **text) {
 int sanitizerSubscribe(void **subscriber, sd_san_callback *function) {
     *subscriber = &callback;
     callback = getenv("MOCK_SUBSCRIBED") ? NULL : function;
+    /* The real one sends events that nobody has enabled, with data of another type. */
+    for (int domain = 1; callback && domain <= SD_SAN_GRAPHS; domain++)
+        callback(NULL, domain, UNASKED_EVENT, NULL);
     return callback ? 0 : 10;
 }
 
