@@ -3,6 +3,8 @@
 
 #include "ops/base/skip_reasons.h"
 
+#include <stdio.h>
+
 sd_reply sd_await_reply(sd_executor *executor, double timeout, sd_verdict *broke) {
     sd_verdict_skip(broke, "the run was stopped");
     if (executor->status != SD_OK || !executor->worker->pid) return SD_STOPPED;
@@ -13,6 +15,11 @@ sd_reply sd_await_reply(sd_executor *executor, double timeout, sd_verdict *broke
     sd_verdict_skip(broke, executor->error.text);
     /* The operands had been moved or the kernel patched, so it is not this case's doing. */
     if (executor->worker->mailbox->is_watching) {
+        sd_mailbox *mailbox = executor->worker->mailbox;
+        sd_verdict *watched = &mailbox->verdicts[mailbox->watched_case];
+        if (watched->outcome == SD_PASS)
+            snprintf(watched->note, sizeof watched->note,
+                     "a watched call that crashed or timed out: %.150s", executor->error.text);
         executor->deaths_while_watching++;
         return reply;
     }

@@ -1,7 +1,5 @@
 #include "harness/supervisor/execution.h"
 
-#include <stdio.h>
-
 enum { TRIES_IF_KILLED = 3 };
 
 void sd_run_to_verdict(sd_executor *executor, const sd_case *c, double timeout, sd_verdict *verdict,
@@ -15,9 +13,6 @@ void sd_run_to_verdict(sd_executor *executor, const sd_case *c, double timeout, 
         const sd_mailbox *mailbox = executor->worker->mailbox;
         if (reply == SD_ANSWERED || mailbox->is_watching) {
             *verdict = mailbox->verdicts[0];
-            if (reply != SD_ANSWERED && verdict->outcome == SD_PASS)
-                snprintf(verdict->note, sizeof verdict->note, "%.60s: %.150s",
-                         mailbox->verdicts[0].note, executor->error.text);
             if (detail) *detail = sd_detail_copy(&mailbox->detail);
             return;
         }

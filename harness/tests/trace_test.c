@@ -203,6 +203,15 @@ Test(trace, rival_writes_to_shared_memory_matter_once_they_are_read) {
     cr_expect_not(warps_race(), "copies whose values are not known");
 }
 
+Test(trace, a_fence_leaves_nothing_unseen_where_barriers_order_everything) {
+    code.has_block_fence = true;
+    by(0, WRITE(0, SHARED, 1));
+    barrier(0, 0, ~0U), barrier(0, 1, ~0U);
+    by(32, READ(0, SHARED));
+    const sd_race race = sd_find_race_of_warps(&call);
+    cr_expect(!race.write && !race.unseen);
+}
+
 Test(trace, warps_that_wait_by_other_means_are_not_judged_and_that_is_said) {
     for (int means = 0; means < 4; means++) {
         by(0, WRITE(0, SHARED, 1));

@@ -188,6 +188,11 @@ Test(tracer, a_crash_of_the_traced_call_alone_is_said_and_is_no_finding) {
     const outcome result = shell(RUN);
     expect_status(result, 0);
     cr_expect_eq(int_at(result.report, "summary.passed"), 600);
+    const cJSON *row = json_at(shell(RUN " --trace all").report, "coverage.0");
+    int64_t accounted = sd_json_int(row, "watched");
+    for (const cJSON *why = json_at(row, "unseen")->child; why; why = why->next)
+        accounted += sd_json_as_int(why);
+    cr_expect_eq(accounted, 600);
     expect_output(result, "a watched call that crashed or timed out: the kernel faulted");
-    expect_output(result, "anything, since three watched calls had crashed");
+    expect_output(result, "anything, since an earlier watched call had crashed");
 }

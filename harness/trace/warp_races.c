@@ -11,7 +11,8 @@ typedef struct survey {
     sd_addresses used;
     int granule;
     bool has_write;
-    bool has_other_order; /* than barriers of the whole block */
+    bool has_signals;         /* or fences, which may order what looks like a race */
+    bool has_partial_barrier; /* so that counts of barriers mean nothing */
 } survey;
 
 static bool is_well_formed(const sd_access *access) {
@@ -24,9 +25,9 @@ static survey survey_launch(const sd_access_log *log, sd_launch_part part,
     survey s = {{UINT64_MAX, 0}, 8, false, launch->code && launch->code->has_block_fence};
     for (int i = 0; i < part.count; i++) {
         const sd_access *access = &log->item[part.at[i]];
-        s.has_other_order |= access->kind == SD_ACCESS_SIGNAL ||
-                             (access->kind == SD_ACCESS_BARRIER && access->address &&
-                              access->address < (uint64_t)launch->threads);
+        s.has_signals |= access->kind == SD_ACCESS_SIGNAL;
+        s.has_partial_barrier |= access->kind == SD_ACCESS_BARRIER && access->address &&
+                                 access->address < (uint64_t)launch->threads;
         if (!access->is_shared || !is_well_formed(access)) continue;
         s.used = (sd_addresses){SD_MIN(s.used.low, access->address),
                                 SD_MAX(s.used.high, access->address + access->bytes)};
@@ -85,9 +86,12 @@ sd_race sd_find_race_of_warps(const sd_traced_call *call) {
         if (log->launch[l].threads <= WARP) continue;
         const survey s = survey_launch(log, parts[l], &log->launch[l]);
         if (!s.has_write) continue;
-        if (s.has_other_order || s.used.high - s.used.low > MOST_SHARED) {
-            race.unseen = "races in shared memory, where warps wait by other means than a barrier "
-                          "of the whole block";
+        if (s.has_partial_barrier) {
+            race.unseen = "races in shared memory, where a barrier is for part of a block";
+            continue;
+        }
+        if (s.used.high - s.used.low > MOST_SHARED) {
+            race.unseen = "races in shared memory, where its addresses lie far apart";
             continue;
         }
         shadow.low = s.used.low;
@@ -96,6 +100,10 @@ sd_race sd_find_race_of_warps(const sd_traced_call *call) {
         sd_sort_by_block(log, parts[l]);
         search_blocks(&shadow, parts[l], &race);
         free(shadow.cell);
+        if (race.write && s.has_signals)
+            race = (sd_race){.operand = SD_NO_OPERAND,
+                             .unseen = "races in shared memory, where warps wait by other means "
+                                       "than a barrier"};
     }
     free(shadow.context);
     sd_launch_parts_free(parts);

@@ -42,6 +42,7 @@ typedef struct sd_mailbox {
     _Atomic int done;         /* cases with a verdict, or devices listed */
     _Atomic int cache_steps;  /* unfinished ones, during this request */
     _Atomic bool is_watching; /* a case that already has its verdict */
+    int watched_case;         /* its place in `verdicts` */
     sd_status status;
     sd_error error;
     /* From a fork server: see harness/worker/fork_server.h. */

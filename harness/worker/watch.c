@@ -20,17 +20,11 @@ static bool wants_watch(const sd_batch *b, int item) {
     return c->watch && c->scale <= SD_LONG && sd_batch_is_pending(b, item);
 }
 
-/* Until the watch has ended, the note of a pass says why it may not have. */
 static sd_status watch(sd_runner *runner, const sd_stage *stage, sd_verdict *verdict,
                        sd_error *err) {
     sd_mailbox *mailbox = runner->mailbox;
     const bool has_passed = verdict->outcome == SD_PASS;
-    if (has_passed)
-        sd_copy_text(verdict->note, sizeof verdict->note,
-                     mailbox->has_given_up_watching
-                         ? "anything, since three watched calls had crashed or timed out"
-                         : "a watched call that crashed or timed out");
-    if (mailbox->has_given_up_watching) return SD_OK;
+    mailbox->watched_case = (int)(verdict - mailbox->verdicts);
     mailbox->is_watching = true;
     const sd_status status =
         (mailbox->device.has_tracer ? sd_watch_by_tracer : sd_watch_by_guard_pages)(runner, stage,
@@ -48,7 +42,14 @@ static sd_status watch(sd_runner *runner, const sd_stage *stage, sd_verdict *ver
 sd_status sd_batch_watch(const sd_batch *b, sd_error *err) {
     const sd_mailbox *mailbox = b->runner->mailbox;
     if (mailbox->trace == SD_TRACE_OFF || !sd_device_can_be_watched(&mailbox->device)) return SD_OK;
-    for (int i = 0; i < b->count; i++)
+    /* These notes stay if the worker dies before it comes to their cases. */
+    for (int i = 0; i < b->count; i++) {
+        sd_verdict *verdict = sd_batch_verdict(b, i);
+        if (wants_watch(b, i))
+            sd_copy_text(verdict->note, sizeof verdict->note,
+                         "anything, since an earlier watched call had crashed or timed out");
+    }
+    for (int i = 0; i < b->count && !mailbox->has_given_up_watching; i++)
         if (wants_watch(b, i) || wants_line(b, i))
             SD_TRY(watch(b->runner, sd_batch_stage(b, i), sd_batch_verdict(b, i), err));
     return SD_OK;

@@ -20,6 +20,9 @@ static void word(sd_text *text, const sd_fault *fault, const char *verb, const c
             .special;
     sd_text_add(text, "it %s when %s holds %s", verb, operand,
                 sd_is_float(c->dtype) || special == SD_ZERO ? names[special] : "an extreme value");
+    if (sd_is_float(c->dtype) && special == SD_SUBNORMAL)
+        sd_text_add(text,
+                    "; if it may flush those, as fast maths and CUDA's atomicAdd do, declare ftz");
 }
 
 const sd_cause_kind sd_special_value_cause = {"special_value", unplant, SD_OF_AN_OPERAND,

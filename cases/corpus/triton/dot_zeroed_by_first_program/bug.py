@@ -16,6 +16,7 @@ def add_share(x, y, out, n, BLOCK: tl.constexpr):
 @strideck.target(
     op="dot",
     framework="torch",
+    ftz=True,  # as the hardware's atomic addition does
     requires=["x.contiguous", "y.contiguous", "x.numel >= 1", "x.numel <= 4096"],
 )
 def dot(x, y):
