@@ -11,7 +11,7 @@ from pathlib import Path
 DENSE = frozenset({"logic", "size", "rank"})
 STRIDES = frozenset({"strides"})
 OVERFLOW = frozenset({"index_overflow"})
-BOUND = DENSE | {"empty"}
+BOUND = DENSE | {"empty", "bounds"}
 
 
 @dataclass(frozen=True)

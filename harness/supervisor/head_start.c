@@ -10,22 +10,25 @@ static sd_worker_process worker;
 
 /* A worker becomes an interpreter, and opens its device, with its first Python target. NumPy's
  * adapter serves for that, since loading it changes nothing. */
-static void start_worker(const char *backend) {
+static void start_worker(const char *backend, sd_trace trace) {
     sd_error ignored;
     if (sd_python_prepare_to_pass_on(&ignored) != SD_OK ||
         sd_worker_process_open(&worker, &ignored) != SD_OK)
         return;
     sd_mailbox *mailbox = worker.mailbox;
     sd_copy_text(mailbox->device.backend, sizeof mailbox->device.backend, backend);
+    /* Nothing is known of the device yet, and a tracer cannot be attached once it is open. */
+    mailbox->device.has_tracer = true;
+    mailbox->trace = trace;
     sd_copy_text(mailbox->origin, sizeof mailbox->origin, "numpy");
     sd_worker_process_post(&worker, SD_RUN_CASES, &ignored);
 }
 
-void sd_head_start(char *const *origins, int count) {
+void sd_head_start(char *const *origins, int count, sd_trace trace) {
     const char *backend = getenv("STRIDECK_LIKELY_BACKEND"); /* from `compare` */
     if (backend) {
         sd_devices_ask_early(backend);
-        start_worker(backend);
+        start_worker(backend, trace);
     }
     for (int i = 0; i < count; i++) {
         char *source = sd_origin_source(origins[i]);

@@ -5,7 +5,7 @@
 #include "harness/supervisor/worker_process.h"
 
 /* Before the origins are opened, and on a thread that outlives the sweep. */
-void sd_head_start(char *const *origins, int count);
+void sd_head_start(char *const *origins, int count, sd_trace trace);
 /* An idle worker, or else one that is all zeros. The caller owns it. */
 sd_worker_process sd_head_start_take_worker(void);
 

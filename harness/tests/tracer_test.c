@@ -91,6 +91,18 @@ Test(tracer, a_right_kernel_is_watched_in_every_layout_and_has_no_finding) {
     expect_output(shell(MOCKED "doctor"), "found   tracer");
 }
 
+Test(tracer, a_worker_with_a_head_start_has_it_too) {
+    build(DENSE, NULL, "");
+    /* Loading the target gives that worker the time to start. */
+    write_file("slow.py", "import strideck, time\ntime.sleep(2)\n"
+                          "@strideck.target(op='abs', framework='numpy')\n"
+                          "def f(x): return abs(x)\n");
+    const outcome result = shell("STRIDECK_PYTHON=/usr/bin/python3 STRIDECK_LIKELY_BACKEND=cuda " RUN
+                                 " slow.py --op neg --trace all --jobs 1");
+    expect_status(result, 0);
+    cr_expect_eq(int_at(result.report, "coverage.0.watched"), 600);
+}
+
 Test(tracer, a_stray_read_is_found_by_default_and_its_line_is_in_every_view) {
     build(DENSE, NULL, "READ(x + (n + 31) / 32 * 32 - 1)");
     const outcome result = shell(

@@ -95,7 +95,7 @@ static sd_status serve(sd_mailbox *mailbox, sd_error *err) {
     SD_TRY(sd_backend_find(mailbox->device.backend, &backend, err));
     if (mailbox->request == SD_LIST_DEVICES) return list_devices(backend, mailbox, err);
     if (!runner.memory.device) {
-        if (mailbox->device.has_tracer && mailbox->trace != SD_TRACE_OFF)
+        if (backend->tracer && mailbox->device.has_tracer && mailbox->trace != SD_TRACE_OFF)
             backend->tracer->attach(sd_loader_clock);
         SD_TRY(backend->open(mailbox->device.index, &runner.memory.device, err));
     }

@@ -125,7 +125,9 @@ sd_watch sd_job_watch(const sd_job *job) {
 static bool is_watched(const sd_job *job, int64_t number, const sd_call *call) {
     enum { MOST_TRACED_WORK = 1 << 16 };
     enum { EARLY = 4096, EARLY_SHARE = 32, HOST_SHARE = 12, LATE_SHARE = 512 };
-    const uint64_t share = number >= EARLY             ? LATE_SHARE
+    enum { LATE = 65536, LAST_SHARE = 4096 };
+    const uint64_t share = number >= LATE              ? LAST_SHARE
+                           : number >= EARLY           ? LATE_SHARE
                            : job->target->is_host_code ? HOST_SHARE
                                                        : EARLY_SHARE;
     if (job->executor.limits.trace == SD_TRACE_ALL) return true;

@@ -242,7 +242,8 @@ sd_status sd_sweep_plan(sd_sweep *sweep, char *const *origins, int count, sd_err
         sd_sweep_divide(sweep);
         return SD_OK;
     }
-    if (!sweep->collection.not_run && !sweep->options.dry_run) sd_head_start(origins, count);
+    if (!sweep->collection.not_run && !sweep->options.dry_run)
+        sd_head_start(origins, count, sweep->options.limits.trace);
     for (int i = 0; i < count && !sweep->collection.not_run; i++)
         SD_TRY(sd_targets_open(origins[i], &sweep->targets, err));
     if (count == 0) SD_TRY(sd_targets_open(SD_BUILTIN, &sweep->targets, err));
