@@ -8,8 +8,6 @@
 
 static sd_worker_process worker;
 
-/* A worker becomes an interpreter, and opens its device, with its first Python target. NumPy's
- * adapter serves for that, since loading it changes nothing. */
 static void start_worker(const char *backend, sd_trace trace) {
     sd_error ignored;
     if (sd_python_prepare_to_pass_on(&ignored) != SD_OK ||
@@ -20,8 +18,7 @@ static void start_worker(const char *backend, sd_trace trace) {
     /* Nothing is known of the device yet, and a tracer cannot be attached once it is open. */
     mailbox->device.has_tracer = true;
     mailbox->trace = trace;
-    sd_copy_text(mailbox->origin, sizeof mailbox->origin, "numpy");
-    sd_worker_process_post(&worker, SD_RUN_CASES, &ignored);
+    sd_worker_process_post(&worker, SD_READY_FOR_PYTHON, &ignored);
 }
 
 void sd_head_start(char *const *origins, int count, sd_trace trace) {

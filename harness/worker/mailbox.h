@@ -16,6 +16,7 @@ enum { SD_RING = 0, SD_RING_FORK, SD_RING_DIED };
 
 typedef enum sd_request {
     SD_LIST_DEVICES,
+    SD_READY_FOR_PYTHON, /* become an interpreter and open the device, before any target is known */
     SD_RUN_CASES,
     SD_EVALUATE_CASE, /* its stage's memory comes back in the mailbox's file, after the mailbox */
     SD_RELEASE_MEMORY

@@ -56,8 +56,9 @@ static bool is_python(const char *origin) {
 }
 
 static bool needs_an_interpreter(const sd_mailbox *mailbox) {
-    return !sd_python &&
-           (mailbox->request == SD_RUN_CASES || mailbox->request == SD_EVALUATE_CASE) &&
+    if (sd_python) return false;
+    if (mailbox->request == SD_READY_FOR_PYTHON) return true;
+    return (mailbox->request == SD_RUN_CASES || mailbox->request == SD_EVALUATE_CASE) &&
            (is_python(mailbox->origin) || is_python(mailbox->against_origin));
 }
 
@@ -99,6 +100,7 @@ static sd_status serve(sd_mailbox *mailbox, sd_error *err) {
             backend->tracer->attach(sd_loader_clock);
         SD_TRY(backend->open(mailbox->device.index, &runner.memory.device, err));
     }
+    if (mailbox->request == SD_READY_FOR_PYTHON) return SD_OK;
     if (mailbox->request == SD_RELEASE_MEMORY) {
         sd_memory_release(&runner.memory);
         return SD_OK;
