@@ -32,7 +32,8 @@ typedef struct sd_access_log {
     int64_t count;
     const sd_traced_launch *launch;
     int launch_count;
-    const char *unseen; /* what the log lacks, as in "TMA copies"; or NULL */
+    const char *unseen;      /* what the log lacks, as in "TMA copies"; or NULL */
+    bool wants_another_call; /* the tracer has learnt which kernels to prepare for it */
 } sd_access_log;
 
 struct sd_tracer {
@@ -41,11 +42,11 @@ struct sd_tracer {
      */
     sd_status (*find)(sd_error *err);
     /* Before the device is opened, since it cannot patch a context older than itself. If that
-     * fails, `begin` says why. `clock(false)` is called before a kernel is patched, which may take
-     * long, and `clock(true)` afterwards. */
-    void (*attach)(void (*clock)(bool running));
-    /* What is launched between these two is logged. The log lasts until the next `begin`. */
-    sd_status (*begin)(sd_device *device, sd_error *err);
+     * fails, `begin` says why. */
+    void (*attach)(void);
+    /* What is launched between these two is logged. The log lasts until the next `begin`. With
+     * `is_only_call` it never wants another, but the call may hang. */
+    sd_status (*begin)(sd_device *device, bool is_only_call, sd_error *err);
     sd_status (*end)(sd_device *device, sd_access_log *log, sd_error *err);
 };
 

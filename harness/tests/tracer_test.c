@@ -84,7 +84,7 @@ static void expect_line(const cJSON *finding, const char *symptom, int line) {
 
 Test(tracer, a_right_kernel_is_watched_in_every_layout_and_has_no_finding) {
     build("'x.numel >= 0'", NULL, "");
-    const outcome result = shell(RUN " --trace all");
+    const outcome result = shell("MOCK_SIDE_STREAM=1 " RUN " --trace all");
     expect_status(result, 0);
     cr_expect_eq(int_at(result.report, "coverage.0.watched"), 600);
     cr_expect_null(json_at(result.report, "coverage.0.unseen"));
@@ -97,8 +97,9 @@ Test(tracer, a_worker_with_a_head_start_has_it_too) {
     write_file("slow.py", "import strideck, time\ntime.sleep(2)\n"
                           "@strideck.target(op='abs', framework='numpy')\n"
                           "def f(x): return abs(x)\n");
-    const outcome result = shell("STRIDECK_PYTHON=/usr/bin/python3 STRIDECK_LIKELY_BACKEND=cuda " RUN
-                                 " slow.py --op neg --trace all --jobs 1");
+    const outcome result =
+        shell("STRIDECK_PYTHON=/usr/bin/python3 STRIDECK_LIKELY_BACKEND=cuda " RUN
+              " slow.py --op neg --trace all --jobs 1");
     expect_status(result, 0);
     cr_expect_eq(int_at(result.report, "coverage.0.watched"), 600);
 }

@@ -8,7 +8,7 @@
 #include <stdio.h>
 #include <stdlib.h>
 
-enum { CLEARANCE = 1 << 20 /* bytes on each side of a buffer */ };
+enum { CLEARANCE = 1 << 20 /* bytes on each side of a buffer */, MOST_CALLS = 3 };
 
 typedef struct tracing {
     sd_runner *runner;
@@ -124,7 +124,8 @@ static sd_status run(tracing *t, sd_error *err) {
     sd_verdict answer = {0};
     sd_error ending;
     SD_TRY(lay_out(t, err));
-    SD_TRY(tracer->begin(device, err));
+    /* Such a case crashes unless it is traced. */
+    SD_TRY(tracer->begin(device, t->stage->c.watch == SD_WATCH_ONLY, err));
     sd_phase_enter(&runner->mailbox->clock, SD_IN_TARGET);
     sd_returned_listen(true);
     const sd_status status = sd_invoke(&t->invocation, runner->target, device, &answer, err),
@@ -135,8 +136,6 @@ static sd_status run(tracing *t, sd_error *err) {
     if (ended != SD_OK) return sd_fail(err, ended, "%s", ending.text);
     if (answer.outcome == SD_SKIPPED || sd_verdict_is_decline(&answer))
         return sd_fail(err, SD_SKIP, "the target turned its second call down");
-    t->call.operand_count = t->stage->operand_count;
-    for (int o = 0; o < t->stage->operand_count; o++) t->call.operand[o] = operand_of(t, o);
     return SD_OK;
 }
 
@@ -181,7 +180,11 @@ sd_status sd_watch_by_tracer(sd_runner *runner, const sd_stage *stage, sd_verdic
     sd_detail *detail = &runner->mailbox->detail;
     tracing t = {runner, stage, {&stage->geometry.call, &stage->plan}};
     sd_culprit unwanted;
-    SD_TRY(run(&t, err));
+    int calls = 0;
+    do SD_TRY(run(&t, err));
+    while (t.call.log.wants_another_call && ++calls < MOST_CALLS);
+    t.call.operand_count = stage->operand_count;
+    for (int o = 0; o < stage->operand_count; o++) t.call.operand[o] = operand_of(&t, o);
     if (verdict->outcome == SD_PASS)
         judge(&t, verdict, runner->mailbox->wants_detail ? &detail->watched : &unwanted);
     else

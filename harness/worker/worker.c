@@ -97,7 +97,7 @@ static sd_status serve(sd_mailbox *mailbox, sd_error *err) {
     if (mailbox->request == SD_LIST_DEVICES) return list_devices(backend, mailbox, err);
     if (!runner.memory.device) {
         if (backend->tracer && mailbox->device.has_tracer && mailbox->trace != SD_TRACE_OFF)
-            backend->tracer->attach(sd_loader_clock);
+            backend->tracer->attach();
         SD_TRY(backend->open(mailbox->device.index, &runner.memory.device, err));
     }
     if (mailbox->request == SD_READY_FOR_PYTHON) return SD_OK;

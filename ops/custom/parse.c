@@ -268,8 +268,9 @@ static sd_status parse_example(sd_op *op, const cJSON *json, sd_error *err) {
 }
 
 static sd_status parse(sd_own_op *own, sd_error *err) {
-    static const char *const keys[] = {"name",        "inputs",    "outputs", "params",
-                                       "independent", "reference", "work",    "example_sizes", "also_independent"};
+    static const char *const keys[] = {"name",   "inputs",        "outputs",
+                                       "params", "independent",   "reference",
+                                       "work",   "example_sizes", "also_independent"};
     const cJSON *json = own->definition, *params = sd_json_get(json, "params");
     const char *independent =
         sd_json_get(json, "independent") ? sd_json_text(json, "independent", "") : NULL;

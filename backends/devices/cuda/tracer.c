@@ -1,6 +1,6 @@
-/* Traces through NVIDIA's Sanitizer API. A module is patched from when a traced call first launches
- * one of its kernels until that call ends. The callbacks come on whichever thread calls the driver,
- * and may not call it. */
+/* Traces through NVIDIA's Sanitizer API. The callbacks come on whichever thread calls the driver,
+ * and may not call it. Patching in a launch's callback never returns on a stream that torch has
+ * made, so one call shows which modules are launched, and those are patched for the next. */
 #include "backends/devices/cuda/compile.h"
 #include "backends/devices/cuda/cubin.h"
 #include "backends/devices/cuda/sanitizer.h"
@@ -14,12 +14,12 @@ enum { LOG_ROOM = 1 << 21 /* accesses */ };
 typedef struct module {
     void *handle; /* NULL once it is unloaded */
     sd_cubin cubin;
-    bool is_patched, is_refused;
+    bool is_wanted, is_patched, is_refused;
 } module;
 
 static struct {
     pthread_mutex_t lock; /* recursive: patching loads modules */
-    void (*clock)(bool running);
+    bool is_attached, is_only_call;
     void *subscriber, *context;
     sd_status status; /* of attaching and starting, neither of which is tried again */
     sd_error error;
@@ -30,6 +30,7 @@ static struct {
     sd_traced_launch launch[SD_MOST_TRACED_LAUNCHES];
     int launch_count;
     const char *unseen;
+    bool has_missed; /* a kernel that was not yet patched */
 } tracer = {PTHREAD_RECURSIVE_MUTEX_INITIALIZER_NP};
 
 static module *module_of(void *handle) {
@@ -55,7 +56,7 @@ static void forget_unloaded_modules(void) {
     tracer.module_count = kept;
 }
 
-static bool patch(module *m) {
+static void patch(module *m) {
     static const struct {
         int instruction;
         const char *function;
@@ -63,14 +64,20 @@ static bool patch(module *m) {
                    {SD_SAN_ASYNC_COPY, "on_async_copy"}, {SD_SAN_MATRIX_ACCESS, "on_matrix"},
                    {SD_SAN_BARRIER, "on_barrier"},       {SD_SAN_MBARRIER, "on_signal"},
                    {SD_SAN_CLUSTER_ARRIVE, "on_signal"}};
-    if (m->is_patched || m->is_refused) return m->is_patched;
-    tracer.clock(false);
+    if (m->is_patched || m->is_refused) return;
     for (int i = 0; i < SD_COUNT(patches); i++)
         m->is_refused |=
             sd_san.patch_instructions(patches[i].instruction, m->handle, patches[i].function) != 0;
     m->is_refused = m->is_refused || sd_san.patch_module(m->handle) != 0;
-    tracer.clock(true);
-    return m->is_patched = !m->is_refused;
+    m->is_patched = !m->is_refused;
+}
+
+static void patch_wanted(void) {
+    for (int i = 0; i < tracer.module_count; i++) {
+        module *m = tracer.module[i];
+        if (m->is_wanted && m->handle) patch(m);
+        m->is_wanted = false;
+    }
 }
 
 static bool set_log(const sd_san_launch *launch, uint64_t log) {
@@ -92,7 +99,14 @@ static void on_launch(const sd_san_launch *launch) {
         leave_out(launch, "the launches after the first 4,096 of a call");
         return;
     }
-    if (launch->context != tracer.context || !patch(m) ||
+    m->is_wanted = launch->context == tracer.context;
+    if (m->is_wanted && tracer.is_only_call) patch(m);
+    if (m->is_wanted && !m->is_patched && !m->is_refused) {
+        tracer.has_missed = true;
+        tracer.unseen = "a kernel that the call launches only now and then";
+        return;
+    }
+    if (!m->is_wanted || !m->is_patched ||
         !set_log(launch, (uint64_t)tracer.on_device.address | number << SD_LAUNCH_SHIFT)) {
         tracer.unseen = "a kernel that the Sanitizer API could not patch";
         return;
@@ -144,9 +158,9 @@ static sd_status subscribe(sd_error *err) {
     return enable(true, SD_SAN_RESOURCE, SD_SAN_MODULE_UNLOADING, err);
 }
 
-static void attach(void (*clock)(bool running)) {
-    if (tracer.clock) return;
-    tracer.clock = clock;
+static void attach(void) {
+    if (tracer.is_attached) return;
+    tracer.is_attached = true;
     tracer.status = subscribe(&tracer.error);
 }
 
@@ -159,9 +173,10 @@ static sd_status add_patches(const sd_device *device, sd_error *err) {
     return SD_OK;
 }
 
-static sd_status begin(sd_device *device, sd_error *err) {
+static sd_status begin(sd_device *device, bool is_only_call, sd_error *err) {
     static const sd_access_header empty = {0, LOG_ROOM};
-    if (!tracer.clock) return sd_fail(err, SD_UNAVAILABLE, "its worker started with no tracer");
+    if (!tracer.is_attached)
+        return sd_fail(err, SD_UNAVAILABLE, "its worker started with no tracer");
     if (tracer.status == SD_OK && !tracer.item) tracer.status = add_patches(device, &tracer.error);
     if (tracer.status != SD_OK) return sd_fail(err, tracer.status, "%s", tracer.error.text);
     if (!tracer.on_device.bytes)
@@ -171,6 +186,9 @@ static sd_status begin(sd_device *device, sd_error *err) {
     SD_TRY(device->backend->finish(device, err));
     pthread_mutex_lock(&tracer.lock);
     forget_unloaded_modules();
+    patch_wanted();
+    tracer.is_only_call = is_only_call;
+    tracer.has_missed = false;
     tracer.launch_count = 0;
     tracer.unseen = NULL;
     pthread_mutex_unlock(&tracer.lock);
@@ -188,6 +206,7 @@ static void unpatch_all(void) {
     pthread_mutex_lock(&tracer.lock);
     for (int i = 0; i < tracer.module_count; i++) {
         module *m = tracer.module[i];
+        m->is_wanted &= tracer.has_missed;
         if (m->handle && m->is_patched) m->is_patched = sd_san.unpatch_module(m->handle) != 0;
     }
     pthread_mutex_unlock(&tracer.lock);
@@ -199,10 +218,14 @@ static sd_status end(sd_device *device, sd_access_log *log, sd_error *err) {
     SD_TRY(device->backend->finish(device, err));
     unpatch_all();
     SD_TRY(fetch(device, 0, &header, sizeof header, err));
-    *log = (sd_access_log){
-        tracer.item, (int64_t)SD_MIN(header.count, LOG_ROOM), tracer.launch, tracer.launch_count,
-        header.count > LOG_ROOM ? "the accesses after the 2,097,152 that fill the log"
-                                : tracer.unseen};
+    *log = (sd_access_log){tracer.item,
+                           (int64_t)SD_MIN(header.count, LOG_ROOM),
+                           tracer.launch,
+                           tracer.launch_count,
+                           header.count > LOG_ROOM
+                               ? "the accesses after the 2,097,152 that fill the log"
+                               : tracer.unseen,
+                           tracer.has_missed};
     SD_TRY(fetch(device, sizeof header, tracer.item, log->count * (int64_t)sizeof(sd_access), err));
     for (int64_t i = 0; i < log->count; i++)
         if (log->item[i].launch >= log->launch_count)

@@ -72,8 +72,9 @@ static void repro_visit(const struct repro_buffer *b, const struct repro_run *ru
         const int64_t first = run->at ? run->at[done] : run->first + done;
         count = run->count - done < most ? run->count - done : most;
         if (wrong) repro_copy(repro_chunk, b->start + first * b->size, count * b->size);
-        const int is_known = repeats && done > 0 &&
-                             (!wrong || (count == most && !memcmp(repro_chunk, repro_last_chunk, count * b->size)));
+        const int is_known =
+            repeats && done > 0 &&
+            (!wrong || (count == most && !memcmp(repro_chunk, repro_last_chunk, count * b->size)));
         const int64_t wrong_before = wrong ? *wrong : 0;
         for (int64_t i = 0; i < count && !is_known;
              i++, phase = phase + 1 < run->period ? phase + 1 : (lap++, 0)) {
@@ -103,9 +104,9 @@ static void repro_visit(const struct repro_buffer *b, const struct repro_run *ru
 
 static void repro_fill(struct repro_buffer *b) {
     const int64_t below = (-b->lowest * b->size + 255) / 256 * 256;
-    b->start = b->side > 0 ? repro_allocate_at_edge(b->edge, 1)
-             : b->side < 0 ? repro_allocate_at_edge(b->end * b->size - b->edge, -1) - b->edge
-                           : repro_allocate(below + b->end * b->size) + below;
+    b->start = b->side > 0   ? repro_allocate_at_edge(b->edge, 1)
+               : b->side < 0 ? repro_allocate_at_edge(b->end * b->size - b->edge, -1) - b->edge
+                             : repro_allocate(below + b->end * b->size) + below;
     for (int r = 0; r < b->run_count; r++) repro_visit(b, &b->runs[r], NULL);
 }
 

@@ -17,8 +17,10 @@ static void repro_copy(void *to, const void *from, size_t bytes) {
     repro_must(cudaMemcpy(to, from, bytes, cudaMemcpyDefault), 2);
 }
 
-__attribute__((unused)) static void repro_launch(const void *kernel, dim3 grid, dim3 block, size_t shared, void **args) {
-    if (shared > 48 << 10) cudaFuncSetAttribute(kernel, cudaFuncAttributeMaxDynamicSharedMemorySize, (int)shared);
+__attribute__((unused)) static void repro_launch(const void *kernel, dim3 grid, dim3 block,
+                                                 size_t shared, void **args) {
+    if (shared > 48 << 10)
+        cudaFuncSetAttribute(kernel, cudaFuncAttributeMaxDynamicSharedMemorySize, (int)shared);
     repro_must(cudaLaunchKernel(kernel, grid, block, args, shared, 0), 1);
     repro_must(cudaDeviceSynchronize(), 1);
 }

@@ -17,8 +17,8 @@ typedef struct crew {
     pthread_cond_t ended;
     bool *taken;
     int started, working, running;
-    int lanes;                                       /* of each thread, at first */
-    sd_lanes spare;                                  /* those of threads that have no job left */
+    int lanes;      /* of each thread, at first */
+    sd_lanes spare; /* those of threads that have no job left */
     bool hands_on_lanes;
     sd_worker_process first_worker;
     int claimants[SD_MAX_BACKENDS * SD_MAX_DEVICES]; /* that hold or await each memory lock */
@@ -188,8 +188,9 @@ static int default_lanes(const sd_sweep *sweep, int cores, int workers) {
     enum { GIB_OF_A_LANE = 4 };
     int64_t most = SD_MIN(cores, SD_MOST_LANES);
     for (const sd_job *job = sweep->job; job < sweep->job + sweep->job_count; job++)
-        most = job->device->is_exclusive ? 1
-                                         : SD_MIN(most, (job->device->memory >> 30) / GIB_OF_A_LANE);
+        most = job->device->is_exclusive
+                   ? 1
+                   : SD_MIN(most, (job->device->memory >> 30) / GIB_OF_A_LANE);
     return (int)SD_MAX(most, workers);
 }
 

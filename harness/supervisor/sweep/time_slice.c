@@ -21,7 +21,8 @@ static bool is_fertile(const sd_job *job, sd_scale scale) {
 
 static bool is_open(const sd_job *job, sd_scale scale) {
     if (sd_job_has_failed_enough(job, scale)) return false;
-    return sd_job_is_endless(job) ? is_fertile(job, scale) : job->at.next[scale] < job->quota[scale];
+    return sd_job_is_endless(job) ? is_fertile(job, scale)
+                                  : job->at.next[scale] < job->quota[scale];
 }
 
 /* The small cases of an op from an example are dear, and carry its data, arguments and layouts. */

@@ -10,7 +10,7 @@
 enum { FIRST_PC = 0x7000, LARGEST_CUBIN = 1 << 20, UNASKED_EVENT = 26 };
 
 static sd_san_callback *callback;
-static bool hears_of_launches, is_patched;
+static bool hears_of_launches, is_patched, is_launching;
 static uint64_t launch_data;
 static char cubin[LARGEST_CUBIN]; /* its address is the module too */
 
@@ -43,6 +43,7 @@ int sanitizerPatchInstructions(void) {
 }
 
 int sanitizerPatchModule(void) {
+    if (is_launching && getenv("MOCK_SIDE_STREAM")) abort(); /* the real one hangs */
     is_patched = true;
     return 0;
 }
@@ -76,9 +77,11 @@ bool mock_launch(uint32_t threads) {
                  &(sd_san_module){NULL, cubin, size, cubin});
     }
     launch_data = 0;
+    is_launching = true;
     if (hears_of_launches)
         callback(NULL, SD_SAN_LAUNCH, SD_SAN_LAUNCH_BEGIN,
                  &(sd_san_launch){.module = cubin, .name = "k", .block = {threads, 1, 1}});
+    is_launching = false;
     if (is_patched && !launch_data) abort(); /* a real one would write wherever that points */
     return is_patched;
 }

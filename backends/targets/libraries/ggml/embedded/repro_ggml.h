@@ -20,7 +20,8 @@ static void allocate(struct ggml_context *ctx, ggml_backend_t backend) {
         if (t->view_src) continue;
         start[guarded_count] = end;
         guarded[guarded_count++].tensor = t;
-        end = GGML_PAD(end + ggml_backend_buft_get_alloc_size(type, t) + GUARD_BYTES, ggml_backend_buft_get_alignment(type));
+        end = GGML_PAD(end + ggml_backend_buft_get_alloc_size(type, t) + GUARD_BYTES,
+                       ggml_backend_buft_get_alignment(type));
     }
     ggml_backend_buffer_t buffer = ggml_backend_buft_alloc_buffer(type, end);
     if (!buffer) puts("cannot run: no memory"), exit(2);
@@ -30,7 +31,8 @@ static void allocate(struct ggml_context *ctx, ggml_backend_t backend) {
         char *at = (char *)ggml_backend_buffer_get_base(buffer) + start[i];
         ggml_backend_tensor_alloc(buffer, guarded[i].tensor, at);
         guarded[i].guard = ggml_new_tensor_1d(ctx, GGML_TYPE_I8, GUARD_BYTES);
-        ggml_backend_tensor_alloc(buffer, guarded[i].guard, at + ggml_backend_buft_get_alloc_size(type, guarded[i].tensor));
+        ggml_backend_tensor_alloc(buffer, guarded[i].guard,
+                                  at + ggml_backend_buft_get_alloc_size(type, guarded[i].tensor));
         ggml_backend_tensor_set(guarded[i].guard, bytes, 0, sizeof bytes);
     }
     for (struct ggml_tensor *t = ggml_get_first_tensor(ctx); t; t = ggml_get_next_tensor(ctx, t))
@@ -43,16 +45,21 @@ static void compute(ggml_backend_t backend, struct ggml_cgraph *graph) {
         unsigned char bytes[GUARD_BYTES];
         ggml_backend_tensor_get(guarded[i].guard, bytes, 0, sizeof bytes);
         for (int at = 0; at < GUARD_BYTES; at++)
-            if (bytes[at] != GUARD_BYTE) printf("FAIL: it wrote past the end of a tensor of op %s\n", ggml_op_desc(guarded[i].tensor)), exit(1);
+            if (bytes[at] != GUARD_BYTE)
+                printf("FAIL: it wrote past the end of a tensor of op %s\n",
+                       ggml_op_desc(guarded[i].tensor)),
+                    exit(1);
     }
 }
 
 /* Exits 0 if the backend says that it cannot run the graph: that is a fix too. */
-static struct ggml_cgraph *graph_of(struct ggml_context *ctx, ggml_backend_t backend, struct ggml_tensor *result) {
+static struct ggml_cgraph *graph_of(struct ggml_context *ctx, ggml_backend_t backend,
+                                    struct ggml_tensor *result) {
     struct ggml_cgraph *graph = ggml_new_graph(ctx);
     ggml_build_forward_expand(graph, result);
     for (int i = 0; i < ggml_graph_n_nodes(graph); i++)
-        if (!ggml_backend_supports_op(backend, ggml_graph_node(graph, i))) puts("PASS: supports_op refuses it"), exit(0);
+        if (!ggml_backend_supports_op(backend, ggml_graph_node(graph, i)))
+            puts("PASS: supports_op refuses it"), exit(0);
     allocate(ctx, backend);
     return graph;
 }
