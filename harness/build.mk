@@ -1,4 +1,4 @@
-.PHONY: bench mutants mutants-opencl mutants-triton test-huge
+.PHONY: bench mutants mutants-opencl mutants-triton test-huge test-trace
 bench: all
 	python3 harness/bench/bench.py $(BUILD)/strideck $(BENCH_FLAGS)
 	$(MAKE) bench-compare
@@ -20,3 +20,6 @@ mutants-triton: all
 
 test-huge:
 	STRIDECK_TEST_HUGE=1 $(MAKE) check TEST_FLAGS="--jobs 1 --filter '@(corpus|overflow)/*'"
+
+test-trace: all
+	python3 harness/bench/trace_corpus.py $(abspath $(BUILD)/strideck) $(TRACE_FLAGS)
