@@ -75,7 +75,7 @@ static int last_writer(const sd_access_log *log, sd_addresses range) {
 sd_race sd_find_race_of_blocks(const sd_traced_call *call) {
     sd_race race = {.operand = SD_NO_OPERAND};
     sd_launch_part *parts = sd_split_by_launch(&call->log);
-    int maker[SD_MAX_OPERANDS];
+    int maker[SD_MAX_OPERANDS] = {0};
     for (int o = 0; o < call->operand_count; o++)
         maker[o] = last_writer(&call->log, call->operand[o].returned);
     for (int l = 0; l < call->log.launch_count && !race.write; l++) {

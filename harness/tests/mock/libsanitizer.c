@@ -78,7 +78,7 @@ bool mock_launch(uint32_t threads) {
     }
     launch_data = 0;
     is_launching = true;
-    if (hears_of_launches)
+    if (callback && hears_of_launches)
         callback(NULL, SD_SAN_LAUNCH, SD_SAN_LAUNCH_BEGIN,
                  &(sd_san_launch){.module = cubin, .name = "k", .block = {threads, 1, 1}});
     is_launching = false;
