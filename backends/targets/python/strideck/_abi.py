@@ -36,7 +36,7 @@ class View(NamedTuple):
 
     def widened(self) -> View:
         """A reference's tensors state their own dtypes, but hold f64 or i64."""
-        return View(*self[:2], "f64" if "f" in self.dtype else "i64", 8, *self[4:])
+        return self._replace(dtype="f64" if "f" in self.dtype else "i64", itemsize=8)
 
 
 class Tensor(c.Structure):

@@ -138,7 +138,9 @@ class Server:
             return False
         return True
 
-    def _answer(self, error: BaseException, tensors: Arguments, request: Request) -> tuple[int, str]:
+    def _answer(
+        self, error: BaseException, tensors: Arguments, request: Request
+    ) -> tuple[int, str]:
         if isinstance(error, (Skip, Overran)):
             return _abi.SKIP if isinstance(error, Skip) else _abi.OVERRAN, str(error)
         if is_out_of_memory(error):
@@ -154,7 +156,9 @@ class Server:
         sys.stderr.write(user_traceback(error))
         return _abi.ERROR, summary(error)
 
-    def run(self, call: _abi.Call, kinds: str, device: int, is_zeroed: bool, ticket: int | None) -> int:
+    def run(
+        self, call: _abi.Call, kinds: str, device: int, is_zeroed: bool, ticket: int | None
+    ) -> int:
         """Returns an answer of the plugin ABI."""
         if self.form.unsupported:
             return call.answer(_abi.SKIP, f"declined: {self.form.unsupported}")
