@@ -39,7 +39,13 @@ Test(formats, the_page_works_in_chromium) {
 
     run_two_nights("--html night.html");
     expect_status(strideck("triage " AWKWARD " --html awkward.html"), 1);
-    expect_status(shell(PYTHON "\"$ROOT/reports/tests/page.py\" night.html awkward.html"), 0);
+    write_file("line.sed",
+               "s|\"evidence\":|\"source\": {\"file\": \"k.cu\", \"line\": 3, \"text\": "
+               "\"a<b>c\", \"other\": {\"file\": \"k.cu\", \"line\": 2}}, \\0|");
+    expect_status(shell("sed -f line.sed 2.json > traced.json"), 0);
+    expect_status(strideck("triage traced.json --html traced.html"), 1);
+    expect_status(
+        shell(PYTHON "\"$ROOT/reports/tests/page.py\" night.html awkward.html traced.html"), 0);
 }
 
 Test(formats, junit_fails_only_on_what_is_new_and_markdown_leads_with_it) {

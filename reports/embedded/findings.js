@@ -45,11 +45,11 @@ function remarks(f) {
   ];
 }
 
-const placeOf = (source) => code(`${text(source.file)}:${text(source.line)}`);
+const fileAndLine = (source) => code(`${text(source.file)}:${text(source.line)}`);
 function sourceLines(source) {
   return isObject(source) && [
-    h("p", placeOf(source), ` ${text(source.does) || "makes the access"}.`), source.text && h("pre", text(source.text)),
-    isObject(source.other) && [h("p", placeOf(source.other), " makes the other access."), source.other.text && h("pre", text(source.other.text))],
+    h("p", fileAndLine(source), ` ${text(source.does) || "makes the access"}.`), source.text && h("pre", text(source.text)),
+    isObject(source.other) && [h("p", fileAndLine(source.other), " makes the other access."), source.other.text && h("pre", text(source.other.text))],
   ];
 }
 

@@ -1,4 +1,4 @@
-"""Uses the HTML page in Chromium. Arguments: the page of a second night, and an awkward one."""
+"""Uses the HTML page in Chromium. Arguments: the page of a second night, an awkward and a traced one."""
 
 import sys
 
@@ -13,6 +13,12 @@ def check_first_screen(browser):
     assert browser.texts("#detail .strip td.unwritten") == ["?"]
     assert browser.texts("#detail .strip td.gap") == ["·"]
     assert browser.texts("#detail .command pre")[0].startswith("strideck replay fill-f32-")
+
+
+def check_source_lines(browser):
+    assert "k.cu:3 makes the access." in browser.texts("#detail p")
+    assert "k.cu:2 makes the other access." in browser.texts("#detail p")
+    assert "a<b>c" in browser.texts("#detail pre")
 
 
 def check_matrix(browser):
@@ -77,4 +83,7 @@ with Browser() as chromium:
     assert not chromium.problems(), chromium.problems()
     chromium.open(sys.argv[2])
     check_awkward_report(chromium)
+    assert not chromium.problems(), chromium.problems()
+    chromium.open(sys.argv[3])
+    check_source_lines(chromium)
     assert not chromium.problems(), chromium.problems()
