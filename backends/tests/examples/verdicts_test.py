@@ -274,3 +274,29 @@ def test_a_block_of_zeros_is_one_fault_whichever_data_holds_it():
     options = {"dtype": "f32", "cases": 400, "nan": False}
     found = findings_of(lambda x: scaled(x, 0), lambda x: scaled(x, 1e-30), example, **options)
     assert [finding["cause"] for finding in found] == ["special_value"]
+
+
+def test_a_chunked_scan_may_take_its_decays_from_a_running_sum():
+    def recurrent(x, g):
+        states, decays = [x[0]], g.exp()
+        for step in range(1, len(x)):
+            states.append(states[-1] * decays[step] + x[step])
+        return torch.stack(states)
+
+    def chunked(x, g):
+        total = g.cumsum(0).T
+        between = (total[:, :, None] - total[:, None]).clamp(max=0).exp().tril()
+        return (between * x.T[:, None]).sum(-1).T
+
+    example = torch.randn(64, 8), -torch.rand(64, 8)
+    options = {
+        "inputs": {"g": {"make": lambda rng, _: -rng.uniform(1, 3, (64, 8))}},
+        "sizes": {"x_0": [64], "x_1": [8]},
+        "dtype": "f32",
+        "scale": "small",
+        "cases": 12,
+        "nan": False,
+    }
+    strideck.compare(chunked, recurrent, example, **options)
+    with pytest.raises(AssertionError, match="wrong_value"):
+        strideck.compare(lambda x, g: chunked(x, g * 1.001), recurrent, example, **options)

@@ -45,6 +45,8 @@ _MODELLED = _EXACT.union(
     _DIFFERENCES, _ARITHMETIC, _FUNCTIONS, _FUNCTIONS_NEAR_ONE, _SUMS, _SCATTERED_SUMS, SOFTMAXES
 ).union(_WHOLE, PRODUCTS)
 
+_CHUNK = 64  # steps of a scan that a kernel takes together
+
 
 def _softmax_backward(gradient: Any, probability: Any, dim: int, _: Any) -> Any:
     """It uses the gradient twice, as flash attention gets the second term by another route."""
@@ -106,6 +108,8 @@ class Noise(OtherPicks):
         self.largest_maximum = 0.0  # that was subtracted from itself
         self.lse_size = 0.0  # the same, once an exponential has followed
         self.data: set[int] = set()  # the storages that hang on the call's operands
+        self.exponentials: set[int] = set()  # their storages
+        self.log_decays: dict[Any, Array] = {}  # over the last chunk, by the factor's shape
         self.product_sizes: dict[int, tuple[Any, Any]] = {}  # the product, and its terms' norm
 
     def take(self, tensors: list[Any]) -> None:
@@ -266,6 +270,22 @@ class Noise(OtherPicks):
             self._shift(values, self.rounding.function_unit * (np.abs(values) + near_one / 2))
         return result
 
+    def _decayed(self, op: Any, args: Any, kwargs: Any) -> Any:
+        """A chunked scan takes a run of factors exp(g) as differences of a running sum of g."""
+        result = op(*args, **kwargs)
+        for factor in filter(_is_wide, tensors_in(args)):
+            if _key(factor) not in self.exponentials:
+                continue
+            values, before = _array(factor), self.log_decays.get(factor.shape)
+            with np.errstate(all="ignore"):
+                size = np.nan_to_num(np.abs(np.log(values)), posinf=0)
+            if before is not None:
+                error = self._chance(size) * before * self.rounding.accumulator.unit
+                _array(result)[...] *= 1 + error
+                size += before * (1 - 1 / _CHUNK)
+            self.log_decays[factor.shape] = size
+        return result
+
     def constant_within(self, op: Any, args: Any) -> float:
         """The largest that an op without a model may add its operands to."""
         return 0
@@ -306,6 +326,8 @@ class Noise(OtherPicks):
             return self._function(op, facts, args, kwargs)
         if name in ("div", "reciprocal"):
             return self._quotient(op, args, kwargs)
+        if name == "mul" and self.exponentials and not self.in_backward:
+            return self._decayed(op, args, kwargs)
         if name in _ARITHMETIC:
             return op(*args, **kwargs)
         return self._opaque(op, facts, args, kwargs, step)
@@ -345,6 +367,8 @@ class Noise(OtherPicks):
             result = self._inexact(op, facts, args, kwargs, step)
         for tensor in tensors_in(result):
             (self.data.add if is_data else self.data.discard)(_key(tensor))
+            is_exponential = facts.name in ("exp", "exp2")
+            (self.exponentials.add if is_exponential else self.exponentials.discard)(_key(tensor))
             if not is_exact and _is_wide(tensor):
                 self._round(_array(tensor), step, max(step.largest, F32.largest))
         return result
