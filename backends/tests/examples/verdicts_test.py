@@ -300,3 +300,11 @@ def test_a_chunked_scan_may_take_its_decays_from_a_running_sum():
     strideck.compare(chunked, recurrent, example, **options)
     with pytest.raises(AssertionError, match="wrong_value"):
         strideck.compare(lambda x, g: chunked(x, g * 1.001), recurrent, example, **options)
+
+
+def test_a_nan_that_an_empty_sum_hides_may_show_in_another_order_of_the_products():
+    example = torch.randn(5, 4), torch.randn(6, 4), torch.randn(6, 3)
+    options = {"dtype": "f32", "scale": "small", "cases": 200, "sizes": {"q_1": [0, 4]}}
+    strideck.compare(
+        lambda q, k, v: (q @ k.T) @ v, lambda q, k, v: q @ (k.T @ v), example, **options
+    )

@@ -62,6 +62,9 @@ def find_unchecked(form: Form, arguments: Arguments, want: Results, holds_nan: b
     unchecked = {name: np.array(is_unfilled(values)) for name, values in want.items()}
     if has_nan and holds_nan:
         return unchecked
+    if not is_finite and any(values.size == 0 for values in data):
+        # A sum of no terms hides what another order of the products meets as 0 times NaN.
+        return {name: np.ones_like(marks) for name, marks in unchecked.items()}
     nans = {name: np.asarray(np.isnan(values)) for name, values in want.items()}
     for name, values in want.items():
         unchecked[name] |= ~np.isfinite(values) if is_finite else nans[name]
