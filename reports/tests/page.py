@@ -1,4 +1,4 @@
-"""Uses the HTML page in Chromium. Arguments: the page of a second night, an awkward and a traced one."""
+"""Uses the HTML page in Chromium. Arguments: a second night, an awkward page and a traced one."""
 
 import sys
 
