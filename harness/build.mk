@@ -9,6 +9,10 @@ bench-compare: all
 	PYTHONPATH=$(abspath $(BUILD)/python) $(or $(STRIDECK_PYTHON),python3) \
 	    harness/bench/python_bench.py $(COMPARE_BENCH_FLAGS)
 
+.PHONY: bench-libraries
+bench-libraries: all
+	python3 harness/bench/library_bench.py $(BUILD)/strideck $(LIBRARY_BENCH_FLAGS)
+
 mutants: mutants-opencl mutants-triton
 
 mutants-opencl: all

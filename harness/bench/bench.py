@@ -209,6 +209,18 @@ class Bench:
         self.show(what, lambda: self.sweep(options)[1] - start[self.strideck], "s")
         self.show("  memory", lambda: peak_memory(self.command(options)) / 2**20, "MiB")
 
+    def many_specs(self, count: int) -> None:
+        folder_of_spec = HERE / "../../cases/corpus" / self.backend / "gather_dense_source"
+        spec = json.loads((folder_of_spec / "fix.json").read_text())
+        spec["source"] = str((folder_of_spec / spec["source"]).resolve())
+        with tempfile.TemporaryDirectory() as folder:
+            for number in range(count):
+                Path(folder, f"{number}.json").write_text(json.dumps(spec | {"name": f"k{number}"}))
+            options = f"{folder} --scale small --cases 10"
+            self.warm(options)
+            what = f"a folder of {count} specs"
+            self.show(what, lambda: peak_memory(self.command(options)) / 2**20, "MiB")
+
     def run(self, everything: bool) -> None:
         base = baseline("torch_loop.py" if self.on_gpu else "pyopencl_loop.py")
         for op in ("add", "gather"):
@@ -226,6 +238,8 @@ class Bench:
             self.watching()
         self.scaling(50_000)
         self.scaling(500_000)
+        self.many_specs(50)
+        self.many_specs(400)
         if everything:
             self.strideck = self.builds[0]
             cases, seconds = self.sweep("")

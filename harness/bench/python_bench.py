@@ -6,15 +6,17 @@ import argparse
 import functools
 import os
 import statistics
+import sys
 import tempfile
 import time
 from collections.abc import Callable
 from pathlib import Path
 from typing import Any
 
+import model_targets
 import strideck
 import torch
-from bench import memory_of
+from bench import memory_of, peak_memory
 
 DEVICE = "cuda" if torch.cuda.is_available() else "cpu"
 CASES = 12_000
@@ -32,14 +34,6 @@ def plain_rms_norm(x: Any, weight: Any) -> Any:
 def fused_rms_norm(x: Any, weight: Any) -> Any:
     """Triton's interpreter would take all the time of a run on the CPU."""
     return torch.rms_norm(x.float(), x.shape[-1:], weight.float(), 1e-6).to(x.dtype)
-
-
-def cross_entropy(x: Any, target: Any) -> Any:
-    return torch.nn.functional.cross_entropy(x, target, reduction="none")
-
-
-def plain_cross_entropy(x: Any, target: Any) -> Any:
-    return x.logsumexp(-1) - x.gather(-1, target[:, None])[:, 0]
 
 
 def seconds_of(work: Callable[[], object]) -> float:
@@ -110,46 +104,31 @@ def small_cases(kernel: Any, gradient: bool, folder: Path) -> None:
     print(f"    a later compare of one case: {start:.2f} s", flush=True)
 
 
-def model_case(
-    name: str, kernel: Any, reference: Any, example: Any, full: Callable[[], Any]
-) -> None:
-    """The first case of the scale has these very shapes."""
+def model_case(name: str, kernel: Any, reference: Any, example: Any, sizes: list[int]) -> None:
+    """The first case of the scale has these very sizes."""
 
     def sweep(scale: str) -> None:
-        strideck.compare(kernel, reference, example, scale=scale, cases=1, dtype="f16")
+        strideck.compare(kernel, reference, example(), scale=scale, cases=1, dtype="f16")
 
     start = min(seconds_of(lambda: sweep("small")) for _ in range(2))
     ours = seconds_of(lambda: sweep("model")) - start
-    theirs = seconds_of(lambda: check_by_hand(kernel, reference, full()))
+    target = f"{model_targets.__file__}::{kernel.__name__}"
+    options = "--scale model --cases 1 --dtype f16 --json -".split()
+    memory = peak_memory([sys.executable, "-m", "strideck", "run", target, *options])
+    arguments = example(*sizes)
+    theirs = seconds_of(lambda: check_by_hand(kernel, reference, arguments))
     print(
-        f"  {name}: {ours:.2f} s, "
-        f"{theirs / ours:.1f} times as fast as the baseline's {theirs:.1f} s",
+        f"  {name}: {ours:.2f} s, {theirs / ours:.1f} times as fast as the baseline's "
+        f"{theirs:.1f} s; {memory / 2**30:.1f} GiB on the host",
         flush=True,
     )
 
 
 def model_cases() -> None:
-    half = torch.float16
-    model_case(
-        "a 4096^3 product",
-        torch.matmul,
-        lambda a, b: a @ b,
-        (normal(24, 32, dtype=half), normal(32, 40, dtype=half)),
-        lambda: (normal(4096, 4096, dtype=half), normal(4096, 4096, dtype=half)),
-    )
-
-    def logits(rows: int, classes: int) -> tuple[Any, Any]:
-        return normal(rows, classes, dtype=half, gradient=True), torch.randint(
-            classes, [rows], device=DEVICE
-        )
-
-    model_case(
-        "cross entropy on [4096, 128256]",
-        cross_entropy,
-        plain_cross_entropy,
-        logits(24, 100),
-        lambda: logits(4096, 128256),
-    )
+    m = model_targets
+    model_case("a 4096^3 product", m.product, m.plain_product, m.factors, [4096] * 3)
+    name = "cross entropy on [4096, 128256]"
+    model_case(name, m.cross_entropy, m.plain_cross_entropy, m.logits, [4096, 128256])
 
 
 def many_calls(kernel: Any, calls: int) -> None:
