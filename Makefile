@@ -72,7 +72,7 @@ sanitize: | $(AFTER_SETUP)
 	    TEST_FLAGS="$(or $(TEST_FLAGS),--filter '!(corpus|builtin|torch)/*')" check
 
 # These take most of the time under the sanitizers, so they are left to `make sanitize`.
-SLOW_SUITES = corpus builtin torch assurance biting cuda diagnose extremes many_operands model \
+SLOW_SUITES = corpus builtin torch assurance biting cuda diagnose extremes ggml many_operands model \
     narrow numerics other_gpus overflow own_bounds repro_values resume shard
 
 test: check
