@@ -113,13 +113,9 @@ static bool a_step_fails_too(sd_experiment *experiment) {
 
 /* A fault stands far outside the bounds of f32, so that a few runs of the reference settle it. */
 static void prefer_f32(sd_experiment *experiment) {
-    const sd_contract *contract = &experiment->executor->target->contract;
     sd_case c = experiment->fault->smallest;
-    if (!experiment->executor->target->inferred || sd_is_giant(&c) || c.dtype == SD_F32) return;
-    for (int o = 0; o < sd_operand_count(c.op); o++)
-        if (c.op->operand[o].typing == SD_CASE_TYPED) c.operand[o].dtype = SD_F32;
-    c.dtype = SD_F32;
-    if (sd_contract_takes_dtypes(contract, &c) && sd_experiment_try(experiment, &c) == SD_FAILS)
+    if (experiment->executor->target->inferred && !sd_is_giant(&c) &&
+        sd_experiment_in_f32(experiment, &c) && sd_experiment_try(experiment, &c) == SD_FAILS)
         sd_experiment_adopt(experiment, &c);
 }
 

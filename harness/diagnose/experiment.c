@@ -14,11 +14,23 @@ static bool shows_another_fault(sd_experiment *experiment, sd_case c) {
     return true;
 }
 
+/* Plain data may hold ties, so a known one looks like a dense fault. */
+static bool shows_a_known_tie(const sd_experiment *experiment, sd_case c) {
+    bool has_tie = false;
+    sd_verdict verdict;
+    for (int i = 0; i < experiment->known->count; i++)
+        has_tie |= experiment->known->item[i].cause == SD_CAUSE_TIE;
+    sd_case_make_dense(&c);
+    return has_tie && experiment->executor->target->inferred &&
+           sd_try(experiment->executor, &c, &verdict) == SD_FAILS;
+}
+
 static bool shows_a_known_fault(sd_experiment *experiment, sd_case c) {
     sd_verdict verdict = experiment->last;
     const bool shows =
         experiment->keeps_apart &&
-        sd_find_dense_fault(experiment->known, experiment->executor, &c, &verdict).fault;
+        (shows_a_known_tie(experiment, c) ||
+         sd_find_dense_fault(experiment->known, experiment->executor, &c, &verdict).fault);
     experiment->known_failures += shows;
     return shows;
 }
@@ -139,6 +151,18 @@ sd_case sd_experiment_grown(const sd_experiment *experiment) {
             grown = next;
     }
     return grown;
+}
+
+bool sd_experiment_in_f32(const sd_experiment *experiment, sd_case *c) {
+    sd_case other = *c;
+    for (int o = 0; o < sd_operand_count(c->op); o++)
+        if (c->op->operand[o].typing == SD_CASE_TYPED) other.operand[o].dtype = SD_F32;
+    other.dtype = SD_F32;
+    if (c->dtype == SD_F32 ||
+        !sd_contract_takes_dtypes(&experiment->executor->target->contract, &other))
+        return false;
+    *c = other;
+    return true;
 }
 
 sd_trial sd_experiment_try_extent(sd_experiment *experiment, sd_case c, int slot, int64_t extent,

@@ -57,5 +57,7 @@ sd_word sd_multiple_name(const sd_case *c, const sd_multiple *multiple);
 bool sd_crosses_grid_limit(const sd_case *c, int slot, int64_t passes, int64_t fails);
 /* The fault's case with no extent below 3 that could be more, so that nothing holds by accident. */
 sd_case sd_experiment_grown(const sd_experiment *experiment);
+/* Changes its dtype, unless that is f32 already or the target does not take it. */
+bool sd_experiment_in_f32(const sd_experiment *experiment, sd_case *c);
 
 #endif

@@ -155,11 +155,14 @@ static sd_fault *fault_of_state(const sd_faults *faults) {
     return NULL;
 }
 
-/* Shrinking must then not slip to a known dense fault, which would hide this one for good. */
+/* Shrinking must then not slip to a known dense fault, which would hide this one for good. Ties
+ * come about in plain data too. */
 static bool needs_its_layout(const sd_faults *faults, sd_executor *executor, sd_case c) {
     sd_verdict verdict;
     bool has_dense_fault = false;
-    for (int i = 0; i < faults->count; i++) has_dense_fault |= sd_is_dense_fault(&faults->item[i]);
+    for (int i = 0; i < faults->count; i++)
+        has_dense_fault |=
+            sd_is_dense_fault(&faults->item[i]) || faults->item[i].cause == SD_CAUSE_TIE;
     if (!has_dense_fault || sd_is_giant(&c)) return false;
     sd_remove_trigger(SD_CAUSE_STRIDES, SD_NO_OPERAND, &c);
     sd_remove_trigger(SD_CAUSE_OFFSET, SD_NO_OPERAND, &c);
@@ -187,7 +190,9 @@ static sd_fault *attribute(sd_faults *faults, sd_executor *executor, sd_case c,
         if ((fault = cured_by_known(faults, executor, &c, &verdict))) return fault;
         const sd_likeness like = sd_find_dense_fault(faults, executor, &c, &verdict);
         if (like.fault) return like.fault;
-        if (faults->repeats >= (executor->target->inferred ? MOST_DEAR_REPEATS : MOST_REPEATS))
+        if (faults->repeats >= MOST_REPEATS ||
+            (executor->target->inferred && faults->repeats >= MOST_DEAR_REPEATS &&
+             !needs_its_layout(faults, executor, c)))
             break;
         const int known = faults->count;
         fault = diagnose(faults, executor, &c, &verdict, like.is_another);
@@ -203,6 +208,8 @@ static sd_fault *attribute(sd_faults *faults, sd_executor *executor, sd_case c,
     if (fault) return fault;
     if (faults->count == 0)
         return record(faults, &(sd_fault){SD_CAUSE_UNKNOWN, SD_NO_OPERAND, c, verdict});
+    for (int i = 0; i < faults->count && executor->target->inferred; i++)
+        if (faults->item[i].cause == SD_CAUSE_TIE) return &faults->item[i];
     int commonest = 0;
     for (int i = 1; i < faults->count; i++)
         if (faults->item[i].count > faults->item[commonest].count) commonest = i;

@@ -308,3 +308,24 @@ def test_a_nan_that_an_empty_sum_hides_may_show_in_another_order_of_the_products
     strideck.compare(
         lambda q, k, v: (q @ k.T) @ v, lambda q, k, v: q @ (k.T @ v), example, **options
     )
+
+
+def test_ties_that_a_rule_or_16_bits_make_are_not_put_down_to_the_length():
+    def first_is_likelier(p, q):
+        return (p >= q).to(p.dtype)
+
+    example = tuple(torch.randn(8, 64).softmax(-1) for _ in range(2))
+    findings = findings_of(
+        first_is_likelier, lambda p, q: (p > q).to(p.dtype), example, exact=True, cases=300
+    )
+    assert {finding["cause"] for finding in findings} == {"tie"}
+
+
+def test_such_ties_do_not_hide_a_fault_of_layout():
+    def kernel(p, q):
+        is_misread = q.shape[-1] > 1 and q.stride(-1) > 1
+        return (p >= q).to(p.dtype) + is_misread
+
+    example = tuple(torch.randn(8, 64).softmax(-1) for _ in range(2))
+    findings = findings_of(kernel, lambda p, q: (p > q).to(p.dtype), example, exact=True, cases=300)
+    assert {finding["cause"] for finding in findings} == {"tie", "strides"}

@@ -1,4 +1,4 @@
-#include "harness/diagnose/fault.h"
+#include "harness/diagnose/experiment.h"
 
 enum { MOST_ELEMENTS = 4096 /* in longer sums, random data hides other faults too */ };
 
@@ -33,6 +33,29 @@ static bool tie_other_values(const sd_case *removed, sd_case *control) {
     return true;
 }
 
+/* Plain data may hold ties too: by chance in 16 bits, or by a rule, as a row of one probability is
+ * always 1. Neither holds of a grown case in f32. */
+static bool find_hidden_tie(sd_experiment *experiment) {
+    enum { TRIES = 4 /* the rule undoes most ties */, SEEDS_APART = 16 };
+    const sd_case *smallest = &experiment->fault->smallest;
+    sd_case untied = sd_experiment_grown(experiment);
+    sd_experiment_in_f32(experiment, &untied);
+    if (!experiment->executor->target->inferred || !is_short(&untied) ||
+        sd_case_equal(&untied, smallest))
+        return false;
+    sd_case tied = untied;
+    sd_remove_trigger(SD_CAUSE_TIE, SD_NO_OPERAND, &untied);
+    tie_other_values(&untied, &tied);
+    if (sd_experiment_try(experiment, &untied) != SD_PASSES) return false;
+    for (int i = 0; i < TRIES; i++, tied.seed += SEEDS_APART) {
+        if (sd_experiment_try(experiment, &tied) != SD_FAILS) continue;
+        sd_experiment_adopt(experiment, &tied);
+        sd_experiment_without(experiment, SD_CAUSE_TIE, SD_NO_OPERAND);
+        return true;
+    }
+    return false;
+}
+
 static void word(sd_text *text, const sd_fault *fault, const char *verb, const char *operand) {
     (void)fault, (void)operand;
     sd_text_add(text, "it %s when values are equal", verb);
@@ -42,6 +65,7 @@ const sd_cause_kind sd_tie_cause = {"tie",
                                     untie,
                                     .applies = is_short,
                                     .add_side_effects = tie_other_values,
+                                    .find = find_hidden_tie,
                                     .refines_older_causes = true,
                                     .removal = "no values are equal",
                                     .word = word};
