@@ -267,3 +267,11 @@ def test_the_table_of_ops_shows_a_fault_that_is_planted_in_torch():
         "opinfo/arange": "it takes no tensor",
         "opinfo/fft.fft": "complex128 tensors are not supported",
     }
+
+
+def test_the_table_of_ops_allows_for_what_its_dtypes_cannot_hold():
+    ops = "div.trunc_rounding,nan_to_num,linalg.cross,linalg.pinv.hermitian,var,prod"
+    options = ["--backend", "cpu", "--scale", "small", "--cases", "48", "--seed", "7"]
+    run = program("run", "opinfo", "--op", ops, *options)
+    assert run.returncode == 0, run.stdout
+    assert report()["summary"]["passed"] > 6 * 48

@@ -329,3 +329,29 @@ def test_such_ties_do_not_hide_a_fault_of_layout():
     example = tuple(torch.randn(8, 64).softmax(-1) for _ in range(2))
     findings = findings_of(kernel, lambda p, q: (p > q).to(p.dtype), example, exact=True, cases=300)
     assert {finding["cause"] for finding in findings} == {"tie", "strides"}
+
+
+def test_a_scaled_term_of_a_reversed_difference_may_be_rounded():
+    example = torch.randn(8, 24).half(), torch.randn(8, 24).half()
+    options = {"scale": "small", "cases": 400, "dtype": "f16"}
+    report = strideck.compare(
+        lambda a, b: b - a * 0.3, lambda a, b: torch.rsub(a, b, alpha=0.3), example, **options
+    )
+    assert report["summary"]["passed"] == 400
+
+
+def running_mean(x, mean, training=False, momentum=0.0):
+    if training:
+        mean += momentum * (x.mean(0) - mean)
+    return x - mean
+
+
+def test_an_input_that_only_some_arguments_change_is_updated():
+    example = {"x": torch.randn(8, 24), "mean": torch.randn(24), "training": False, "momentum": 0.0}
+    report = strideck.compare(running_mean, running_mean, example, **FEW)
+    assert report["summary"]["passed"] == FEW["cases"]
+
+    def forgetful(x, mean, training=False, momentum=0.0):
+        return running_mean(x, mean.clone(), training, momentum)
+
+    assert wrong_operands(findings_of(forgetful, running_mean, example)) == {"mean"}

@@ -26,7 +26,7 @@ _DEAR_ELEMENTS, _ELEMENTS_OF_A_CALL = 1 << 19, 1000
 # Where a small error may make a result jump, which only some runs show.
 _JUMPS = SELECTIONS | frozenset(
     """round floor ceil trunc sign sgn abs lt le gt ge eq ne threshold_backward hardtanh_backward
-    leaky_relu_backward remainder fmod searchsorted bucketize""".split()
+    leaky_relu_backward remainder fmod floor_divide searchsorted bucketize""".split()
 )
 _MOST_ELEMENTS = 1 << 26  # in all the runs of one case
 _MOST_ELEMENTS_OWED = 1 << 29  # at a benchmark's own shapes, for which no smaller case stands in
@@ -195,7 +195,17 @@ class Widening:
         self._allow(self._errors(None, native=True))
         return self._passes()
 
+    def _allow_for_a_lost_product(self) -> None:
+        """torch gets a product's gradient by dividing the product, which may have left its range."""
+        least, largest = self.rounding.steps.normal, self.rounding.steps.largest
+        sizes = [abs(s.want) for name, s in self.spreads.items() if name not in self.gradients]
+        if any(((size > largest) | ((size > 0) & (size < least))).any() for size in sizes):
+            for name in self.gradients:
+                self.spreads[name].floor = np.full(self.spreads[name].want.shape, np.inf)
+
     def _allow_what_eager_ops_do(self, is_thorough: bool) -> bool:
+        if self.trace.names & {"prod", "cumprod"}:
+            self._allow_for_a_lost_product()
         self._allow(self._errors(Eager(), native=True))
         for spread in self.spreads.values() if self.trace.met_unknown_op else ():
             spread.floor = spread.floor + unknown_errors(spread, self.rounding, self.arguments)

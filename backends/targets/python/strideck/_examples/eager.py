@@ -9,7 +9,7 @@ import torch
 
 from .arrays import is_float_array
 from .noise import SOFTMAXES, Noise
-from .rounding import PRECISIONS, Rounding
+from .rounding import PRECISIONS, Precision, Rounding
 from .spread import Spread
 from .template import Arguments
 from .wide import Facts, Wide, facts_of, map_tensors, tensors_in
@@ -17,6 +17,14 @@ from .wide import Facts, Wide, facts_of, map_tensors, tensors_in
 # Of a kernel whose steps are unknown, in roundings: a recurrence or a factorisation takes many.
 _STEPS_IN_F32, _STEPS_IN_16_BITS = 2048, 16
 _HEADROOM = 16  # how far its intermediate values may lie above its results
+_CUT_THE_RANK = frozenset({"linalg_pinv", "linalg_lstsq"})
+
+
+def _is_nearly_singular(matrices: Any, step: Precision) -> bool:
+    """So that rounding decides which singular values count as 0."""
+    values = torch.linalg.svdvals(matrices.nan_to_num())
+    cut = values[..., :1] * (max(matrices.shape[-2:]) * _HEADROOM * step.unit)
+    return bool((values < cut).any())
 
 
 def _in_f64(value: Any) -> Any:
@@ -50,6 +58,13 @@ class EagerNoise(Noise):
 
     def _is_opened(self, op: Any, facts: Facts) -> bool:
         return super()._is_opened(op, facts) or facts.name in SOFTMAXES - {"_safe_softmax"}
+
+    def _opaque(self, op: Any, facts: Facts, args: Any, kwargs: Any, step: Precision) -> Any:
+        result = super()._opaque(op, facts, args, kwargs, step)
+        if facts.name in _CUT_THE_RANK and _is_nearly_singular(args[0], step):
+            for tensor in tensors_in(result):
+                tensor.fill_(np.nan if tensor.is_floating_point() else -1)
+        return result
 
     def constant_within(self, op: Any, args: Any) -> float:
         given = zip(op._schema.arguments, args)

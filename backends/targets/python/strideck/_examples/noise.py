@@ -40,7 +40,8 @@ _FUNCTIONS_NEAR_ONE = frozenset("log log2 log10 log1p expm1 tanh erf sin cos".sp
 _SUMS = frozenset("sum nansum mean cumsum".split())
 _SCATTERED_SUMS = frozenset("index_add scatter_add index_put _unsafe_index_put scatter".split())
 SOFTMAXES = frozenset("_softmax _safe_softmax _log_softmax".split())
-_WHOLE = frozenset("var var_mean std std_mean prod cumprod linalg_vector_norm".split())
+_SPREADS = frozenset("var var_mean std std_mean".split())
+_WHOLE = _SPREADS | frozenset("prod cumprod linalg_vector_norm".split())
 _MODELLED = _EXACT.union(
     _DIFFERENCES, _ARITHMETIC, _FUNCTIONS, _FUNCTIONS_NEAR_ONE, _SUMS, _SCATTERED_SUMS, SOFTMAXES
 ).union(_WHOLE, PRODUCTS)
@@ -53,9 +54,17 @@ def _softmax_backward(gradient: Any, probability: Any, dim: int, _: Any) -> Any:
     return probability * (gradient - (gradient * probability).sum(dim, keepdim=True))
 
 
+def _whole_quotient(a: Any, b: Any, rounding_mode: str | None = "floor") -> Any:
+    """The quotient is rounded first, and may so reach the next whole number."""
+    return getattr(torch, rounding_mode)(a / b) if rounding_mode else a / b
+
+
 _OPENED: dict[Any, Callable[..., Any]] = {
     **decomposition_table,
     torch.ops.aten._softmax_backward_data.default: _softmax_backward,
+    torch.ops.aten.div.Tensor_mode: _whole_quotient,
+    torch.ops.aten.div.Scalar_mode: _whole_quotient,
+    torch.ops.aten.floor_divide.default: _whole_quotient,
 }
 
 
@@ -235,9 +244,10 @@ class Noise(OtherPicks):
 
     def _difference(self, op: Any, args: Any, kwargs: Any) -> Any:
         """A kernel may scale the two sides first, or fuse one with its product."""
-        if kwargs.get("alpha", 1) != 1 and "rsub" not in str(op):  # that product is rounded too
-            second = _on_floats(lambda term: self._rounded(term, self.rounding.steps), args[1])
-            args = (args[0], second, *args[2:])
+        if kwargs.get("alpha", args[2] if len(args) > 2 else 1) != 1:  # that product is rounded too
+            at = 0 if "rsub" in str(op) else 1
+            scaled = _on_floats(lambda term: self._rounded(term, self.rounding.steps), args[at])
+            args = (*args[:at], scaled, *args[at + 1 :])
         first = np.abs(_array(args[0])) if isinstance(args[0], torch.Tensor) else abs(args[0])
         result = op(*args, **kwargs)
         if _is_wide(result):
@@ -290,6 +300,13 @@ class Noise(OtherPicks):
         """The largest that an op without a model may add its operands to."""
         return 0
 
+    def _miss_the_mean(self, spread: Array, name: str, args: Any) -> None:
+        """A mean that is rounded gives even equal values a variance."""
+        size = _array(args[0].abs().mean(args[1] if len(args) > 1 else None)).reshape(spread.shape)
+        steps = 2 + args[0].numel() / max(size.size, 1) / 8
+        error = np.square(steps * self._chance(size) * self.rounding.accumulator.unit * size)
+        spread[...] = spread + error if name.startswith("var") else np.sqrt(spread**2 + error)
+
     def _opaque(self, op: Any, facts: Facts, args: Any, kwargs: Any, step: Precision) -> Any:
         """What cancels inside it shows only through its operands."""
         self.met_unknown_op |= facts.name not in _WHOLE
@@ -303,6 +320,8 @@ class Noise(OtherPicks):
             return copy
 
         result = op(*args[:kept], *_on_floats(shaken, args[kept:]), **kwargs)
+        if facts.name in _SPREADS and args[0].numel():
+            self._miss_the_mean(_array(tensors_in(result)[0]), facts.name, args)
         for tensor in filter(_is_wide, tensors_in(result)):
             values, unit = _array(tensor), self.rounding.accumulator.unit
             terms = _terms(facts.name, args, tensor) if facts.name in _WHOLE else 8
@@ -370,7 +389,7 @@ class Noise(OtherPicks):
             is_exponential = facts.name in ("exp", "exp2")
             (self.exponentials.add if is_exponential else self.exponentials.discard)(_key(tensor))
             if not is_exact and _is_wide(tensor):
-                self._round(_array(tensor), step, max(step.largest, F32.largest))
+                self._round(_array(tensor), step, max(step.largest, self.largest_part()))
         return result
 
     def _copy_product(self, op: Any, product: Any, kwargs: Any) -> Any:

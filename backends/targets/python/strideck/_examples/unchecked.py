@@ -11,6 +11,7 @@ from .template import Arguments
 from .unfilled import is_unfilled
 
 NOT_UNIQUE = frozenset("_linalg_svd _linalg_eigh linalg_eig linalg_qr".split())
+_LARGEST = np.finfo(np.float64).max
 
 
 def _segments(form: Form, arguments: Arguments) -> dict[str, Array]:
@@ -59,7 +60,8 @@ def find_unchecked(form: Form, arguments: Arguments, want: Results, holds_nan: b
     data = [a for a in arguments.values() if isinstance(a, np.ndarray) and is_float_array(a)]
     is_finite = all(np.isfinite(values).all() for values in data)
     has_nan = not is_finite and any(np.isnan(values).any() for values in data)
-    unchecked = {name: np.array(is_unfilled(values)) for name, values in want.items()}
+    # The largest f64 stands for that of the call's dtype, as in `nan_to_num`.
+    unchecked = {n: np.array(is_unfilled(v) | (abs(v) == _LARGEST)) for n, v in want.items()}
     if has_nan and holds_nan:
         return unchecked
     if not is_finite and any(values.size == 0 for values in data):

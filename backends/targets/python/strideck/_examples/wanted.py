@@ -107,6 +107,18 @@ class Wanted:
             floors[name] = np.where(unchecked[name], np.inf, least)
         return floors
 
+    def _overflows(self, case: Case) -> bool:
+        """In the call's own dtypes, which may turn a right result into NaN."""
+        try:
+            found = self.reference(case.arguments, case.dtypes, None, native=True)
+        except Exception:
+            return False
+        return any(
+            (np.isfinite(want).ravel() & ~np.isfinite(found[name]).ravel()).any()
+            for name, want in case.want.items()
+            if name in found
+        )
+
     def give(self, call: _abi.Call, params: Arguments, bounding: _abi.Bounding) -> None:
         form, arrays = self.form, value_arrays(call)
         names = list(arrays)
@@ -125,5 +137,7 @@ class Wanted:
         bounds = case.memo["floors"]
         if case.trace is not None and bounding.effort != _abi.HASTY and not form.only_memory:
             bounds = self._widened(case, bounds, names, bounding)
+        if form.only_memory and bounding.got and self._overflows(case):
+            bounds = {name: np.full_like(bound, np.inf) for name, bound in bounds.items()}
         for name, bound in bounds.items():
             _values_at(bounding.bound[names.index(name)], bound.size)[:] = bound.reshape(-1)

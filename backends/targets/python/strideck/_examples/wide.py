@@ -43,6 +43,7 @@ def facts_of(op: Any) -> Facts:
     facts = _facts.get(id(op))
     if facts is None:
         name = op.overloadpacket.__name__
+        name = "floor_divide" if name == "div" and "_mode" in str(op) else name  # or it truncates
         is_native = op.namespace in ("aten", "prims")
         facts = _facts[id(op)] = Facts(
             name.removesuffix("_"),

@@ -133,6 +133,7 @@ def _refine(probe: Probe) -> list[Form]:
 
 def _part(op: Any, kernel: Any, sample: Any) -> Subject:
     args, kwargs = (sample.input, *sample.args), dict(sample.kwargs)
+    kwargs.pop("unsafe", None)  # with it, torch does not refuse the calls that are invalid
     returned = kernel(*args, **kwargs)
     has_gradients = any(tensor.requires_grad for tensor in _tensors(returned))
     known = Known(keywords=_placed(kwargs, has_gradients), is_eager=True, refine=_refine)

@@ -28,6 +28,7 @@ from .relations import find_relations
 from .results import find_result_shapes
 from .shapes import find_shapes, take_shapes
 from .support import find_dtypes, find_layouts, find_sizes
+from .updates import find_updates, find_updates_by_arguments
 from .work import find_work
 
 REFUSES = "refuses the example"
@@ -54,26 +55,6 @@ def _first_answers(probe: Probe) -> tuple[Results, Answer]:
         assert probe.error
         raise BadExample(f"the reference {REFUSES}\n{user_traceback(probe.error).rstrip()}")
     return found, answer
-
-
-def _find_updates(probe: Probe, found: Results) -> None:
-    """A copy of what is already there changes nothing, so other data is tried too."""
-    example = probe.example()
-    other = {
-        n: v / 2 + 0.25 * (i + 1) * np.sign(v.sum() + 0.5)
-        if n in probe.shapes and is_float_array(v)
-        else v
-        for i, (n, v) in enumerate(example.items())
-    }
-    for arguments, left in ((example, found), (other, probe.ask(other) or {})):
-        for name in probe.form.inputs.keys() & left.keys():
-            given = probe.library.make(arguments[name], probe.dtypes[name])
-            if not any(
-                np.array_equal(v, left[name], equal_nan=True)
-                for v in (arguments[name], probe.library.values(given))
-            ):
-                probe.form.outputs[name] = {**probe.form.inputs.pop(name), "updated": True}
-    probe.form.outputs = {n: probe.form.outputs[n] for n in probe.shapes if n in probe.form.outputs}
 
 
 def _find_randomness(probe: Probe, found: Results) -> None:
@@ -148,7 +129,7 @@ def _describe(probe: Probe, wants_variants: bool) -> list[Arguments]:
     found, answer = _first_answers(probe)
     writes_by_index = probe.trace.overwrites_by_index if probe.trace else None
     probe.leaves_gaps = any(is_unfilled(values).any() for values in found.values())
-    _find_updates(probe, found)
+    find_updates(probe, found)
     _find_randomness(probe, found)
     find_float_values(probe)
     wants_ranks = wants_variants and probe.has_oracle and "fixed" not in probe.subject.known
@@ -156,6 +137,7 @@ def _describe(probe: Probe, wants_variants: bool) -> list[Arguments]:
     (take_shapes if is_declared else find_shapes)(probe)
     find_integers(probe, bool(form.outputs) if writes_by_index is None else writes_by_index)
     variants += find_arguments(probe)
+    find_updates_by_arguments(probe)
     find_layouts(probe)
     find_sizes(probe)
     _add_results(probe, answer)
