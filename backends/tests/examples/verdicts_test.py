@@ -355,3 +355,13 @@ def test_an_input_that_only_some_arguments_change_is_updated():
         return running_mean(x, mean.clone(), training, momentum)
 
     assert wrong_operands(findings_of(forgetful, running_mean, example)) == {"mean"}
+
+
+def test_an_empty_axis_that_torch_refuses_is_a_fault_only_if_a_reference_takes_it():
+    def kernel(x):
+        return (x - x.max(-1, keepdim=True).values).softmax(-1)
+
+    example, options = (torch.randn(8, 24),), {"scale": "small", "cases": 300}
+    assert strideck.compare(kernel, None, example, **options)["summary"]["skipped"] > 0
+    findings = findings_of(kernel, lambda x: x.softmax(-1), example, **options)
+    assert [finding["cause"] for finding in findings] == ["empty"]

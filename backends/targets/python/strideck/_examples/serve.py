@@ -59,6 +59,7 @@ class Server:
         self.framework = framework_named(self.library.framework)
         self.kernel = Function(subject.kernel, subject, template, form)
         self.wanted = Wanted(Reference(subject, template, form), subject.options)
+        self.has_oracle = subject.reference is not None
         self.returned = [name for name, about in form.outputs.items() if not about.get("updated")]
         self.names: list[str] = []  # of the operands, in the engine's order
         self.writes_snippet = snippet.PATH_VARIABLE in os.environ
@@ -150,6 +151,10 @@ class Server:
             or self.library.name != "torch"
             or not self._passes_with_small_offsets(tensors, request)
         ):
+            return _abi.SKIP, f"declined: {refusals.reason(error)}"
+        # So torch refuses to reduce an empty axis, and no reference says that it need not.
+        is_empty = any(t is not None and 0 in t.shape for t in tensors.values())
+        if isinstance(error, IndexError) and is_empty and not self.has_oracle:
             return _abi.SKIP, f"declined: {refusals.reason(error)}"
         if isinstance(error, WrongResult):
             return _abi.ERROR, str(error)
