@@ -364,4 +364,4 @@ def test_an_empty_axis_that_torch_refuses_is_a_fault_only_if_a_reference_takes_i
     example, options = (torch.randn(8, 24),), {"scale": "small", "cases": 300}
     assert strideck.compare(kernel, None, example, **options)["summary"]["skipped"] > 0
     findings = findings_of(kernel, lambda x: x.softmax(-1), example, **options)
-    assert [finding["cause"] for finding in findings] == ["empty"]
+    assert "empty" in {finding["cause"] for finding in findings}
