@@ -59,7 +59,9 @@ def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("strideck")
     parser.add_argument("--beside", action="append", default=[], help="another build to compare")
-    parser.add_argument("--libraries", default="torch,liger,flaggems", help="the last two need a GPU")
+    parser.add_argument(
+        "--libraries", default="torch,liger,flaggems", help="the last two need a GPU"
+    )
     parser.add_argument("--time", default="40s", help="for each sweep of Triton kernels")
     args = parser.parse_args()
     builds = [args.strideck, *args.beside]

@@ -196,7 +196,7 @@ class Widening:
         return self._passes()
 
     def _allow_for_a_lost_product(self) -> None:
-        """torch gets a product's gradient by dividing the product, which may have left its range."""
+        """torch gets the gradient by dividing the product, which may have left its range."""
         least, largest = self.rounding.steps.normal, self.rounding.steps.largest
         sizes = [abs(s.want) for name, s in self.spreads.items() if name not in self.gradients]
         if any(((size > largest) | ((size > 0) & (size < least))).any() for size in sizes):

@@ -11,7 +11,7 @@ from ... import _trials
 from ..._target import BadExample, Subject
 from ..._trace import summary, user_traceback
 from .. import autotune
-from ..arrays import Unsupported, is_float_array
+from ..arrays import Unsupported
 from ..form import MOST_CHOICES, Form, op_name
 from ..reference import Results
 from ..template import Arguments, Template
