@@ -9,16 +9,10 @@ import random
 import subprocess
 import tempfile
 import time
-from typing import Any
 
 OPS_OF_TORCH = 10
 # Every build has these scales, so the two do the same work. On a CPU, `huge` would take hours.
 SCALES = {"cuda": "small,long,wide,huge", "cpu": "small,long,wide"}
-
-
-def targets_of(build: str, library: str) -> list[dict[str, Any]]:
-    command = [build, "list", "targets", library, "--json"]
-    return list(json.loads(subprocess.check_output(command)))
 
 
 def cold_sweep(build: str, options: str) -> tuple[int, float]:
@@ -40,7 +34,7 @@ def cold_sweep(build: str, options: str) -> tuple[int, float]:
 
 
 def torch_options(build: str) -> str:
-    targets = targets_of(build, "torch")
+    targets = json.loads(subprocess.check_output([build, "list", "targets", "torch", "--json"]))
     ops = random.Random(1).sample(sorted({target["op"] for target in targets}), OPS_OF_TORCH)
     return f"torch --op {','.join(ops)} --scale {SCALES[targets[0]['backend']]}"
 

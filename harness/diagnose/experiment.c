@@ -16,13 +16,11 @@ static bool shows_another_fault(sd_experiment *experiment, sd_case c) {
 
 /* Plain data may hold ties, so a known one looks like a dense fault. */
 static bool shows_a_known_tie(const sd_experiment *experiment, sd_case c) {
-    bool has_tie = false;
     sd_verdict verdict;
-    for (int i = 0; i < experiment->known->count; i++)
-        has_tie |= experiment->known->item[i].cause == SD_CAUSE_TIE;
+    if (!experiment->executor->target->inferred || !sd_find_tie_fault(experiment->known))
+        return false;
     sd_case_make_dense(&c);
-    return has_tie && experiment->executor->target->inferred &&
-           sd_try(experiment->executor, &c, &verdict) == SD_FAILS;
+    return sd_try(experiment->executor, &c, &verdict) == SD_FAILS;
 }
 
 static bool shows_a_known_fault(sd_experiment *experiment, sd_case c) {

@@ -159,10 +159,8 @@ static sd_fault *fault_of_state(const sd_faults *faults) {
  * come about in plain data too. */
 static bool needs_its_layout(const sd_faults *faults, sd_executor *executor, sd_case c) {
     sd_verdict verdict;
-    bool has_dense_fault = false;
-    for (int i = 0; i < faults->count; i++)
-        has_dense_fault |=
-            sd_is_dense_fault(&faults->item[i]) || faults->item[i].cause == SD_CAUSE_TIE;
+    bool has_dense_fault = sd_find_tie_fault(faults) != NULL;
+    for (int i = 0; i < faults->count; i++) has_dense_fault |= sd_is_dense_fault(&faults->item[i]);
     if (!has_dense_fault || sd_is_giant(&c)) return false;
     sd_remove_trigger(SD_CAUSE_STRIDES, SD_NO_OPERAND, &c);
     sd_remove_trigger(SD_CAUSE_OFFSET, SD_NO_OPERAND, &c);
@@ -208,8 +206,7 @@ static sd_fault *attribute(sd_faults *faults, sd_executor *executor, sd_case c,
     if (fault) return fault;
     if (faults->count == 0)
         return record(faults, &(sd_fault){SD_CAUSE_UNKNOWN, SD_NO_OPERAND, c, verdict});
-    for (int i = 0; i < faults->count && executor->target->inferred; i++)
-        if (faults->item[i].cause == SD_CAUSE_TIE) return &faults->item[i];
+    if (executor->target->inferred && (fault = sd_find_tie_fault(faults))) return fault;
     int commonest = 0;
     for (int i = 1; i < faults->count; i++)
         if (faults->item[i].count > faults->item[commonest].count) commonest = i;

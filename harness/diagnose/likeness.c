@@ -16,6 +16,12 @@ bool sd_is_dense_fault(const sd_fault *fault) {
     return fault->flaky || !sd_remove_trigger(fault->cause, fault->operand, &cured);
 }
 
+sd_fault *sd_find_tie_fault(const sd_faults *faults) {
+    for (sd_fault *known = faults->item; known < faults->item + faults->count; known++)
+        if (known->cause == SD_CAUSE_TIE) return known;
+    return NULL;
+}
+
 static int64_t largest(const sd_case *c) {
     sd_call call;
     return sd_case_shapes(c, &call) ? sd_call_largest(&call) : 0;

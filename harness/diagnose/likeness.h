@@ -15,5 +15,7 @@ typedef struct sd_likeness {
 /* If it is another, `c` and `verdict` become those of the plain case. */
 sd_likeness sd_find_dense_fault(sd_faults *faults, sd_executor *executor, sd_case *c,
                                 sd_verdict *verdict);
+/* The known fault whose cause is `tie`; or NULL. */
+sd_fault *sd_find_tie_fault(const sd_faults *faults);
 
 #endif

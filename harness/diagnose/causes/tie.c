@@ -37,12 +37,10 @@ static bool tie_other_values(const sd_case *removed, sd_case *control) {
  * always 1. Neither holds of a grown case in f32. */
 static bool find_hidden_tie(sd_experiment *experiment) {
     enum { TRIES = 4 /* the rule undoes most ties */, SEEDS_APART = 16 };
-    const sd_case *smallest = &experiment->fault->smallest;
+    if (!experiment->executor->target->inferred) return false;
     sd_case untied = sd_experiment_grown(experiment);
     sd_experiment_in_f32(experiment, &untied);
-    if (!experiment->executor->target->inferred || !is_short(&untied) ||
-        sd_case_equal(&untied, smallest))
-        return false;
+    if (!is_short(&untied) || sd_case_equal(&untied, &experiment->fault->smallest)) return false;
     sd_case tied = untied;
     sd_remove_trigger(SD_CAUSE_TIE, SD_NO_OPERAND, &untied);
     tie_other_values(&untied, &tied);

@@ -300,10 +300,11 @@ class Noise(OtherPicks):
         """The largest that an op without a model may add its operands to."""
         return 0
 
-    def _miss_the_mean(self, spread: Array, name: str, args: Any) -> None:
+    def _miss_the_mean(self, result: Any, name: str, args: Any) -> None:
         """A mean that is rounded gives even equal values a variance."""
+        spread = _array(result)
         size = _array(args[0].abs().mean(args[1] if len(args) > 1 else None)).reshape(spread.shape)
-        steps = 2 + args[0].numel() / max(size.size, 1) / 8
+        steps = 2 + _terms(name, args, result) / 8
         error = np.square(steps * self._chance(size) * self.rounding.accumulator.unit * size)
         spread[...] = spread + error if name.startswith("var") else np.sqrt(spread**2 + error)
 
@@ -321,7 +322,7 @@ class Noise(OtherPicks):
 
         result = op(*args[:kept], *_on_floats(shaken, args[kept:]), **kwargs)
         if facts.name in _SPREADS and args[0].numel():
-            self._miss_the_mean(_array(tensors_in(result)[0]), facts.name, args)
+            self._miss_the_mean(tensors_in(result)[0], facts.name, args)
         for tensor in filter(_is_wide, tensors_in(result)):
             values, unit = _array(tensor), self.rounding.accumulator.unit
             terms = _terms(facts.name, args, tensor) if facts.name in _WHOLE else 8

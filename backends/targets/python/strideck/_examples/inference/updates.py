@@ -18,11 +18,10 @@ _MOST_COMBINATIONS = 16
 def _note_changes(probe: Probe, arguments: Arguments, left: Results) -> None:
     form = probe.form
     for name in form.inputs.keys() & left.keys():
-        given = probe.library.make(arguments[name], probe.dtypes[name])
-        if not any(
-            np.array_equal(v, left[name], equal_nan=True)
-            for v in (arguments[name], probe.library.values(given))
-        ):
+        if np.array_equal(arguments[name], left[name], equal_nan=True):
+            continue
+        rounded = probe.library.values(probe.library.make(arguments[name], probe.dtypes[name]))
+        if not np.array_equal(rounded, left[name], equal_nan=True):
             form.outputs[name] = {**form.inputs.pop(name), "updated": True}
             form.outputs[name].pop("optional", None)
     form.outputs = {n: form.outputs[n] for n in probe.shapes if n in form.outputs}
