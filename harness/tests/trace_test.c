@@ -37,7 +37,9 @@ static sd_access *by(int thread, sd_access *access) {
 }
 
 static void barrier(uint32_t block, int warp, uint32_t lanes) {
-    add(SD_ACCESS_BARRIER, block, 0, lanes)->thread = (uint16_t)(32 * warp);
+    sd_access *access = add(SD_ACCESS_BARRIER, block, 0, 0);
+    access->thread = (uint16_t)(32 * warp);
+    access->lanes = lanes;
 }
 
 static void forget(void) {
@@ -50,8 +52,8 @@ static bool blocks_race(void) {
     return race;
 }
 
-static bool warps_race(void) {
-    const bool race = sd_find_race_of_warps(&call).write;
+static bool threads_race(void) {
+    const bool race = sd_find_race_of_threads(&call).write;
     forget();
     return race;
 }
@@ -166,29 +168,64 @@ Test(trace, a_returned_result_is_the_operand_only_in_the_launch_that_makes_it) {
     cr_expect_not(blocks_race());
 }
 
-Test(trace, warps_race_unless_a_barrier_comes_between) {
+Test(trace, threads_race_unless_a_barrier_comes_between) {
     by(0, WRITE(0, SHARED, 1)), by(32, READ(0, SHARED));
-    cr_expect(warps_race());
+    cr_expect(threads_race());
     by(32, READ(0, SHARED)), by(0, WRITE(0, SHARED, 1));
-    cr_expect(warps_race());
+    cr_expect(threads_race());
     by(0, WRITE(0, SHARED, 1)), barrier(0, 0, ~0U), barrier(0, 1, ~0U), by(32, READ(0, SHARED));
-    cr_expect_not(warps_race());
+    cr_expect_not(threads_race());
     barrier(0, 0, ~0U), barrier(0, 1, 0xffff), barrier(0, 1, 0xffff0000);
     by(0, WRITE(0, SHARED, 1)), by(63, READ(0, SHARED));
-    cr_expect(warps_race(), "a warp that arrives in two parts has passed one barrier");
+    cr_expect(threads_race(), "a warp that arrives in two parts has passed one barrier");
     by(0, WRITE(0, SHARED, 1)), barrier(0, 1, ~0U), by(32, READ(0, SHARED));
-    cr_expect_not(warps_race(), "a warp that has exited counts as having arrived");
-    by(0, WRITE(0, SHARED, 1)), by(31, READ(0, SHARED));
-    cr_expect_not(warps_race(), "lanes of one warp");
+    cr_expect_not(threads_race(), "a warp that has exited counts as having arrived");
+}
+
+/* By `thread`, which comes to the instruction at `pc` together with `lanes`. */
+static sd_access *with(uint32_t lanes, uint32_t pc, int thread, sd_access *access) {
+    access->lanes = lanes;
+    access->pc = pc;
+    access->thread = (uint16_t)thread;
+    access->is_shared = access->address == SHARED;
+    return access;
+}
+
+Test(trace, lanes_race_unless_they_meet_or_take_one_path) {
+    with(0xffff, 16, 8, WRITE(0, SHARED, 1)), with(0xff, 32, 0, READ(0, SHARED));
+    cr_expect(threads_race());
+    with(0xffff, 16, 8, WRITE(0, SHARED, 1)), add(SD_ACCESS_WARP_SYNC, 0, 0, 0);
+    with(0xff, 32, 0, READ(0, SHARED));
+    cr_expect_not(threads_race());
+    with(0xffff, 16, 8, WRITE(0, SHARED, 1)), add(SD_ACCESS_WARP_SYNC, 0, 0, 0)->thread = 32;
+    with(0xff, 32, 0, READ(0, SHARED));
+    cr_expect(threads_race(), "another warp's meeting");
+    with(~0U, 16, 8, WRITE(0, SHARED, 1)), with(~0U, 32, 0, READ(0, SHARED));
+    cr_expect_not(threads_race(), "the volatile reduction");
+}
+
+Test(trace, threads_race_on_an_operand_through_which_they_pass_values) {
+    with(~0U, 16, 0, WRITE(0, OUT, 1)), with(~0U, 32, 32, READ(0, OUT));
+    const sd_race race = sd_find_race_of_threads(&call);
+    cr_expect(race.write && race.operand == 1 && race.is_in_block);
+    forget();
+    with(7, 16, 0, WRITE(0, OUT, 1)), with(3, 32, 1, READ(0, OUT));
+    cr_expect(threads_race());
+    with(~0U, 16, 0, WRITE(0, OUT, 1)), barrier(0, 0, ~0U), barrier(0, 1, ~0U);
+    with(~0U, 32, 32, READ(0, OUT));
+    cr_expect_not(threads_race());
+    for (int thread = 0; thread < 64; thread++) with(~0U, 16, thread, READ(0, OUT));
+    with(1, 32, 0, WRITE(0, OUT, 1));
+    cr_expect_not(threads_race(), "all load it, and one replaces it");
 }
 
 Test(trace, each_block_has_its_own_shared_memory_and_barriers) {
     for (uint32_t block = 0; block < 600; block++) by(0, WRITE(block, SHARED, block));
     by(32, READ(600, SHARED));
-    cr_expect_not(warps_race());
+    cr_expect_not(threads_race());
     by(0, WRITE(258, SHARED, 1)), barrier(2, 1, ~0U), by(0, WRITE(2, SHARED, 1)),
         by(32, READ(258, SHARED));
-    cr_expect(warps_race());
+    cr_expect(threads_race());
 }
 
 Test(trace, rival_writes_to_shared_memory_matter_once_they_are_read) {
@@ -196,11 +233,11 @@ Test(trace, rival_writes_to_shared_memory_matter_once_they_are_read) {
         by(0, WRITE(0, SHARED, 1)), by(32, WRITE(0, SHARED, 2));
         barrier(0, 0, ~0U), barrier(0, 1, ~0U);
         if (is_read) by(0, READ(0, SHARED));
-        cr_expect_eq(warps_race(), is_read);
+        cr_expect_eq(threads_race(), is_read);
     }
     by(0, WRITE(0, SHARED, 1))->has_value = by(32, WRITE(0, SHARED, 2))->has_value = false;
     barrier(0, 0, ~0U), barrier(0, 1, ~0U), by(0, READ(0, SHARED));
-    cr_expect_not(warps_race(), "copies whose values are not known");
+    cr_expect_not(threads_race(), "copies whose values are not known");
 }
 
 Test(trace, a_fence_leaves_nothing_unseen_where_barriers_order_everything) {
@@ -208,7 +245,7 @@ Test(trace, a_fence_leaves_nothing_unseen_where_barriers_order_everything) {
     by(0, WRITE(0, SHARED, 1));
     barrier(0, 0, ~0U), barrier(0, 1, ~0U);
     by(32, READ(0, SHARED));
-    const sd_race race = sd_find_race_of_warps(&call);
+    const sd_race race = sd_find_race_of_threads(&call);
     cr_expect(!race.write && !race.unseen);
 }
 
@@ -219,7 +256,7 @@ Test(trace, warps_that_wait_by_other_means_are_not_judged_and_that_is_said) {
         if (means == 2) add(SD_ACCESS_BARRIER, 0, 32, 0);
         code.has_block_fence = means == 3;
         by(32, READ(0, SHARED));
-        const sd_race race = sd_find_race_of_warps(&call);
+        const sd_race race = sd_find_race_of_threads(&call);
         cr_expect(!race.write == (means > 0) && !race.unseen == (means == 0), "%d", means);
         forget();
     }

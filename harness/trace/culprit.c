@@ -73,28 +73,29 @@ void sd_describe_stray(const sd_traced_call *call, const sd_stray *stray, sd_cul
     culprit->is_amiss = true;
 }
 
+/* The caller frees it. */
+static char *place_of(const sd_traced_call *call, const sd_race *race) {
+    if (race->operand == SD_NO_OPERAND) return sd_strdup("shared memory");
+    const sd_traced_operand *operand = &call->operand[race->operand];
+    const uint64_t at = SD_MAX(race->write->address, race->other->address) -
+                        (race->is_returned ? operand->returned.low : operand->buffer);
+    return sd_format("position %s of %s%s", sd_grouped((int64_t)at / operand->itemsize).text,
+                     race->is_returned ? "the returned " : "the buffer of ", operand->name);
+}
+
 void sd_describe_race(const sd_traced_call *call, const sd_race *race, sd_culprit *culprit) {
     const sd_access *write = race->write, *other = race->other;
     const char *does = other->kind == SD_ACCESS_WRITE ? "writes another value to" : verb_of(other);
-    if (race->operand == SD_NO_OPERAND) {
-        blame(
-            call, write,
-            sd_format("writes shared memory in thread %d, and thread %d %s the same bytes with no "
-                      "barrier between them",
-                      write->thread, other->thread, does),
-            culprit);
-    } else {
-        const sd_traced_operand *operand = &call->operand[race->operand];
-        const uint64_t at = SD_MAX(write->address, other->address) -
-                            (race->is_returned ? operand->returned.low : operand->buffer);
-        blame(call, write,
-              sd_format("writes position %s of %s%s in block %u, and block %u %s it with nothing "
-                        "to order the two",
-                        sd_grouped((int64_t)at / operand->itemsize).text,
-                        race->is_returned ? "the returned " : "the buffer of ", operand->name,
-                        write->block, other->block, does),
-              culprit);
-    }
+    char *place = place_of(call, race);
+    blame(call, write,
+          race->is_in_block
+              ? sd_format("writes %s in thread %d, and thread %d %s the same bytes with no barrier "
+                          "between them",
+                          place, write->thread, other->thread, does)
+              : sd_format("writes %s in block %u, and block %u %s it with nothing to order the two",
+                          place, write->block, other->block, does),
+          culprit);
+    free(place);
     locate(&call->log, other, &culprit->other);
     culprit->is_amiss = true;
 }

@@ -39,13 +39,25 @@ void sd_sort_by_block(const sd_access_log *log, sd_launch_part part) {
     free(sorted);
 }
 
-static uint32_t agent_of(const sd_access *access) {
-    return access->is_shared ? access->thread / 32U : access->block;
+int sd_end_of_block(const sd_access *log, sd_launch_part part, int first) {
+    int end = first;
+    while (end < part.count && log[part.at[end]].block == log[part.at[first]].block) end++;
+    return end;
+}
+
+uint32_t sd_agent_of(const sd_shadow *shadow, const sd_access *access) {
+    return shadow->threads_of_agent ? (uint32_t)(access->thread / shadow->threads_of_agent)
+                                    : access->block;
 }
 
 /* `earlier` is as in a cell. */
+static bool is_of_another(const sd_shadow *shadow, int32_t earlier, int32_t at) {
+    return earlier &&
+           sd_agent_of(shadow, &shadow->log[earlier - 1]) != sd_agent_of(shadow, &shadow->log[at]);
+}
+
 static bool clashes(const sd_shadow *shadow, int32_t earlier, int32_t at) {
-    return earlier && agent_of(&shadow->log[earlier - 1]) != agent_of(&shadow->log[at]) &&
+    return is_of_another(shadow, earlier, at) &&
            shadow->are_concurrent(shadow->context, earlier - 1, at);
 }
 
@@ -61,8 +73,7 @@ static bool visit_read(const sd_shadow *shadow, sd_shadow_cell *cell, int32_t at
     if (cell->rival) return found(shadow, cell->write - 1, cell->rival - 1, race);
     if ((is_atomic || !cell->is_agreed) && clashes(shadow, cell->write, at))
         return found(shadow, cell->write - 1, at, race);
-    if (cell->read[0] && agent_of(&shadow->log[cell->read[0] - 1]) != agent_of(&shadow->log[at]))
-        cell->read[1] = cell->read[0];
+    if (is_of_another(shadow, cell->read[0], at)) cell->read[1] = cell->read[0];
     cell->read[0] = at + 1;
     cell->has_changed |= is_atomic;
     return false;

@@ -57,14 +57,14 @@ sd_stray sd_find_stray(const sd_traced_call *call);
 typedef struct sd_race {
     const sd_access *write, *other; /* NULL if there is none */
     int operand;                    /* SD_NO_OPERAND in shared memory */
-    bool is_returned;
+    bool is_returned, is_in_block;
     const char *unseen; /* which races could not be looked for; or NULL */
 } sd_race;
 
 /* Between blocks, on the bytes of an operand. */
 sd_race sd_find_race_of_blocks(const sd_traced_call *call);
-/* Between the warps of a block, on shared memory. */
-sd_race sd_find_race_of_warps(const sd_traced_call *call);
+/* Between the threads of a block, on shared memory or an operand. */
+sd_race sd_find_race_of_threads(const sd_traced_call *call);
 
 /* NULL if its kernel has no line table. */
 const sd_line_row *sd_line_of(const sd_access_log *log, const sd_access *access);

@@ -140,7 +140,7 @@ static sd_status run(tracing *t, sd_error *err) {
 }
 
 static sd_race find_race(const sd_traced_call *call) {
-    sd_race race = sd_find_race_of_warps(call);
+    sd_race race = sd_find_race_of_threads(call);
     const char *unseen = race.unseen;
     if (!race.write) race = sd_find_race_of_blocks(call);
     if (!race.unseen) race.unseen = unseen;

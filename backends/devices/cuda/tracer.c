@@ -63,7 +63,8 @@ static void patch(module *m) {
     } patches[] = {{SD_SAN_GLOBAL_ACCESS, "on_global"},  {SD_SAN_SHARED_ACCESS, "on_shared"},
                    {SD_SAN_ASYNC_COPY, "on_async_copy"}, {SD_SAN_MATRIX_ACCESS, "on_matrix"},
                    {SD_SAN_BARRIER, "on_barrier"},       {SD_SAN_MBARRIER, "on_signal"},
-                   {SD_SAN_CLUSTER_ARRIVE, "on_signal"}};
+                   {SD_SAN_CLUSTER_ARRIVE, "on_signal"}, {SD_SAN_SYNCWARP, "on_warp_sync"},
+                   {SD_SAN_SHUFFLE, "on_warp_sync"}};
     if (m->is_patched || m->is_refused) return;
     for (int i = 0; i < SD_COUNT(patches); i++)
         m->is_refused |=

@@ -8,9 +8,9 @@ enum {
     SD_ACCESS_READ,
     SD_ACCESS_WRITE,
     SD_ACCESS_ATOMIC,
-    SD_ACCESS_BARRIER, /* `address` is the threads that it waits for, or 0 for the whole block;
-                          `value[0]` is the lanes of the warp that have reached it */
-    SD_ACCESS_SIGNAL   /* on an mbarrier, or a barrier of a cluster */
+    SD_ACCESS_BARRIER,  /* `address` is the threads that it waits for, or 0 for the whole block */
+    SD_ACCESS_SIGNAL,   /* on an mbarrier, or a barrier of a cluster */
+    SD_ACCESS_WARP_SYNC /* __syncwarp, or an instruction for which a warp's lanes meet */
 };
 
 /* Each is logged just before it is made. */
@@ -21,6 +21,7 @@ typedef struct sd_access {
     uint32_t block;
     uint16_t thread, launch;
     uint8_t kind, bytes, is_shared, has_value;
+    uint32_t lanes; /* of its warp, that come to the instruction together */
 } sd_access;
 
 /* On the device, the accesses follow this. `count` may pass `room`. */

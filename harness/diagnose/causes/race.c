@@ -28,7 +28,7 @@ static void word(sd_text *text, const sd_fault *fault, const char *verb, const c
     if (fault->is_traced_race && fault->operand == SD_NO_OPERAND)
         sd_text_add(text, "its threads race on shared memory: a barrier is missing");
     else if (fault->is_traced_race)
-        sd_text_add(text, "its blocks race on %s: nothing orders their accesses", operand);
+        sd_text_add(text, "its threads race on %s: nothing orders their accesses", operand);
     else
         sd_text_add(text, "it %s %s", verb,
                     fault->flaky ? "on some runs of the same case and not on others"

@@ -26,6 +26,7 @@ static __device__ __forceinline__ sd_access of_memory(uint64_t address, uint32_t
                                                       uint32_t flags, bool is_shared) {
     sd_access access = {address};
     const bool is_atomic = (flags & (READS | WRITES)) == (READS | WRITES) || flags & SYSTEM_ATOMIC;
+    access.lanes = __activemask();
     access.kind = is_atomic ? SD_ACCESS_ATOMIC : flags & WRITES ? SD_ACCESS_WRITE : SD_ACCESS_READ;
     access.bytes = bytes;
     access.is_shared = is_shared;
@@ -62,32 +63,43 @@ PATCH on_shared(void *user, uint64_t pc, void *address, uint32_t bytes, uint32_t
 
 /* cp.async. With no source, it writes zeros. */
 PATCH on_async_copy(void *user, uint64_t pc, void *from, uint32_t to, uint32_t bytes) {
+    const sd_access write = of_memory(to, bytes, WRITES, true);
     if (user && from) append(user, pc, of_memory((uint64_t)from, bytes, READS, false));
-    if (user) append(user, pc, of_memory(to, bytes, WRITES, true));
+    if (user) append(user, pc, write);
     return GO_ON;
 }
 
-/* ldmatrix and stmatrix: eight lanes give the rows of each matrix. */
-PATCH on_matrix(void *user, uint64_t pc, uint32_t address, uint32_t bytes, uint32_t flags,
-                uint32_t matrices, const void *) {
-    if (user && lane() < 8 * matrices) append(user, pc, of_memory(address, bytes, flags, true));
+/* The first of the lanes that come together logs it for them all. */
+static __device__ __forceinline__ int on_meeting(void *user, uint64_t pc, uint8_t kind,
+                                                 uint32_t threads) {
+    sd_access access = {threads};
+    access.lanes = __activemask();
+    access.kind = kind;
+    if (user && !(access.lanes & ((1u << lane()) - 1))) append(user, pc, access);
     return GO_ON;
 }
 
 PATCH on_barrier(void *user, uint64_t pc, uint32_t, uint32_t threads, uint32_t) {
-    const uint32_t lanes = __activemask();
-    if (!user || lanes & ((1u << lane()) - 1)) return GO_ON;
-    sd_access access = {threads, {lanes}};
-    access.kind = SD_ACCESS_BARRIER;
-    append(user, pc, access);
-    return GO_ON;
+    return on_meeting(user, pc, SD_ACCESS_BARRIER, threads);
 }
 
-/* Callbacks that have more parameters may be served by this too. */
+/* Callbacks that have more parameters may be served by these two. */
 PATCH on_signal(void *user, uint64_t pc) {
-    if (!user || __activemask() & ((1u << lane()) - 1)) return GO_ON;
-    sd_access access = {};
-    access.kind = SD_ACCESS_SIGNAL;
-    append(user, pc, access);
-    return GO_ON;
+    return on_meeting(user, pc, SD_ACCESS_SIGNAL, 0);
+}
+
+PATCH on_warp_sync(void *user, uint64_t pc) {
+    return on_meeting(user, pc, SD_ACCESS_WARP_SYNC, 0);
+}
+
+/* ldmatrix and stmatrix: eight lanes give the rows of each matrix, and the whole warp meets. */
+PATCH on_matrix(void *user, uint64_t pc, uint32_t address, uint32_t bytes, uint32_t flags,
+                uint32_t matrices, const void *) {
+    const uint32_t lanes = __activemask();
+    const sd_access access = of_memory(address, bytes, flags, true);
+    on_meeting(user, pc, SD_ACCESS_WARP_SYNC, 0);
+    __syncwarp(lanes);
+    if (user && lane() < 8 * matrices) append(user, pc, access);
+    __syncwarp(lanes);
+    return on_meeting(user, pc, SD_ACCESS_WARP_SYNC, 0);
 }
