@@ -48,6 +48,8 @@ struct sd_tracer {
      * `is_only_call` it never wants another, but the call may hang. */
     sd_status (*begin)(sd_device *device, bool is_only_call, sd_error *err);
     sd_status (*end)(sd_device *device, sd_access_log *log, sd_error *err);
+    /* After the last of a run of traced calls, and before any launch that is not traced. */
+    void (*rest)(void);
 };
 
 #endif

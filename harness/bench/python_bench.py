@@ -5,6 +5,7 @@ from __future__ import annotations
 import argparse
 import functools
 import os
+import random
 import statistics
 import sys
 import tempfile
@@ -19,7 +20,7 @@ import torch
 from bench import memory_of, peak_memory
 
 DEVICE = "cuda" if torch.cuda.is_available() else "cpu"
-CASES = 12_000
+BASELINE_CALLS = 2000
 
 
 def rms_norm(x: Any, weight: Any) -> Any:
@@ -76,7 +77,7 @@ class Recorded:
         return self.kernel(x, weight)
 
 
-def small_cases(kernel: Any, gradient: bool, folder: Path) -> None:
+def small_cases(kernel: Any, gradient: bool, cases: int, folder: Path) -> None:
     example = normal(8, 512, gradient=gradient), normal(512, gradient=gradient)
 
     def sweep(function: Any, cases: int) -> None:
@@ -90,12 +91,13 @@ def small_cases(kernel: Any, gradient: bool, folder: Path) -> None:
             )
 
     notes = folder / f"calls-{gradient}"
-    sweep(Recorded(kernel, notes), CASES)  # and this compiles the kernel
+    sweep(Recorded(kernel, notes), cases)  # and this compiles the kernel
     calls = [line.split() for line in notes.read_text().splitlines()]
+    calls = random.Random(1).sample(calls, min(len(calls), BASELINE_CALLS))
     loop()
     theirs = len(calls) / seconds_of(loop)
     start = statistics.median(seconds_of(lambda: sweep(kernel, 1)) for _ in range(3))
-    ours = CASES / (seconds_of(lambda: sweep(kernel, CASES)) - start)
+    ours = cases / (seconds_of(lambda: sweep(kernel, cases)) - start)
     what = "with backward" if gradient else "forward"
     print(
         f"  rms_norm, {what}: {ours:,.0f} cases/s, "
@@ -144,6 +146,7 @@ def many_calls(kernel: Any, calls: int) -> None:
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("--cases", type=int, default=12_000, help="over which to take a rate")
     parser.add_argument("--calls", type=int, default=50, help="of compare, to watch memory over")
     parser.add_argument(
         "--model", action="store_true", default=DEVICE == "cuda", help="on a CPU too"
@@ -161,7 +164,7 @@ def main() -> None:
             cold = seconds_of(lambda: strideck.compare(kernel, rms_norm, example))
             print(f"  quick, from a cold Triton cache: {cold:.1f} s", flush=True)
         for gradient in (False, True):
-            small_cases(kernel, gradient, Path(folder))
+            small_cases(kernel, gradient, args.cases, Path(folder))
         many_calls(kernel, args.calls)
         if args.model:
             model_cases()

@@ -190,8 +190,10 @@ static void trace_crash(sd_executor *executor, sd_fault *fault) {
     sd_detail *detail;
     c.watch = SD_WATCH_ONLY;
     sd_execute_alone(executor, &c, &ignored, &detail);
-    if (detail && detail->culprit[fault->operand].is_amiss)
-        fault->culprit = detail->culprit[fault->operand];
+    for (int o = 0; detail && o < SD_MAX_OPERANDS; o++)
+        if (detail->culprit[o].is_misaligned &&
+            (!fault->culprit.is_misaligned || o == fault->operand))
+            fault->culprit = detail->culprit[o];
     free(detail);
 }
 
@@ -226,8 +228,8 @@ void sd_diagnose(sd_executor *executor, const sd_case *failing, const sd_verdict
     blame_traced_race(fault);
     const sd_culprit *culprit = sd_culprit_of_fault(fault);
     if (culprit) fault->culprit = *culprit;
-    if (fault->verdict.symptom == SD_CRASH && fault->cause == SD_CAUSE_ALIGNMENT &&
-        fault->operand != SD_NO_OPERAND && executor->device->has_tracer &&
+    if (fault->verdict.symptom == SD_CRASH && strstr(fault->verdict.note, "misaligned") &&
+        fault->smallest.scale <= SD_LONG && executor->device->has_tracer &&
         executor->limits.trace != SD_TRACE_OFF)
         trace_crash(executor, fault);
 }

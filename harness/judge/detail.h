@@ -51,7 +51,7 @@ typedef struct sd_source_line {
 typedef struct sd_culprit {
     char deed[216]; /* "reads position 4 of ..."; empty if there is no such access */
     bool is_read;
-    bool is_amiss;                /* in itself, whatever the experiments blame */
+    bool is_amiss, is_misaligned; /* in itself, whatever the experiments blame */
     bool follows_rule;            /* it went where the explanation has it */
     sd_source_line source, other; /* the second is that of a race's other access */
 } sd_culprit;

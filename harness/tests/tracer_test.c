@@ -153,6 +153,12 @@ Test(tracer, a_misaligned_access_gets_its_line_though_it_crashes) {
     expect_output(result, "reads 16 bytes of x at once");
 }
 
+Test(tracer, so_does_one_that_the_length_of_a_row_brings_about) {
+    build(DENSE ", 'x.align >= 16'", NULL,
+          "if (n % 4) { READ(x + n, .bytes = 16); if (!traced) mock_sticky_error = 716; }");
+    expect_line(expect_one_finding(shell(RUN), "size", ""), "crash", 2);
+}
+
 Test(tracer, a_race_of_blocks_is_shrunk_and_has_both_lines) {
     build(DENSE, NULL, "if (n > 32) READ(out, .block = 1)");
     const outcome result = shell(RUN "; s=$?; cp strideck-report.json r.json; exit $s");

@@ -183,5 +183,6 @@ void sd_find_culprit(const sd_traced_call *call, int o, const sd_explanation *ex
                         name),
               culprit);
     culprit->is_amiss = strongest > WENT_THERE;
+    culprit->is_misaligned = strongest == IS_MISALIGNED;
     culprit->follows_rule = strongest == WENT_THERE || strongest == WENT_OUTSIDE;
 }

@@ -1,6 +1,7 @@
 /* Chooses which cases of a batch are watched, and how. */
 #include "harness/worker/watch.h"
 
+#include "backends/devices/tracer.h"
 #include "harness/worker/batch.h"
 
 #include <stdio.h>
@@ -49,8 +50,11 @@ sd_status sd_batch_watch(const sd_batch *b, sd_error *err) {
             sd_copy_text(verdict->note, sizeof verdict->note,
                          "anything, since an earlier watched call had crashed or timed out");
     }
-    for (int i = 0; i < b->count && !mailbox->has_given_up_watching; i++)
+    sd_status status = SD_OK;
+    for (int i = 0; i < b->count && !mailbox->has_given_up_watching && status == SD_OK; i++)
         if (wants_watch(b, i) || wants_line(b, i))
-            SD_TRY(watch(b->runner, sd_batch_stage(b, i), sd_batch_verdict(b, i), err));
-    return SD_OK;
+            status = watch(b->runner, sd_batch_stage(b, i), sd_batch_verdict(b, i), err);
+    if (mailbox->device.has_tracer && status != SD_DEVICE_LOST && status != SD_WATCHDOG)
+        b->runner->memory.device->backend->tracer->rest();
+    return status;
 }

@@ -201,13 +201,12 @@ static sd_status fetch(sd_device *device, int64_t at, void *to, int64_t bytes, s
     return device->backend->finish(device, err);
 }
 
-/* A patched kernel is many times slower even while nothing is logged, and patching again is cheap.
- */
+/* A patched kernel is many times slower even while nothing is logged. */
 static void unpatch_all(void) {
     pthread_mutex_lock(&tracer.lock);
     for (int i = 0; i < tracer.module_count; i++) {
         module *m = tracer.module[i];
-        m->is_wanted &= tracer.has_missed;
+        m->is_wanted = false;
         if (m->handle && m->is_patched) m->is_patched = sd_san.unpatch_module(m->handle) != 0;
     }
     pthread_mutex_unlock(&tracer.lock);
@@ -217,7 +216,6 @@ static sd_status end(sd_device *device, sd_access_log *log, sd_error *err) {
     sd_access_header header;
     SD_TRY(hear_of_launches(false, err));
     SD_TRY(device->backend->finish(device, err));
-    unpatch_all();
     SD_TRY(fetch(device, 0, &header, sizeof header, err));
     *log = (sd_access_log){tracer.item,
                            (int64_t)SD_MIN(header.count, LOG_ROOM),
@@ -234,4 +232,4 @@ static sd_status end(sd_device *device, sd_access_log *log, sd_error *err) {
     return SD_OK;
 }
 
-const sd_tracer sd_cuda_tracer = {sd_san_load, attach, begin, end};
+const sd_tracer sd_cuda_tracer = {sd_san_load, attach, begin, end, unpatch_all};

@@ -143,7 +143,8 @@ static int batch_length(const pass *p) {
                                      : SD_MOST_CASES / 8;
     if (p->scale == SD_MODEL) return 1;
     if (!job->target->inferred) return paced;
-    if (p->scale == SD_LONG || job->faults.count) return SD_MIN(paced, 2);
+    if (p->scale == SD_LONG) return 1;
+    if (p->scale == SD_WIDE || job->faults.count) return SD_MIN(paced, 2);
     if (p->scale != SD_SMALL || job->at.next[SD_SMALL] < SD_QUICK_BY_EXAMPLE ||
         paced < SD_LAYOUTS_OF_VALUES)
         return SD_MIN(paced, BATCH_BY_EXAMPLE);

@@ -15,7 +15,7 @@ int cuInit(unsigned flags) {
 }
 
 int cuGetErrorString(int code, const char **text) {
-    *text = code ? "mock error" : "no error";
+    *text = code == 716 ? "misaligned address" : code ? "mock error" : "no error";
     return 0;
 }
 

@@ -18,6 +18,7 @@ from typing import Any
 _COMPILERS = [
     ("triton.runtime.jit", "JITFunction._do_compile"),
     ("triton.compiler.compiler", "compile"),
+    ("triton.compiler.compiler", "CompiledKernel._init_handles"),  # the driver loads it
     ("triton.runtime.build", "compile_module_from_src"),
     ("cupy.cuda.compiler", "_compile_module_with_cache"),
     ("torch._dynamo.convert_frame", "_compile"),

@@ -40,7 +40,7 @@ _IMPORTS = {
     "torch._dynamo": ["torch._dynamo"],
     # And for each bundled library. Importing one of those may itself start a driver.
     "run torch": ["torch"],
-    "run liger": ["torch", *_TRITON, "torch._dynamo", "torch.distributed.tensor"],
+    "run liger": ["torch", *_TRITON, "torch._dynamo", "torch.distributed.tensor", "transformers"],
     "run flaggems": ["torch", *_TRITON, "sympy", "sqlalchemy.orm", "yaml"],
 }
 # These differ from one sweep to the next, and no import reads them.

@@ -24,6 +24,7 @@ def share_the_cores() -> None:
     """Among several workers. Two threads each still take a library's parallel paths."""
     os.environ.setdefault("OMP_NUM_THREADS", "2")
     os.environ.setdefault("OMP_WAIT_POLICY", "PASSIVE")  # else idle threads spin on those cores
+    os.environ.setdefault("THP_MEM_ALLOC_ENABLE", "1")  # else torch faults in each 4 KiB page
 
 
 def work(library_path: str) -> int:

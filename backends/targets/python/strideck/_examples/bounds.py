@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import contextlib
+import math
 from collections.abc import Mapping
 from typing import Any
 
@@ -21,8 +22,10 @@ from .wide import PRODUCTS, Wide
 _COARSE_GAIN = 4
 # Fine and coarse runs, in all, after each step.
 _STEPS = ((2, 0), (2, 1), (4, 1), (8, 2), (8, 4), (16, 4), (24, 12))
-_SURVEY, _SHORT_SURVEY = _STEPS[4], _STEPS[2]
-_DEAR_ELEMENTS, _ELEMENTS_OF_A_CALL = 1 << 19, 1000
+_SHORT_SURVEY = _STEPS[2]
+# The step at which the sensitivity is taken, for references up to each cost in elements.
+_SURVEYS = {1 << 19: _STEPS[4], 1 << 23: _SHORT_SURVEY, math.inf: _STEPS[1]}
+_ELEMENTS_OF_A_CALL = 1000
 # Where a small error may make a result jump, which only some runs show.
 _JUMPS = SELECTIONS | frozenset(
     """round floor ceil trunc sign sgn abs lt le gt ge eq ne threshold_backward hardtanh_backward
@@ -169,13 +172,13 @@ class Widening:
         for spread in self.spreads.values():
             spread.fine, spread.coarse = [], []
         cost = self.trace.elements + _ELEMENTS_OF_A_CALL * self.trace.ops
-        survey = (_SHORT_SURVEY if cost > _DEAR_ELEMENTS else _SURVEY) if is_thorough else (0, 0)
+        survey = next(step for limit, step in _SURVEYS.items() if cost <= limit)
         most = _MOST_ELEMENTS_OWED if self.reference.form.shapes_are_owed else _MOST_ELEMENTS
         for done, step in zip([(0, 0), *_STEPS], _STEPS):
             if step > _SHORT_SURVEY and cost * sum(step) > most:
                 raise TooCostly
             self._add_runs(done, step)
-            if step < survey:
+            if is_thorough and step < survey:
                 continue
             if self._passes():
                 return True

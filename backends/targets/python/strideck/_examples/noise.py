@@ -46,6 +46,7 @@ _MODELLED = _EXACT.union(
     _DIFFERENCES, _ARITHMETIC, _FUNCTIONS, _FUNCTIONS_NEAR_ONE, _SUMS, _SCATTERED_SUMS, SOFTMAXES
 ).union(_WHOLE, PRODUCTS)
 
+_CACHED_ELEMENTS = 1 << 15
 _CHUNK = 64  # steps of a scan that a kernel takes together
 
 
@@ -75,6 +76,13 @@ def _key(tensor: Any) -> int:
 def _array(tensor: Any) -> Array:
     values: Array = tensor.detach().numpy()
     return values
+
+
+def _parts(values: Array) -> list[Array]:
+    """Views that stay in the processor's cache through several passes."""
+    if values.size <= _CACHED_ELEMENTS or not values.flags.forc:
+        return [values]
+    return np.array_split(values.ravel("K"), values.size // _CACHED_ELEMENTS)
 
 
 def _is_wide(tensor: Any) -> bool:
@@ -128,19 +136,27 @@ class Noise(OtherPicks):
         for tensor in tensors_in(result):
             (self.data.add if _key(source) in self.data else self.data.discard)(_key(tensor))
 
-    def _chance(self, values: Array) -> Array:
-        """From -gain to gain."""
+    def _chances(self) -> Callable[[Array], Array]:
+        """From -gain to gain, for each element."""
         if not self.ties_round_alike:
-            return np.asarray(self.random.uniform(-self.gain, self.gain, values.shape))
+            return lambda values: self.random.uniform(-self.gain, self.gain, values.shape)
         odd = self.random.integers(1 << 62, dtype=np.int64) * 2 + 1
-        return np.asarray(np.multiply(values.view(np.int64), odd) * (self.gain * 2.0**-63))
+        return lambda values: np.multiply(values.view(np.int64), odd) * (self.gain * 2.0**-63)
+
+    def _chance(self, values: Array) -> Array:
+        return np.asarray(self._chances()(values))
 
     def _shift(self, values: Array, size: Array | float) -> None:
         error = self._chance(values) * size
         np.add(values, error, out=values, where=np.isfinite(error))
 
     def _round(self, values: Array, precision: Precision, largest: float) -> None:
-        values *= 1 + self._chance(values) * precision.unit
+        chance = self._chances()
+        for part in _parts(values):
+            part *= 1 + chance(part) * precision.unit
+            self._keep_in_range(part, precision, largest)
+
+    def _keep_in_range(self, values: Array, precision: Precision, largest: float) -> None:
         size = np.abs(values)
         if self.ties_round_alike and (size < precision.normal).any():
             step = precision.least_step * self.gain

@@ -23,10 +23,14 @@ def rounding_bound(want: Array, dtype: str) -> Array:
     return np.asarray(2 * precision.unit * size + precision.least_step)
 
 
+def _mean_square(errors: list[Array]) -> Array:
+    return np.asarray(sum(map(np.square, errors)) / len(errors))
+
+
 def _reach(fine: list[Array], coarse: list[Array]) -> Array:
     """Coarser runs show the jumps that a kernel may just reach, and that fine runs rarely do."""
     sigmas = _SIGMAS if len(fine) >= _ENOUGH_RUNS else _SIGMAS_OF_FEW_RUNS
-    reach: Array = sigmas * np.sqrt(np.mean(np.square(fine), axis=0)) if fine else np.zeros(())
+    reach: Array = sigmas * np.sqrt(_mean_square(fine)) if fine else np.zeros(())
     return np.maximum(reach, _COARSE_MARGIN * np.max(np.abs(coarse), axis=0)) if coarse else reach
 
 
@@ -86,7 +90,7 @@ class Spread:
         lies well within the bound of each."""
         if self.dtype not in PRECISIONS or not self.fine:
             return 0, np.inf
-        variance = np.mean(np.square(self.fine), axis=0) + np.square(self.floor)
+        variance = _mean_square(self.fine) + np.square(self.floor)
         largest = PRECISIONS[self.dtype].largest / 2
         live = (np.abs(self.want) < largest) & np.isfinite(self.bound()) & (variance > 0)
         weight = self.want[live] / variance[live]
