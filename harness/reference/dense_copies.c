@@ -4,6 +4,8 @@
 #include "ops/custom/bounds.h"
 #include "ops/custom/own.h"
 
+#include <stdlib.h>
+
 enum { MOST_SLICES = 64, SMALL_SLICE = 251 };
 
 static bool serves(const sd_target *target, const sd_target *against) {
@@ -32,10 +34,11 @@ static int64_t slices_at_once(const sd_contract *contract, const sd_case *c) {
     return extent;
 }
 
-static sd_status consult(sd_reference *reference, sd_stage *stage, sd_verdict *verdict,
-                         sd_error *err) {
+static sd_status run_copies(sd_reference *reference, sd_stage *stage, int nudge,
+                            sd_verdict *verdict, sd_error *err) {
     const sd_contract *contract = &reference->target->contract;
-    sd_twin twin = {reference->target, SD_IN_TARGET, sd_twin_case(stage, reference->target, false)};
+    sd_twin twin = {reference->target, SD_IN_TARGET, sd_twin_case(stage, reference->target, false),
+                    .nudge = nudge};
     const int64_t extent = twin.c.problem.extent[SD_SIZE0],
                   count = slices_at_once(contract, &twin.c);
     do {
@@ -46,6 +49,35 @@ static sd_status consult(sd_reference *reference, sd_stage *stage, sd_verdict *v
         }
         SD_TRY(sd_twin_run(reference->lent, &twin, stage, verdict, err));
     } while (verdict->outcome == SD_PASS && (twin.first += count) < extent);
+    return SD_OK;
+}
+
+/* Where terms cancel, a right kernel differs from layout to layout by about as much as it does when
+ * its inputs move by a rounding. */
+static sd_status reconsult(sd_reference *reference, sd_stage *stage, int round, sd_error *err) {
+    sd_verdict verdict = {.operand = SD_NO_OPERAND};
+    sd_eval wanted = stage->eval;
+    if (wanted.numerics->exact) return SD_OK;
+    for (int o = sd_first_output(stage->c.op); o < stage->operand_count; o++) {
+        const size_t count = (size_t)wanted.call->tensor[o].numel;
+        wanted.value[o] = memcpy(sd_alloc(count + 1, sizeof(sd_value)), stage->eval.value[o],
+                                 count * sizeof(sd_value));
+    }
+    const sd_status status = run_copies(reference, stage, 1 + round, &verdict, err);
+    for (int o = sd_first_output(stage->c.op); o < stage->operand_count; o++) {
+        if (status == SD_OK && verdict.outcome == SD_PASS)
+            sd_own_op_allow_moves(&wanted, o, stage->eval.value[o]);
+        memcpy(stage->eval.value[o], wanted.value[o],
+               (size_t)wanted.call->tensor[o].numel * sizeof(sd_value));
+        free(wanted.value[o]);
+    }
+    return status;
+}
+
+static sd_status consult(sd_reference *reference, sd_stage *stage, sd_verdict *verdict,
+                         sd_error *err) {
+    const sd_contract *contract = &reference->target->contract;
+    SD_TRY(run_copies(reference, stage, 0, verdict, err));
     if (verdict->outcome != SD_PASS) return SD_OK;
 
     for (int o = sd_first_output(contract->op); o < stage->operand_count; o++)
@@ -57,7 +89,10 @@ static sd_status consult(sd_reference *reference, sd_stage *stage, sd_verdict *v
         for (int64_t i = 0; i < tensor->numel && sd_is_float(tensor->dtype); i++)
             if (isnan(stage->eval.value[o][i].f)) stage->eval.bound[o][i] = 0;
     }
-    return SD_OK;
+    /* These are judged only once. */
+    const bool is_large = sd_case_is_huge(&stage->c) || sd_case_is_periodic(&stage->c);
+    return is_large ? reconsult(reference, stage, 0, err) : SD_OK;
 }
 
-const sd_reference_kind sd_dense_copies_reference = {serves, .consult = consult};
+const sd_reference_kind sd_dense_copies_reference = {serves, .consult = consult,
+                                                     .reconsult = reconsult};

@@ -21,6 +21,8 @@ typedef struct sd_reference_kind {
      * judged gets its verdict here. */
     sd_status (*consult)(sd_reference *reference, sd_stage *stage, sd_verdict *verdict,
                          sd_error *err);
+    /* After a wrong value: widens the bounds by one more round of such runs. */
+    sd_status (*reconsult)(sd_reference *reference, sd_stage *stage, int round, sd_error *err);
     /* In place of a second `compute` after a hasty one: it may stop once `got` passes. */
     void (*widen)(const sd_reference *reference, const sd_eval *eval, const sd_value *const *got,
                   bool is_surveyed, sd_widening *widening);

@@ -36,6 +36,23 @@ static void lend_inputs(const part *p) {
                         false);
 }
 
+static void nudge_inputs(const sd_stage *twin, int seed) {
+    for (int o = 0; o < twin->operand_count; o++) {
+        const sd_tensor *tensor = &twin->geometry.model->tensor[o];
+        if (twin->c.op->operand[o].role == SD_OUTPUT || !sd_is_float(tensor->dtype)) continue;
+        sd_value *values = sd_stage_first_values(twin, o);
+        /* In f32 a single ULP often leaves a long sum's rounding as it was. */
+        const uint64_t choices = sd_itemsize(tensor->dtype) > 2 ? 16 : 2;
+        for (int64_t i = 0; i < tensor->numel; i++) {
+            const uint64_t ulps =
+                sd_hash(sd_hash((uint64_t)seed, (uint64_t)o), (uint64_t)i) % choices;
+            const sd_value nudged =
+                sd_decode(tensor->dtype, sd_encode(tensor->dtype, values[i]) - ulps);
+            if (isfinite(values[i].f) && fabs(nudged.f) < fabs(values[i].f)) values[i] = nudged;
+        }
+    }
+}
+
 static void take_outputs(const part *p) {
     const sd_op *op = p->twin->c.op;
     for (int o = sd_first_output(op); o < sd_operand_count(op); o++) {
@@ -89,6 +106,7 @@ static sd_status run(sd_reference_device *lent, const sd_twin *twin, const part 
     stage->sent = memory->sent;
     stage->got = memory->got;
     lend_inputs(p);
+    if (twin->nudge) nudge_inputs(stage, twin->nudge);
     sd_stage_write(stage);
 
     sd_phase_enter(lent->clock, twin->phase);

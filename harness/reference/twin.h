@@ -9,6 +9,7 @@ typedef struct sd_twin {
     sd_phase phase; /* whose fault it is if it crashes */
     sd_case c;      /* which that target admits */
     int64_t first;  /* slice of the op's first size; only that may be shorter than the model's */
+    int nudge;      /* unless 0, the seed by which its float inputs move a few ULPs towards 0 */
 } sd_twin;
 
 /* The model as a case of `target`: dense, unless it is to be given the very same call. */

@@ -1,6 +1,10 @@
 #include "harness/supervisor/execution.h"
 
-enum { SMALL_WORK = 1 << 14, LONG_PILOT = 16 };
+enum {
+    SMALL_WORK = 1 << 14,
+    LONG_PILOT = 16,
+    NEAR_PILOT = 4 /* for temporaries that outgrow the caches */
+};
 
 static sd_lap lap_of(const sd_case *c, const sd_verdict *verdict) {
     sd_lap lap = {SD_LAP_PASSED, c->problem.extent[sd_growing_slot(c)], verdict->seconds};
@@ -97,6 +101,14 @@ static void run_model_sized(sd_executor *executor, const sd_case *c, sd_verdict 
         skip_as_slow(verdict);
 }
 
+/* Its time may grow with the square of the length. */
+static bool is_slow_by_pilot(sd_executor *executor, const sd_case *c, int part, int margin,
+                             double timeout) {
+    const int64_t size = c->problem.extent[sd_growing_slot(c)] / part;
+    return margin * part * part * run_resized(executor, c, size, executor->limits.timeout).seconds >
+           timeout;
+}
+
 void sd_run_timed(sd_executor *executor, const sd_case *c, sd_verdict *verdict,
                   sd_detail **detail) {
     if (sd_case_is_huge(c) || c->is_model_sized) {
@@ -115,8 +127,8 @@ void sd_run_timed(sd_executor *executor, const sd_case *c, sd_verdict *verdict,
         work > SMALL_WORK ||
         (executor->target->inferred && c->problem.extent[sd_growing_slot(c)] >= LONG_PILOT);
     if (verdict->outcome != SD_FAIL || verdict->symptom != SD_HANG || !may_be_slow) return;
-    /* Its time may grow with the square of the length. */
-    const sd_lap pilot = run_resized(
-        executor, c, c->problem.extent[sd_growing_slot(c)] / LONG_PILOT, executor->limits.timeout);
-    if (2 * LONG_PILOT * LONG_PILOT * pilot.seconds > timeout) skip_as_slow(verdict);
+    if (is_slow_by_pilot(executor, c, LONG_PILOT, 2, timeout) ||
+        (executor->target->inferred && !executor->impatient &&
+         is_slow_by_pilot(executor, c, NEAR_PILOT, 4, timeout)))
+        skip_as_slow(verdict);
 }

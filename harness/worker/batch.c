@@ -223,6 +223,22 @@ void sd_batch_judge(const sd_batch *b, int64_t item) {
     compare_declines(stage, sd_batch_verdict(b, item));
 }
 
+sd_status sd_batch_reconsider(const sd_batch *b, sd_error *err) {
+    enum { ROUNDS = 8 };
+    sd_reference *reference = b->runner->reference;
+    for (int i = 0; i < b->count && reference->kind->reconsult; i++) {
+        sd_verdict *verdict = sd_batch_verdict(b, i);
+        for (int round = 0;
+             round < ROUNDS && verdict->outcome == SD_FAIL && verdict->symptom == SD_WRONG_VALUE;
+             round++) {
+            SD_TRY(reference->kind->reconsult(reference, sd_batch_stage(b, i), round, err));
+            *verdict = (sd_verdict){.operand = SD_NO_OPERAND, .seconds = verdict->seconds};
+            sd_batch_judge(b, i);
+        }
+    }
+    return SD_OK;
+}
+
 static bool guard_is_intact(const sd_batch *b, int64_t low, int64_t high) {
     if (low == high) return true;
     const char *got = b->runner->memory.got + b->image_at + low;

@@ -54,6 +54,8 @@ sd_status sd_batch_send(const sd_batch *b, sd_error *err);
 void sd_batch_judge(const sd_batch *b, int64_t item);
 /* Part of that: hasty bounds are widened only if they have to be. */
 void sd_judge_in_tiers(const sd_runner *runner, sd_stage *stage, sd_verdict *verdict);
+/* Judges wrong values anew, where the reference needs more runs of the kernel to bound them. */
+sd_status sd_batch_reconsider(const sd_batch *b, sd_error *err);
 /* Checks what came back of the guard, and counts the cases as done. */
 void sd_batch_retire(const sd_batch *b);
 /* Looks for stray accesses and races in those that ask for it and have passed. The device must be

@@ -132,7 +132,7 @@ static sd_status run_relay(relay *r, sd_error *err) {
         if (r->next.count == 0) break;
     }
     do_host_work((relay){.last = r->now});
-    return SD_OK;
+    return sd_batch_reconsider(&r->now, err);
 }
 
 sd_status sd_runner_run(sd_runner *runner, sd_error *err) {

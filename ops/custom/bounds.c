@@ -118,6 +118,12 @@ static void excuse_undefined_integers(const sd_eval *eval, int output) {
     }
 }
 
+static sd_lines slices_of(const sd_eval *eval, int output) {
+    const sd_tensor *tensor = &eval->call->tensor[output];
+    const int axis = ((const sd_own_op *)eval->call->op->detail)->operand[output].independent_axis;
+    return axis == SD_NO_AXIS ? (sd_lines){1, 1, tensor->numel} : sd_tensor_lines(tensor, axis);
+}
+
 SD_SPECIALISED void bound_output(const sd_eval *eval, int output, const sd_noise *noise,
                                  rule *bound) {
     const sd_tensor *tensor = &eval->call->tensor[output];
@@ -127,9 +133,7 @@ SD_SPECIALISED void bound_output(const sd_eval *eval, int output, const sd_noise
     }
     allowance a = allowance_of(eval);
     const sd_value *want = eval->value[output];
-    const int axis = ((const sd_own_op *)eval->call->op->detail)->operand[output].independent_axis;
-    const sd_lines slices =
-        axis == SD_NO_AXIS ? (sd_lines){1, 1, tensor->numel} : sd_tensor_lines(tensor, axis);
+    const sd_lines slices = slices_of(eval, output);
     /* Where the reference divides by zero, say, there is no right answer. */
     const double if_not_finite =
         all_finite(want, tensor->numel) || inputs_are_finite(eval) ? SD_UNSPECIFIED : 0;
@@ -162,4 +166,36 @@ void sd_own_op_bounds(const sd_eval *eval, int output, const sd_noise *noise) {
 
 void sd_own_op_slice_bounds(const sd_eval *eval, int output) {
     bound_output(eval, output, NULL, by_slice);
+}
+
+static int64_t element_of_slice(sd_lines slices, int64_t slice, int64_t k) {
+    return (k / slices.inner * slices.length + slice) * slices.inner + k % slices.inner;
+}
+
+void sd_own_op_allow_moves(const sd_eval *eval, int output, const sd_value *nudged) {
+    enum { MARGIN = 4 };
+    const sd_dtype dtype = eval->call->tensor[output].dtype;
+    if (!sd_is_float(dtype)) return;
+    const sd_lines slices = slices_of(eval, output);
+    const sd_value *want = eval->value[output];
+    const int64_t count = slices.outer * slices.inner;
+    const double unit = sd_precision_in(eval, dtype).unit, inputs = sd_input_magnitude(eval);
+    /* Products of large inputs may cancel exactly in one layout, however they are nudged. */
+    const double excess = pow(fmax(inputs / (4 * SD_MODERATE), 1), 3) - 1,
+                 least = sd_precision_of(eval).unit * pow(4 * SD_MODERATE, 3) * excess;
+    const double most = fmin(0x1p12 * unit, 0x1p-7) * (1 + excess); /* more may be a race */
+    for (int64_t slice = 0; slice < slices.length; slice++) {
+        double move = 0, size = inputs;
+        for (int64_t k = 0; k < count; k++) {
+            const int64_t i = element_of_slice(slices, slice, k);
+            if (!isfinite(nudged[i].f - want[i].f)) continue;
+            move = fmax(move, fabs(nudged[i].f - want[i].f));
+            size = fmax(size, fabs(want[i].f));
+        }
+        for (int64_t k = 0; k < count; k++) {
+            const int64_t i = element_of_slice(slices, slice, k);
+            if (isfinite(want[i].f))
+                eval->bound[output][i] += least + fmin(MARGIN * move, most * size);
+        }
+    }
 }

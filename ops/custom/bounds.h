@@ -15,6 +15,8 @@ typedef struct sd_noise {
 void sd_own_op_bounds(const sd_eval *eval, int output, const sd_noise *noise);
 /* For values whose making cannot be probed: a slice's largest sets the bound of all. */
 void sd_own_op_slice_bounds(const sd_eval *eval, int output);
+/* Widens each slice's bounds by how far its results moved when the inputs were nudged. */
+void sd_own_op_allow_moves(const sd_eval *eval, int output, const sd_value *nudged);
 /* Whether the bounds allow for inputs that are far from moderate. */
 bool sd_own_op_has_extreme_data(const sd_eval *eval);
 /* The largest finite number in any float input. */

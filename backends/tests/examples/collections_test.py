@@ -275,3 +275,11 @@ def test_the_table_of_ops_allows_for_what_its_dtypes_cannot_hold():
     run = program("run", "opinfo", "--op", ops, *options)
     assert run.returncode == 0, run.stdout
     assert report()["summary"]["passed"] > 6 * 48
+
+
+def test_the_table_of_ops_allows_for_rounded_scalars_other_pivots_and_singular_matrices():
+    ops = "logit,linalg.lu_factor,logdet,masked.prod,nn.functional.conv_transpose2d"
+    options = ["--backend", "cpu", "--scale", "small", "--cases", "48", "--seed", "11"]
+    run = program("run", "opinfo", "--op", ops, *options)
+    assert run.returncode == 0, run.stdout
+    assert report()["summary"]["passed"] > 5 * 48

@@ -1,5 +1,6 @@
 """Right kernels pass, and wrong ones are found, with no tolerance given."""
 
+import itertools
 import os
 
 import pytest
@@ -187,6 +188,25 @@ def test_a_kernel_can_be_its_own_reference(reference):
         return x.as_strided(x.shape, (x.stride(0), min(x.stride(1), 1))).tanh()
 
     assert findings_of(kernel, reference, (torch.randn(4, 6),))[0]["cause"] == "strides"
+
+
+def test_with_no_reference_terms_that_cancel_may_round_otherwise_in_another_layout():
+    def attention(q, k, v):
+        scores = q @ k.mT if k.is_contiguous() else q.flip(-1) @ k.flip(-1).mT
+        return scores.softmax(-1) @ v
+
+    example = tuple(torch.randn(3, 12, 16, requires_grad=True) for _ in "qkv")
+    report = strideck.compare(attention, None, example, scale="small", cases=600, dtype="f32")
+    assert report["summary"]["passed"] > 500
+
+
+def test_with_no_reference_a_result_that_varies_is_not_taken_for_rounding():
+    calls = itertools.count()
+
+    def kernel(x):
+        return x.tanh() * (1 + next(calls) % 7 / 100 * (len(x) > 8))
+
+    assert findings_of(kernel, None, (torch.randn(4, 6),), scale="small", dtype="f32")
 
 
 def test_a_fused_op_that_copies_its_operand_is_rounded_as_data():

@@ -210,16 +210,31 @@ class Widening:
         if self.trace.names & {"prod", "cumprod"}:
             self._allow_for_a_lost_product()
         self._allow(self._errors(Eager(), native=True))
+        self._allow(
+            self._errors(None)
+        )  # under a dispatch mode, some gradients take another formula
         for spread in self.spreads.values() if self.trace.met_unknown_op else ():
             spread.floor = spread.floor + unknown_errors(spread, self.rounding, self.arguments)
         self.has_common_bounds = not self.trace.met_unknown_op
         self.common_bounds.clear()
         has_more = self.trace.met_unknown_op or self.trace.names & SOFTMAXES
-        for seed in range(_EAGER_RUNS if has_more else 1):
+        for seed in range(_EAGER_RUNS):
             if not is_thorough and self._passes():
                 return True
-            self._allow(self._errors(EagerNoise(self.rounding, seed, _COARSE_GAIN)))
+            noise = EagerNoise(self.rounding, seed, _COARSE_GAIN)
+            self._allow(self._errors(noise))
+            if not has_more and seed >= noise.met_fraction:  # which is moved up, and then down
+                break
+        if self.trace.met_unknown_op and not self._passes():
+            self._allow_for_another_pivot()
         return self._passes()
+
+    def _allow_for_another_pivot(self) -> None:
+        """Where rounding changes an index that an op picks, all that follows from it changes."""
+        indices = (spread for spread in self.spreads.values() if spread.dtype in ("i32", "i64"))
+        if any(error.any() for spread in indices for error in (*spread.fine, *spread.coarse)):
+            for spread in self.spreads.values():
+                spread.floor = np.full(spread.want.shape, np.inf)
 
     def widen(self, options: Mapping[str, Any], is_thorough: bool) -> None:
         """Raises TooCostly if that would take too many runs of so dear a reference."""

@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 import torch
 
-from .arrays import is_float_array
+from .arrays import Array, is_float_array
 from .noise import SOFTMAXES, Noise
 from .rounding import PRECISIONS, Precision, Rounding
 from .spread import Spread
@@ -17,7 +17,10 @@ from .wide import Facts, Wide, facts_of, map_tensors, tensors_in
 # Of a kernel whose steps are unknown, in roundings: a recurrence or a factorisation takes many.
 _STEPS_IN_F32, _STEPS_IN_16_BITS = 2048, 16
 _HEADROOM = 16  # how far its intermediate values may lie above its results
-_CUT_THE_RANK = frozenset({"linalg_pinv", "linalg_lstsq"})
+_HANG_ON_THE_RANK = frozenset(
+    "linalg_pinv linalg_lstsq linalg_inv_ex _linalg_solve_ex _linalg_slogdet".split()
+)
+_PARTIAL_SUMS = 4  # how far one may lie above the norm of its terms
 
 
 def _is_nearly_singular(matrices: Any, step: Precision) -> bool:
@@ -51,7 +54,25 @@ class Eager(Wide):
 
 
 class EagerNoise(Noise):
-    """An op may store a partial result, and one without a model may add operands to constants."""
+    """An op may store a partial result or a scalar argument in the dtype, and one without a model
+    may add operands to constants."""
+
+    met_fraction = False
+
+    def _scalar(self, argument: Any) -> Any:
+        if type(argument) is not float or argument.is_integer():
+            return argument
+        self.met_fraction = True
+        return argument * (1 + (-1) ** self.seed * self.gain * self.rounding.steps.unit)
+
+    def compute(self, op: Any, facts: Facts, args: Any, kwargs: dict[str, Any]) -> Any:
+        if facts.is_pointwise:
+            args = tuple(map(self._scalar, args))
+        return super().compute(op, facts, args, kwargs)
+
+    def _add_up(self, total: Array, norm: Array, terms: Array | float, step: Precision) -> None:
+        super()._add_up(total, norm, terms, step)
+        self._spoil(total, norm * np.minimum(np.sqrt(terms), _PARTIAL_SUMS))
 
     def largest_part(self) -> float:
         return self.rounding.steps.largest
@@ -61,9 +82,12 @@ class EagerNoise(Noise):
 
     def _opaque(self, op: Any, facts: Facts, args: Any, kwargs: Any, step: Precision) -> Any:
         result = super()._opaque(op, facts, args, kwargs, step)
-        if facts.name in _CUT_THE_RANK and _is_nearly_singular(args[0], step):
+        if facts.name in _HANG_ON_THE_RANK and _is_nearly_singular(args[0], step):
             for tensor in tensors_in(result):
-                tensor.fill_(np.nan if tensor.is_floating_point() else -1)
+                if tensor.is_floating_point():
+                    tensor.fill_(np.nan)
+                elif facts.name == "linalg_lstsq":  # its rank; others' pivots must stay valid
+                    tensor.fill_(-1)
         return result
 
     def constant_within(self, op: Any, args: Any) -> float:
