@@ -296,6 +296,41 @@ def test_a_function_that_cannot_be_swept_is_a_skip_unless_its_options_are_why():
     assert "kernels.spectrum: not swept: complex" in run.stdout
 
 
+def test_a_setting_that_both_modules_hold_pins_no_extent():
+    module = """
+        import torch
+
+        class Sums(torch.nn.Module):
+            def __init__(self, chunk):
+                super().__init__()
+                self.chunk = chunk
+
+            def forward(self, x):
+                return torch.cat([part.sum(-1) for part in x.split(self.chunk)])
+    """
+    test = """
+        import torch, chunked
+
+        class Plain(torch.nn.Module):
+            def __init__(self, chunk):
+                super().__init__()
+                self.chunk = chunk
+
+            def forward(self, x):
+                return x.sum(-1)
+
+        def test_sums():
+            x = torch.randn(16, 5)
+            torch.testing.assert_close(chunked.Sums(8)(x), Plain(8)(x))
+    """
+    settings = '[tool.strideck]\nscale = "small"\ncases = 20'
+    write({"chunked.py": module, "test_it.py": test, "pyproject.toml": settings})
+    flags = ["--strideck=chunked", "--strideck-json=strideck-report.json"]
+    run = command(sys.executable, "-m", "pytest", *flags)
+    assert run.returncode == 0, run.stdout
+    assert report()["run"]["descriptions"]["chunked.Sums"]["inputs"]["x"]["shape"] == ["x_0", "x_1"]
+
+
 def test_without_the_flag_nothing_is_watched_or_loaded():
     test = """
         import sys

@@ -113,7 +113,8 @@ def _subject(call: KernelCall, pairing: Pairing | None) -> Subject:
         constants = pairing.constants()
         unfollowed = [v for v in kept.values() if type(v) is not int or v not in followed]
         known["fixed"] = list(kept)
-        known["fixed_extents"] = extents_behind([*constants, *unfollowed, *held], shapes)
+        # The two sides can part only over a number that one holds and the other works out.
+        known["fixed_extents"] = extents_behind([*{*constants} ^ {*held}, *unfollowed], shapes)
         if len(pairing.places) < len(call.numbers):
             known["results"] = [call.numbers[place] for place in pairing.places]
         kin += [pairing.name(), constants, unfollowed, known.get("results")]
