@@ -63,8 +63,9 @@ void sd_describe_inferred(cJSON *report, cJSON *json, const sd_target *target) {
     sd_text_add(&note, "%s", sd_json_text(inferred, "note", sd_json_text(json, "note", "")));
     if (sum.allowed_tf32)
         sd_text_add(&note,
-                    "%sTF32 products were allowed for in %s cases; math=\"strict\" forbids them",
-                    note.length ? "; " : "", sd_grouped(sum.allowed_tf32).text);
+                    "%sTF32 products were allowed for in %s case%s; math=\"strict\" forbids them",
+                    note.length ? "; " : "", sd_grouped(sum.allowed_tf32).text,
+                    sum.allowed_tf32 == 1 ? "" : "s");
     if (note.length) sd_json_set_text(json, "note", note.chars);
     free(note.chars);
     if (sum.refusals->child && sum.refused > sum.ran &&
