@@ -277,6 +277,12 @@ def test_the_table_of_ops_allows_for_what_its_dtypes_cannot_hold():
     assert report()["summary"]["passed"] > 6 * 48
 
 
+def test_the_table_of_ops_allows_any_of_two_writes_to_win():
+    options = ["--backend", "cpu", "--scale", "small", "--cases", "48", "--seed", "23"]
+    run = program("run", "opinfo", "--op", "nn.functional.max_unpool2d", *options)
+    assert run.returncode == 0, run.stdout
+
+
 def test_the_table_of_ops_allows_for_rounded_scalars_other_pivots_and_singular_matrices():
     ops = "logit,linalg.lu_factor,logdet,masked.prod,nn.functional.conv_transpose2d"
     options = ["--backend", "cpu", "--scale", "small", "--cases", "48", "--seed", "11"]

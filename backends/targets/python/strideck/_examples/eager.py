@@ -20,6 +20,7 @@ _HEADROOM = 16  # how far its intermediate values may lie above its results
 _HANG_ON_THE_RANK = frozenset(
     "linalg_pinv linalg_lstsq linalg_inv_ex _linalg_solve_ex _linalg_slogdet".split()
 )
+_UNPOOLS = {"max_unpool2d": 2, "max_unpool3d": 3}  # the axes that an index spans
 _PARTIAL_SUMS = 4  # how far one may lie above the norm of its terms
 
 
@@ -68,7 +69,13 @@ class EagerNoise(Noise):
     def compute(self, op: Any, facts: Facts, args: Any, kwargs: dict[str, Any]) -> Any:
         if facts.is_pointwise:
             args = tuple(map(self._scalar, args))
-        return super().compute(op, facts, args, kwargs)
+        result = super().compute(op, facts, args, kwargs)
+        if facts.name in _UNPOOLS:  # any of several writes to one element may win
+            places = args[1].flatten(-_UNPOOLS[facts.name])
+            writes = places.new_zeros(result.shape).flatten(-_UNPOOLS[facts.name])
+            writes.scatter_add_(-1, places, torch.ones_like(places))
+            result = result.masked_fill(writes.view(result.shape) > 1, np.nan)
+        return result
 
     def _add_up(self, total: Array, norm: Array, terms: Array | float, step: Precision) -> None:
         super()._add_up(total, norm, terms, step)
