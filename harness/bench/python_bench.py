@@ -66,15 +66,16 @@ def check_by_hand(kernel: Any, reference: Any, arguments: tuple[Any, ...]) -> No
 
 
 class Recorded:
-    """A kernel that notes the shape and dtype of each call, for the baseline to repeat."""
+    """A kernel that notes the shape and dtype of each call that it takes, for the baseline to repeat."""
 
     def __init__(self, kernel: Any, path: Path) -> None:
         self.kernel, self.path = kernel, path
 
     def __call__(self, x: Any, weight: Any) -> Any:
+        result = self.kernel(x, weight)
         with self.path.open("a") as notes:
             print(str(x.dtype).removeprefix("torch."), *x.shape, file=notes)
-        return self.kernel(x, weight)
+        return result
 
 
 def small_cases(kernel: Any, gradient: bool, cases: int, folder: Path) -> None:

@@ -239,3 +239,12 @@ def test_the_compilers_that_are_kept_off_the_clock_still_have_their_names():
     for module, path in strideck._clock._COMPILERS + strideck._clock._TRIALS:
         if importlib.util.find_spec(module.partition(".")[0]):
             assert callable(operator.attrgetter(path)(importlib.import_module(module)))
+
+
+def test_a_backward_pass_stays_on_the_thread_whose_compiling_is_not_timed():
+    def kernel(x):
+        return x.tanh() * (1 + torch._C._is_multithreading_enabled())
+
+    x = torch.randn(4, 6, requires_grad=True)
+    report = strideck.compare(kernel, torch.tanh, (x,), scale="small", cases=20)
+    assert report["summary"]["passed"] == 20

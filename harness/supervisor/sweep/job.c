@@ -11,6 +11,7 @@ enum { BATCH_BY_EXAMPLE = 8 /* since one case may take a thousand times as long 
 
 #define SLICE_SECONDS 1.5 /* so that the journal stays fresh, however slow the target */
 #define BATCH_SECONDS 0.4
+#define QUICKENING 0.875  /* of the pace, with each quick batch among lanes */
 #define LANE_SECONDS 0.75 /* of work that make it worth starting a lane */
 
 /* Among a case's features: another shard counts it. */
@@ -122,17 +123,22 @@ sd_watch sd_job_watch(const sd_job *job) {
 
 /* Watching a case takes three or four more calls, or a log of all its accesses, and a long sweep
  * has little left to show it. */
-static bool is_watched(const sd_job *job, int64_t number, const sd_call *call) {
+static bool is_watched(const pass *p, int64_t number, const sd_call *call) {
     enum { MOST_TRACED_WORK = 1 << 16 };
     enum { EARLY = 4096, EARLY_SHARE = 32, HOST_SHARE = 12, LATE_SHARE = 512 };
-    enum { LATE = 65536, LAST_SHARE = 4096 };
-    const uint64_t share = number >= LATE              ? LAST_SHARE
-                           : number >= EARLY           ? LATE_SHARE
-                           : job->target->is_host_code ? HOST_SHARE
-                                                       : EARLY_SHARE;
+    enum { LATE = 65536, LAST_SHARE = 4096, RUN = 16 };
+    const sd_job *job = p->job;
     if (job->executor.limits.trace == SD_TRACE_ALL) return true;
-    return sd_hash(0, (uint64_t)number) % share == 0 &&
-           (!job->device->has_tracer || sd_call_work(call) <= MOST_TRACED_WORK);
+    if (job->device->has_tracer && sd_call_work(call) > MOST_TRACED_WORK) return false;
+    /* A library's module can take a second to patch, and a run of cases shares that. */
+    const bool goes_in_runs = job->device->has_tracer && job->target->is_host_code &&
+                              !job->target->inferred && p->scale == SD_SMALL;
+    const int64_t share = number >= LATE                               ? LAST_SHARE
+                          : number >= EARLY                            ? LATE_SHARE
+                          : job->target->is_host_code && !goes_in_runs ? HOST_SHARE
+                                                                       : EARLY_SHARE;
+    return goes_in_runs ? number / RUN % share == 1
+                        : sd_hash(0, (uint64_t)number) % (uint64_t)share == 0;
 }
 
 static int batch_length(const pass *p) {
@@ -171,7 +177,7 @@ static void generate(pass *p, batch *b, int most) {
         at->made++;
         p->made++;
         if (!is_own && !at->runs_all) continue;
-        if (is_watched(job, at->next[p->scale], &call)) c.watch = sd_job_watch(job);
+        if (is_watched(p, at->next[p->scale], &call)) c.watch = sd_job_watch(job);
         if (sd_faults_avoid(&job->faults, &job->target->contract, &c)) sd_case_call(&c, &call);
         b->features[b->cases.count] = sd_case_features(&c, &call) | (is_own ? 0 : FOREIGN);
         work += p->scale == SD_WIDE ? BATCH_WORK / 64.0 : sd_call_work(&call);
@@ -342,12 +348,12 @@ static void drop_foreseen(const pass *p, batch *b) {
 /* One slow batch may only have waited for a compiler, so the pace falls by steps. Among lanes it
  * is the other way round, since a long batch that does compile would leave the others idle. */
 static void note_pace(pass *p, const batch *b, int judged) {
-    enum { SLOWING = 16, QUICKENING = 2, BATCHES_OF_A_SLICE = 8 };
+    enum { SLOWING = 16, BATCHES_OF_A_SLICE = 8 };
     const double seconds = sd_now() - b->posted;
     double *pace = &p->job->pace[p->scale];
     const double measured = seconds / SD_MAX(judged, 1),
                  most = *pace > 0 ? SLOWING * *pace : BATCH_SECONDS / SLOWING;
-    *pace = p->lanes > 1 ? SD_MAX(measured, *pace / QUICKENING) : SD_MIN(measured, most);
+    *pace = p->lanes > 1 ? SD_MAX(measured, *pace * QUICKENING) : SD_MIN(measured, most);
     /* At the end of a slice, all lanes wait for the last. */
     if (p->lanes > 2) p->until = SD_MAX(p->until, p->began + BATCHES_OF_A_SLICE * seconds);
 }

@@ -68,6 +68,9 @@ def _restarting(function: Callable[..., Any]) -> Callable[..., Any]:
 
 
 def _wrap_in(module: str) -> None:
+    if module == "torch":
+        # Else a GPU's backward pass runs on a thread of its own, whose compiling would be timed.
+        sys.modules[module].autograd.set_multithreading_enabled(False)
     for places, wrap in ((_COMPILERS, untimed()), (_TRIALS, _restarting)):
         for path in (path for name, path in places if name == module and name in sys.modules):
             holder, _, name = path.rpartition(".")
@@ -114,6 +117,6 @@ class _UntimedFinder(MetaPathFinder):
 def install(set_running: Callable[[bool], object]) -> None:
     global _set_running
     _set_running = set_running
-    for module in {name for name, _ in _COMPILERS + _TRIALS} & set(sys.modules):
+    for module in {"torch", *(name for name, _ in _COMPILERS + _TRIALS)} & set(sys.modules):
         _wrap_in(module)
     sys.meta_path.insert(0, _UntimedFinder())
