@@ -66,7 +66,7 @@ def check_by_hand(kernel: Any, reference: Any, arguments: tuple[Any, ...]) -> No
 
 
 class Recorded:
-    """A kernel that notes the shape and dtype of each call that it takes, for the baseline to repeat."""
+    """A kernel that notes each call that it takes, for the baseline to repeat."""
 
     def __init__(self, kernel: Any, path: Path) -> None:
         self.kernel, self.path = kernel, path
