@@ -82,7 +82,8 @@ def small_cases(kernel: Any, gradient: bool, cases: int, folder: Path) -> None:
     example = normal(8, 512, gradient=gradient), normal(512, gradient=gradient)
 
     def sweep(function: Any, cases: int) -> None:
-        strideck.compare(function, rms_norm, example, scale="small", cases=cases)
+        # The name seeds the cases, which must be those that were compiled.
+        strideck.compare(function, rms_norm, example, name="rms_norm", scale="small", cases=cases)
 
     def loop() -> None:
         for dtype, *shape in calls:

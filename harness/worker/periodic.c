@@ -1,5 +1,6 @@
 /* Runs a periodic case. The host holds one period of each operand, and the whole of it passes by in
  * chunks. */
+#include "backends/devices/pattern.h"
 #include "harness/judge/classify.h"
 #include "harness/judge/fold.h"
 #include "harness/stage/launch.h"
@@ -7,7 +8,7 @@
 
 #include <stdlib.h>
 
-enum { MARGIN = 1 << 16, CHUNK_BYTES = 8 << 20 };
+enum { MARGIN = 1 << 16, CHUNK_BYTES = 8 << 20, LONGEST_PERIOD = 32 << 20 /* bytes */ };
 
 typedef struct periodic_run {
     sd_runner *runner;
@@ -43,9 +44,70 @@ static sd_chunk chunk_at(const periodic_run *p, int region, int64_t at) {
                       (SD_MIN(at + CHUNK_BYTES, p->bytes[region]) - MARGIN) / size};
 }
 
+/* The bytes of a buffer that only repeat its first rows, and so need not pass through the host. */
+typedef struct repeats {
+    sd_pattern pattern; /* of the whole tensor; it lacks its table */
+    int64_t low, high;  /* an even number of chunks, so that the images still take turns */
+} repeats;
+
+static repeats repeats_of(const periodic_run *p, int region) {
+    const sd_folder *folder = &p->folder[region];
+    const sd_tiling *tiling = &folder->tiling;
+    const int64_t size = folder->itemsize, period = tiling->axis->period * tiling->axis->stride,
+                  at = MARGIN + tiling->offset * size,
+                  low = sd_round_up(at + period * size, CHUNK_BYTES),
+                  pairs = (MARGIN + tiling->end * size - low) / (INT64_C(2) * CHUNK_BYTES);
+    sd_device *device = p->runner->memory.device;
+    sd_error ignored;
+    if (region >= SD_FIRST_SCRATCH || tiling->has_gaps || pairs < 1 ||
+        period * size > LONGEST_PERIOD ||
+        (!p->runner->memory.own[region].on_host && sd_pattern_prepare(device, &ignored) != SD_OK))
+        return (repeats){0};
+    return (repeats){{sd_region_dtype(p->stage, region), at, tiling->end - tiling->offset, period},
+                     low,
+                     low + pairs * 2 * CHUNK_BYTES};
+}
+
+static int64_t chunk_after(int64_t at, const repeats *skipped) {
+    return at + CHUNK_BYTES == skipped->low ? skipped->high : at + CHUNK_BYTES;
+}
+
+static sd_status fill_repeats(periodic_run *p, int region, repeats r, sd_error *err) {
+    sd_device *device = p->runner->memory.device;
+    sd_folder *folder = &p->folder[region];
+    const int64_t first = folder->tiling.offset;
+    char *table = sd_resize(NULL, (size_t)r.pattern.period, (size_t)folder->itemsize);
+    bool unused;
+    sd_fold_unfold(folder, (sd_chunk){table, first, first + r.pattern.period});
+    r.pattern.low = table;
+    const sd_status status =
+        sd_pattern_fill(device, &p->runner->memory.own[region], &r.pattern, false, err);
+    free(table);
+    return status == SD_OK ? sd_pattern_wait(device, &unused, err) : status;
+}
+
+/* Unless they all equal the first rows, none is skipped. */
+static sd_status check_repeats(periodic_run *p, int region, repeats *r, sd_error *err) {
+    sd_device *device = p->runner->memory.device;
+    const sd_buffer *buffer = &p->runner->memory.own[region];
+    const int64_t bytes = r->pattern.period * p->folder[region].itemsize;
+    char *table = sd_resize(NULL, (size_t)bytes, 1);
+    sd_pattern pattern = r->pattern;
+    sd_pattern_misses misses = {0};
+    pattern.low = table;
+    sd_status status = device->backend->read(device, buffer, pattern.at, table, bytes, err);
+    if (status == SD_OK) status = device->backend->finish(device, err);
+    if (status == SD_OK) status = sd_pattern_check(device, buffer, &pattern, &misses, err);
+    if (misses.count) *r = (repeats){0};
+    free(table);
+    return status;
+}
+
 static sd_status send(periodic_run *p, int region, sd_error *err) {
     sd_device *device = p->runner->memory.device;
-    for (int64_t at = 0; at < p->bytes[region]; at += CHUNK_BYTES) {
+    const repeats skipped = repeats_of(p, region);
+    if (skipped.high) SD_TRY(fill_repeats(p, region, skipped, err));
+    for (int64_t at = 0; at < p->bytes[region]; at = chunk_after(at, &skipped)) {
         const sd_chunk chunk = chunk_at(p, region, at);
         sd_fold_unfold(&p->folder[region], chunk);
         SD_TRY(device->backend->finish(device, err));
@@ -55,15 +117,16 @@ static sd_status send(periodic_run *p, int region, sd_error *err) {
     return device->backend->finish(device, err);
 }
 
-static sd_status fetch(periodic_run *p, int region, void (*take)(sd_folder *, sd_chunk),
-                       sd_error *err) {
+static sd_status fetch(periodic_run *p, int region, const repeats *skipped,
+                       void (*take)(sd_folder *, sd_chunk), sd_error *err) {
     sd_device *device = p->runner->memory.device;
-    for (int64_t at = 0; at - CHUNK_BYTES < p->bytes[region]; at += CHUNK_BYTES) {
+    for (int64_t last = -1, at = 0; last < p->bytes[region];
+         last = at, at = chunk_after(at, skipped)) {
         if (at < p->bytes[region])
             SD_TRY(device->backend->read(device, &p->runner->memory.own[region], at,
                                          chunk_at(p, region, at).bytes,
                                          SD_MIN(CHUNK_BYTES, p->bytes[region] - at), err));
-        if (at > 0) take(&p->folder[region], chunk_at(p, region, at - CHUNK_BYTES));
+        if (at > 0) take(&p->folder[region], chunk_at(p, region, last));
         SD_TRY(device->backend->finish(device, err));
     }
     return SD_OK;
@@ -99,7 +162,10 @@ static void count_every_copy(const sd_stage *stage, sd_verdict *verdict) {
 static sd_status judge(periodic_run *p, sd_error *err) {
     sd_mailbox *mailbox = p->runner->mailbox;
     for (int r = 0; r < SD_TABLE; r++) {
-        if (p->bytes[r]) SD_TRY(fetch(p, r, sd_fold_in, err));
+        if (!p->bytes[r]) continue;
+        repeats skipped = repeats_of(p, r);
+        if (skipped.high) SD_TRY(check_repeats(p, r, &skipped, err));
+        SD_TRY(fetch(p, r, &skipped, sd_fold_in, err));
         if (p->folder[r].has_stray_write)
             sd_verdict_add_miss(p->verdict, &p->stage->c, (sd_miss){r});
     }
@@ -109,7 +175,7 @@ static sd_status judge(periodic_run *p, sd_error *err) {
     sd_detail_begin(&mailbox->detail);
     for (int r = SD_TABLE - 1; r >= 0 && p->verdict->outcome == SD_FAIL; r--) {
         p->folder[r].detail = &mailbox->detail;
-        if (p->bytes[r]) SD_TRY(fetch(p, r, sd_fold_describe, err));
+        if (p->bytes[r]) SD_TRY(fetch(p, r, &(repeats){0}, sd_fold_describe, err));
     }
     return SD_OK;
 }

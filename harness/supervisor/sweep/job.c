@@ -1,5 +1,6 @@
 #include "harness/supervisor/sweep/job.h"
 #include "backends/devices/pages.h"
+#include "backends/targets/libraries/libraries.h"
 #include "harness/diagnose/finding.h"
 #include "ops/base/skip_reasons.h"
 #include "ops/core/reach.h"
@@ -121,6 +122,13 @@ sd_watch sd_job_watch(const sd_job *job) {
                                              : SD_WATCH_ALIGNED;
 }
 
+static bool is_bundled(const sd_target *target) {
+    char *source = sd_origin_source(target->origin);
+    const bool is_library = sd_library_named(source) && !target->inferred;
+    free(source);
+    return is_library;
+}
+
 /* Watching a case takes three or four more calls, or a log of all its accesses, and a long sweep
  * has little left to show it. */
 static bool is_watched(const pass *p, int64_t number, const sd_call *call) {
@@ -130,9 +138,10 @@ static bool is_watched(const pass *p, int64_t number, const sd_call *call) {
     const sd_job *job = p->job;
     if (job->executor.limits.trace == SD_TRACE_ALL) return true;
     if (job->device->has_tracer && sd_call_work(call) > MOST_TRACED_WORK) return false;
-    /* A library's module can take a second to patch, and a run of cases shares that. */
-    const bool goes_in_runs = job->device->has_tracer && job->target->is_host_code &&
-                              !job->target->inferred && p->scale == SD_SMALL;
+    /* A library's module can take a second to patch, and a run of cases shares that. Scattered
+     * cases are more varied, so a user's kernel gets those. */
+    const bool goes_in_runs = job->device->has_tracer && p->scale == SD_SMALL &&
+                              job->target->is_host_code && is_bundled(job->target);
     const int64_t share = number >= LATE                               ? LAST_SHARE
                           : number >= EARLY                            ? LATE_SHARE
                           : job->target->is_host_code && !goes_in_runs ? HOST_SHARE
