@@ -7,6 +7,7 @@ import re
 import subprocess
 import sys
 import textwrap
+import time
 
 import numpy as np
 import pytest
@@ -248,3 +249,31 @@ def test_a_backward_pass_stays_on_the_thread_whose_compiling_is_not_timed():
     x = torch.randn(4, 6, requires_grad=True)
     report = strideck.compare(kernel, torch.tanh, (x,), scale="small", cases=20)
     assert report["summary"]["passed"] == 20
+
+
+@pytest.mark.parametrize("wrong_from", [1 << 30, 20_000])
+def test_long_cases_start_early_among_many_workers_and_change_no_result(wrong_from, tmp_path):
+    calls = tmp_path / "calls"
+
+    def kernel(x):
+        with calls.open("a") as notes:
+            print(len(x), file=notes)
+        time.sleep(0.002 * (len(x) < 1000))
+        return x.neg() * (1 + (len(x) >= wrong_from))
+
+    def sweep(jobs):
+        calls.write_text("")
+        try:
+            report = strideck.compare(kernel, torch.neg, (torch.randn(9),), jobs=jobs, **scales)
+        except AssertionError as failure:
+            report = failure.report
+        return report["coverage"], [(f["id"], f["case"], f["cause"]) for f in report["findings"]]
+
+    scales = {"scale": "small,long", "dtype": "f32"}
+    alone, among_many = sweep(1), sweep(8)
+    assert among_many == alone
+    assert len(alone[1]) == (wrong_from == 20_000)
+    if not alone[1]:  # some ran amid the small ones
+        lengths = [int(line) for line in calls.read_text().split()]
+        last_small = max(at for at, length in enumerate(lengths) if length == 33)
+        assert max(lengths[:last_small]) > 20_000

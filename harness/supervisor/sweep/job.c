@@ -1,6 +1,5 @@
 #include "harness/supervisor/sweep/job.h"
 #include "backends/devices/pages.h"
-#include "backends/targets/libraries/libraries.h"
 #include "harness/diagnose/finding.h"
 #include "ops/base/skip_reasons.h"
 #include "ops/core/reach.h"
@@ -115,41 +114,6 @@ static bool is_foreseen(const sd_job *job, const sd_case *c, sd_verdict *verdict
     return true;
 }
 
-sd_watch sd_job_watch(const sd_job *job) {
-    const unsigned layouts = job->generator.features;
-    return !(layouts & SD_BIT(SD_OFFSET))    ? SD_WATCH_IN_PLACE
-           : layouts & SD_BIT(SD_MISALIGNED) ? SD_WATCH_ANYWHERE
-                                             : SD_WATCH_ALIGNED;
-}
-
-static bool is_bundled(const sd_target *target) {
-    char *source = sd_origin_source(target->origin);
-    const bool is_library = sd_library_named(source) && !target->inferred;
-    free(source);
-    return is_library;
-}
-
-/* Watching a case takes three or four more calls, or a log of all its accesses, and a long sweep
- * has little left to show it. */
-static bool is_watched(const pass *p, int64_t number, const sd_call *call) {
-    enum { MOST_TRACED_WORK = 1 << 16 };
-    enum { EARLY = 4096, EARLY_SHARE = 32, HOST_SHARE = 12, LATE_SHARE = 512 };
-    enum { LATE = 65536, LAST_SHARE = 4096, RUN = 16 };
-    const sd_job *job = p->job;
-    if (job->executor.limits.trace == SD_TRACE_ALL) return true;
-    if (job->device->has_tracer && sd_call_work(call) > MOST_TRACED_WORK) return false;
-    /* A library's module can take a second to patch, and a run of cases shares that. Scattered
-     * cases are more varied, so a user's kernel gets those. */
-    const bool goes_in_runs = job->device->has_tracer && p->scale == SD_SMALL &&
-                              job->target->is_host_code && is_bundled(job->target);
-    const int64_t share = number >= LATE                               ? LAST_SHARE
-                          : number >= EARLY                            ? LATE_SHARE
-                          : job->target->is_host_code && !goes_in_runs ? HOST_SHARE
-                                                                       : EARLY_SHARE;
-    return goes_in_runs ? number / RUN % share == 1
-                        : sd_hash(0, (uint64_t)number) % (uint64_t)share == 0;
-}
-
 static int batch_length(const pass *p) {
     const sd_job *job = p->job;
     const double pace = job->pace[p->scale];
@@ -186,7 +150,7 @@ static void generate(pass *p, batch *b, int most) {
         at->made++;
         p->made++;
         if (!is_own && !at->runs_all) continue;
-        if (is_watched(p, at->next[p->scale], &call)) c.watch = sd_job_watch(job);
+        if (sd_job_watches(job, p->scale, at->next[p->scale], &call)) c.watch = sd_job_watch(job);
         if (sd_faults_avoid(&job->faults, &job->target->contract, &c)) sd_case_call(&c, &call);
         b->features[b->cases.count] = sd_case_features(&c, &call) | (is_own ? 0 : FOREIGN);
         work += p->scale == SD_WIDE ? BATCH_WORK / 64.0 : sd_call_work(&call);
@@ -465,12 +429,22 @@ static void settle_oldest(pass *p, queue *q) {
     if (q->ring[q->next].cases.count == 0) generate(p, &q->ring[q->next], SD_MOST_CASES);
 }
 
+static bool was_scouted(const pass *p, batch *b) {
+    sd_case c;
+    if ((p->scale != SD_LONG && p->scale != SD_MODEL) || b->cases.count != 1) return false;
+    sd_case_list_get(&b->cases, 0, &c);
+    b->lane = NO_LANE;
+    return sd_scouts_recall(p->job->scouts, &c, b->verdicts);
+}
+
 static void run_batches(pass *p, queue q) {
     generate(p, q.ring, SD_MOST_CASES / 8);
     for (;;) {
         for (int lane; q.ring[q.next].cases.count > 0 && (lane = idle_lane(p, &q)) != NO_LANE;) {
-            post(p, &q.ring[q.next], lane);
-            q.busy |= SD_BIT(lane);
+            if (!was_scouted(p, &q.ring[q.next])) {
+                post(p, &q.ring[q.next], lane);
+                q.busy |= SD_BIT(lane);
+            }
             generate(p, &q.ring[q.next = after(&q, q.next)], SD_MOST_CASES);
         }
         if (q.oldest == q.next) break;
@@ -504,9 +478,37 @@ bool sd_job_claims_memory(const sd_job *job, sd_scale scale) {
 static int usable_lanes(const sd_job *job, sd_scale scale) {
     enum { HOST_GIB_OF_A_MODEL_CASE = 4 };
     if (sd_job_claims_memory(job, scale) || !sd_can_use_lanes(job->target)) return 1;
+    if (scale == SD_SMALL || scale == SD_WIDE)
+        return SD_MAX(job->lanes->count - sd_scouts_at_work(job->scouts), 1);
     if (scale != SD_MODEL) return job->lanes->count;
     const int64_t fit = (sd_pages_free_memory(NULL) >> 30) / HOST_GIB_OF_A_MODEL_CASE;
     return job->executor.limits.max_memory ? 1 : (int)SD_MAX(SD_MIN(job->lanes->count, fit), 1);
+}
+
+static void list_for_scouts(const sd_job *job, sd_scale scale, int64_t number,
+                            sd_case_list *cases) {
+    sd_case c;
+    sd_call call;
+    if (!sd_generate(&job->generator, scale, number, &c, &call)) return;
+    if (sd_job_watches(job, scale, number + 1, &call)) c.watch = sd_job_watch(job);
+    sd_case_list_put(cases, cases->count++, &c);
+}
+
+/* For a preset's run from examples that has many lanes. Its large cases are a third of its work. */
+static void send_scouts(sd_job *job, sd_case_list *cases) {
+    enum { LEAST_LANES = 8, MOST_OF_A_SCALE = 128 };
+    const int count = job->lanes->count * 3 / 8;
+    if (!job->target->inferred || job->lanes->count < LEAST_LANES || job->faults.count ||
+        job->scouts || job->parts > 1 || job->exactly || job->progress->deadline > 0)
+        return;
+    cases->count = 0;
+    const int64_t models = usable_lanes(job, SD_MODEL) > count ? job->quota[SD_MODEL] : 0;
+    for (int64_t n = 0; n < SD_MIN(models, MOST_OF_A_SCALE); n++)
+        list_for_scouts(job, SD_MODEL, n, cases);
+    /* From the last, so that the lanes start on those that are left before they wait for any. */
+    for (int64_t n = SD_MIN(job->quota[SD_LONG], MOST_OF_A_SCALE) - 1; n >= 0; n--)
+        list_for_scouts(job, SD_LONG, n, cases);
+    job->scouts = sd_scouts_send(&job->executor, cases, SD_MIN(count, cases->count));
 }
 
 void sd_job_run_cases(sd_job *job, sd_scale scale, int64_t numbers, int64_t most) {
@@ -522,7 +524,11 @@ void sd_job_run_cases(sd_job *job, sd_scale scale, int64_t numbers, int64_t most
     q.ring = sd_resize(NULL, (size_t)q.size, sizeof *q.ring);
     const bool claims = sd_job_claims_memory(job, scale);
     if (claims) pthread_mutex_lock(job->memory_lock);
-    if (scale == SD_SMALL && job->at.next[scale] == 0) run_first(&p, q.ring);
+    if (scale == SD_SMALL && job->at.next[scale] == 0) {
+        run_first(&p, q.ring);
+        send_scouts(job, &q.ring->cases);
+        p.lanes = usable_lanes(job, scale);
+    }
     if (scale == SD_HUGE || (scale == SD_MODEL && p.lanes == 1))
         run_one_by_one(&p, q.ring);
     else
@@ -540,6 +546,8 @@ int64_t sd_weight_of(const int64_t numbers[SD_SCALE_COUNT]) {
 }
 
 void sd_job_free(sd_job *job) {
+    sd_scouts_free(job->scouts);
+    job->scouts = NULL;
     sd_faults_free(&job->faults);
     cJSON_Delete(job->earlier);
     cJSON_Delete(job->unseen);

@@ -6,6 +6,7 @@
 #include "cases/generate/generate.h"
 #include "harness/diagnose/fault.h"
 #include "harness/supervisor/sweep/lanes.h"
+#include "harness/supervisor/sweep/scouts.h"
 
 #include <pthread.h>
 
@@ -63,6 +64,7 @@ typedef struct sd_job {
     cJSON *earlier;              /* the journal's record of it, after --resume */
     cJSON *unseen;               /* the baseline's findings that are fixed, or could not be run */
     sd_lanes *lanes;             /* during a time slice */
+    sd_scouts *scouts;           /* or NULL */
     sd_executor executor;
     sd_faults faults;
     int announced; /* faults; a shard that starts over finds them again */
@@ -89,6 +91,8 @@ void sd_job_replay_baseline(sd_job *job);
  */
 sd_fault *sd_job_explain(sd_job *job, const sd_case *before, const sd_case *c,
                          const sd_verdict *verdict, bool counts);
+/* Whether the case that comes before `number` is watched. */
+bool sd_job_watches(const sd_job *job, sd_scale scale, int64_t number, const sd_call *call);
 /* How its cases are watched, when they are. */
 sd_watch sd_job_watch(const sd_job *job);
 /* Reads a case of a finding, if the target still accepts it. */
