@@ -269,23 +269,16 @@ def test_the_table_of_ops_shows_a_fault_that_is_planted_in_torch():
     }
 
 
-def test_the_table_of_ops_allows_for_what_its_dtypes_cannot_hold():
-    ops = "div.trunc_rounding,nan_to_num,linalg.cross,linalg.pinv.hermitian,var,prod"
-    options = ["--backend", "cpu", "--scale", "small", "--cases", "48", "--seed", "7"]
+@pytest.mark.parametrize(
+    ("ops", "seed"),
+    [
+        ("div.trunc_rounding,nan_to_num,linalg.cross,linalg.pinv.hermitian,var,prod", "7"),
+        ("logit,linalg.lu_factor,logdet,masked.prod,nn.functional.conv_transpose2d", "11"),
+        ("nn.functional.max_unpool2d", "23"),
+    ],
+)
+def test_the_table_of_ops_allows_for_narrow_dtypes_and_other_right_answers(ops, seed):
+    options = ["--backend", "cpu", "--scale", "small", "--cases", "48", "--seed", seed]
     run = program("run", "opinfo", "--op", ops, *options)
     assert run.returncode == 0, run.stdout
-    assert report()["summary"]["passed"] > 6 * 48
-
-
-def test_the_table_of_ops_allows_any_of_two_writes_to_win():
-    options = ["--backend", "cpu", "--scale", "small", "--cases", "48", "--seed", "23"]
-    run = program("run", "opinfo", "--op", "nn.functional.max_unpool2d", *options)
-    assert run.returncode == 0, run.stdout
-
-
-def test_the_table_of_ops_allows_for_rounded_scalars_other_pivots_and_singular_matrices():
-    ops = "logit,linalg.lu_factor,logdet,masked.prod,nn.functional.conv_transpose2d"
-    options = ["--backend", "cpu", "--scale", "small", "--cases", "48", "--seed", "11"]
-    run = program("run", "opinfo", "--op", ops, *options)
-    assert run.returncode == 0, run.stdout
-    assert report()["summary"]["passed"] > 5 * 48
+    assert report()["summary"]["passed"] > len(ops.split(",")) * 48
