@@ -262,6 +262,14 @@ Test(trace, warps_that_wait_by_other_means_are_not_judged_and_that_is_said) {
     }
 }
 
+Test(trace, a_partial_barrier_is_said_even_where_it_seems_to_order_everything) {
+    by(0, WRITE(0, SHARED, 1));
+    add(SD_ACCESS_BARRIER, 0, 32, 0)->lanes = ~0U;
+    by(0, WRITE(0, SHARED, 2)), by(32, READ(0, SHARED + 4));
+    const sd_race race = sd_find_race_of_threads(&call);
+    cr_expect(!race.write && race.unseen);
+}
+
 static int line_blamed(const sd_explanation *explanation) {
     sd_culprit culprit = {0};
     sd_find_culprit(&call, 0, explanation, &culprit);

@@ -110,20 +110,22 @@ static sd_race search_memory(search *s) {
     return race;
 }
 
-/* Why counts of barriers do not tell what is ordered in a launch; or NULL. */
-static const char *doubt_of(const search *s, const sd_traced_launch *launch) {
-    bool has_signals =
-        launch->code && (s->memory.operand == SD_NO_OPERAND ? launch->code->has_block_fence
-                                                            : launch->code->has_fence);
+/* Counts of barriers then mean nothing, whether or not they show a race. */
+static bool has_partial_barrier(const search *s, const sd_traced_launch *launch) {
     for (int i = 0; i < s->part.count; i++) {
         const sd_access *access = &s->order.log[s->part.at[i]];
-        has_signals |= access->kind == SD_ACCESS_SIGNAL;
         if (access->kind == SD_ACCESS_BARRIER && access->address &&
             access->address < (uint64_t)launch->threads)
-            return "races inside a block, where a barrier is for part of it";
+            return true;
     }
-    return has_signals ? "races inside a block, where warps wait by other means than a barrier"
-                       : NULL;
+    return false;
+}
+
+/* Or fences, which may order what looks like a race. */
+static bool has_signals(const search *s, const sd_kernel_code *code) {
+    for (int i = 0; i < s->part.count; i++)
+        if (s->order.log[s->part.at[i]].kind == SD_ACCESS_SIGNAL) return true;
+    return code && (s->memory.operand == SD_NO_OPERAND ? code->has_block_fence : code->has_fence);
 }
 
 static void search_launch(search *s, const sd_traced_launch *launch, sd_race *race) {
@@ -131,12 +133,17 @@ static void search_launch(search *s, const sd_traced_launch *launch, sd_race *ra
     for (int o = SD_NO_OPERAND; o < s->call->operand_count && !race->write; o++) {
         survey(s, o);
         if (!s->memory.is_read || !s->memory.is_written) continue;
+        if (!is_ordered && has_partial_barrier(s, launch)) {
+            race->unseen = "races inside a block, where a barrier is for part of it";
+            return;
+        }
         if (!is_ordered) sd_order_threads(&s->call->log, s->part, &s->order);
         is_ordered = true;
         const sd_race found = search_memory(s);
-        const char *unseen = found.write ? doubt_of(s, launch) : found.unseen;
-        if (unseen)
-            race->unseen = unseen;
+        if (found.unseen)
+            race->unseen = found.unseen;
+        else if (found.write && has_signals(s, launch->code))
+            race->unseen = "races inside a block, where warps wait by other means than a barrier";
         else if (found.write)
             *race = found;
     }
