@@ -1,5 +1,5 @@
 /* Runs a periodic case. The host holds one period of each operand, and the whole of it passes by in
- * chunks. */
+ * chunks, but for dense rows that repeat, which the device fills and compares. */
 #include "backends/devices/pattern.h"
 #include "harness/judge/classify.h"
 #include "harness/judge/fold.h"

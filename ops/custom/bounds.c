@@ -168,10 +168,6 @@ void sd_own_op_slice_bounds(const sd_eval *eval, int output) {
     bound_output(eval, output, NULL, by_slice);
 }
 
-static int64_t element_of_slice(sd_lines slices, int64_t slice, int64_t k) {
-    return (k / slices.inner * slices.length + slice) * slices.inner + k % slices.inner;
-}
-
 void sd_own_op_allow_moves(const sd_eval *eval, int output, const sd_value *nudged) {
     enum { MARGIN = 4 };
     const sd_dtype dtype = eval->call->tensor[output].dtype;
@@ -187,13 +183,13 @@ void sd_own_op_allow_moves(const sd_eval *eval, int output, const sd_value *nudg
     for (int64_t slice = 0; slice < slices.length; slice++) {
         double move = 0, size = inputs;
         for (int64_t k = 0; k < count; k++) {
-            const int64_t i = element_of_slice(slices, slice, k);
+            const int64_t i = sd_line_start(slices, k) + slice * slices.inner;
             if (!isfinite(nudged[i].f - want[i].f)) continue;
             move = fmax(move, fabs(nudged[i].f - want[i].f));
             size = fmax(size, fabs(want[i].f));
         }
         for (int64_t k = 0; k < count; k++) {
-            const int64_t i = element_of_slice(slices, slice, k);
+            const int64_t i = sd_line_start(slices, k) + slice * slices.inner;
             if (isfinite(want[i].f))
                 eval->bound[output][i] += least + fmin(MARGIN * move, most * size);
         }

@@ -325,8 +325,7 @@ def test_a_setting_that_both_modules_hold_pins_no_extent():
     """
     settings = '[tool.strideck]\nscale = "small"\ncases = 20'
     write({"chunked.py": module, "test_it.py": test, "pyproject.toml": settings})
-    flags = ["--strideck=chunked", "--strideck-json=strideck-report.json"]
-    run = command(sys.executable, "-m", "pytest", *flags)
+    run = run_pytest("--strideck=chunked", "--strideck-json=strideck-report.json")
     assert run.returncode == 0, run.stdout
     assert report()["run"]["descriptions"]["chunked.Sums"]["inputs"]["x"]["shape"] == ["x_0", "x_1"]
 

@@ -144,13 +144,12 @@ static void generate(pass *p, batch *b, int most) {
         sd_call call;
         job->progress->done += weights[p->scale];
         at->misses[p->scale]++;
-        if (!sd_generate(&job->generator, p->scale, at->next[p->scale]++, &c, &call)) continue;
+        if (!sd_job_draw(job, p->scale, at->next[p->scale]++, &c, &call)) continue;
         const bool is_own = job->parts == 0 || at->made % job->parts == job->part;
         at->misses[p->scale] = 0;
         at->made++;
         p->made++;
         if (!is_own && !at->runs_all) continue;
-        if (sd_job_watches(job, p->scale, at->next[p->scale], &call)) c.watch = sd_job_watch(job);
         if (sd_faults_avoid(&job->faults, &job->target->contract, &c)) sd_case_call(&c, &call);
         b->features[b->cases.count] = sd_case_features(&c, &call) | (is_own ? 0 : FOREIGN);
         work += p->scale == SD_WIDE ? BATCH_WORK / 64.0 : sd_call_work(&call);
@@ -489,9 +488,7 @@ static void list_for_scouts(const sd_job *job, sd_scale scale, int64_t number,
                             sd_case_list *cases) {
     sd_case c;
     sd_call call;
-    if (!sd_generate(&job->generator, scale, number, &c, &call)) return;
-    if (sd_job_watches(job, scale, number + 1, &call)) c.watch = sd_job_watch(job);
-    sd_case_list_put(cases, cases->count++, &c);
+    if (sd_job_draw(job, scale, number, &c, &call)) sd_case_list_put(cases, cases->count++, &c);
 }
 
 /* For a preset's run from examples that has many lanes. Its large cases are a third of its work. */

@@ -58,6 +58,7 @@ typedef struct sd_job {
     sd_progress *progress;
     int part, parts;       /* of every `parts` cases, this shard has one; 0 parts for all */
     const cJSON *baseline; /* or NULL */
+    bool is_watched_in_runs;
 
     sd_position at;
     double pace[SD_SCALE_COUNT]; /* seconds for a case, of late */
@@ -91,8 +92,9 @@ void sd_job_replay_baseline(sd_job *job);
  */
 sd_fault *sd_job_explain(sd_job *job, const sd_case *before, const sd_case *c,
                          const sd_verdict *verdict, bool counts);
-/* Whether the case that comes before `number` is watched. */
-bool sd_job_watches(const sd_job *job, sd_scale scale, int64_t number, const sd_call *call);
+/* As sd_generate, and marks the case if it is one of those that are watched. */
+bool sd_job_draw(const sd_job *job, sd_scale scale, int64_t number, sd_case *c, sd_call *call);
+bool sd_is_watched_in_runs(const sd_target *target, const sd_device_info *device);
 /* How its cases are watched, when they are. */
 sd_watch sd_job_watch(const sd_job *job);
 /* Reads a case of a finding, if the target still accepts it. */

@@ -157,6 +157,7 @@ static void add_job(sd_sweep *sweep, const sd_target *target, const sd_device_in
                     .memory_lock = lock_for(sweep, device),
                     &sweep->progress,
                     .baseline = sweep->options.baseline,
+                    sd_is_watched_in_runs(target, device),
                     .executor = {NULL, target, device, sweep->options.limits,
                                  sd_counterpart(&sweep->against, target)}};
     set_quotas(job, &sweep->options, scales_for(job, &sweep->options, f->scales));

@@ -165,7 +165,7 @@ class Widening:
                     getattr(self.spreads[name], kind).append(error)
         for spread in self.spreads.values():
             if not spread.fine:  # nothing shows how far a right kernel may err
-                spread.floor = np.full(spread.want.shape, np.inf)
+                spread.allow_any_value()
 
     def _try(self, rounding: Rounding, is_thorough: bool) -> bool:
         self.rounding = rounding
@@ -204,15 +204,14 @@ class Widening:
         sizes = [abs(s.want) for name, s in self.spreads.items() if name not in self.gradients]
         if any(((size > largest) | ((size > 0) & (size < least))).any() for size in sizes):
             for name in self.gradients:
-                self.spreads[name].floor = np.full(self.spreads[name].want.shape, np.inf)
+                self.spreads[name].allow_any_value()
 
     def _allow_what_eager_ops_do(self, is_thorough: bool) -> bool:
         if self.trace.names & {"prod", "cumprod"}:
             self._allow_for_a_lost_product()
         self._allow(self._errors(Eager(), native=True))
-        self._allow(
-            self._errors(None)
-        )  # under a dispatch mode, some gradients take another formula
+        # Under a dispatch mode, some gradients take another formula.
+        self._allow(self._errors(None))
         for spread in self.spreads.values() if self.trace.met_unknown_op else ():
             spread.floor = spread.floor + unknown_errors(spread, self.rounding, self.arguments)
         self.has_common_bounds = not self.trace.met_unknown_op
@@ -225,16 +224,16 @@ class Widening:
             self._allow(self._errors(noise))
             if not has_more and seed >= noise.met_fraction:  # which is moved up, and then down
                 break
-        if self.trace.met_unknown_op and not self._passes():
-            self._allow_for_another_pivot()
-        return self._passes()
+        return self._passes() or (self.trace.met_unknown_op and self._allow_for_another_pivot())
 
-    def _allow_for_another_pivot(self) -> None:
+    def _allow_for_another_pivot(self) -> bool:
         """Where rounding changes an index that an op picks, all that follows from it changes."""
         indices = (spread for spread in self.spreads.values() if spread.dtype in ("i32", "i64"))
-        if any(error.any() for spread in indices for error in (*spread.fine, *spread.coarse)):
-            for spread in self.spreads.values():
-                spread.floor = np.full(spread.want.shape, np.inf)
+        if not any(error.any() for spread in indices for error in (*spread.fine, *spread.coarse)):
+            return False
+        for spread in self.spreads.values():
+            spread.allow_any_value()
+        return self._passes()
 
     def widen(self, options: Mapping[str, Any], is_thorough: bool) -> None:
         """Raises TooCostly if that would take too many runs of so dear a reference."""

@@ -46,6 +46,9 @@ class Spread:
         error = np.subtract(values, self.want, dtype=np.float64)
         return np.where(agree, 0, np.where(np.isnan(error), np.inf, error))
 
+    def allow_any_value(self) -> None:
+        self.floor = np.full(self.want.shape, np.inf)
+
     def bound(self) -> Array:
         if self.dtype in PRECISIONS:
             return np.asarray(self.floor + _reach(self.fine, self.coarse))
