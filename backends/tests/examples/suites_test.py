@@ -271,6 +271,8 @@ def test_it_works_with_xdist_junit_and_a_baseline():
     cases = ElementTree.parse("j.xml").iter("testcase")
     outcomes = {c.get("name"): [part.tag for part in c if part.tag != "properties"] for c in cases}
     assert outcomes["kernels.double"] == ["failure"]
+    headline = next(ElementTree.parse("j.xml").iter("failure")).text.splitlines()[0]
+    assert headline == f"kernels.double: {first['findings'][0]['message']}"
     assert outcomes["kernels.negate"] == outcomes["test_both[3]"] == []
     assert outcomes["kernels.count"] == ["skipped"]
     finding = first["findings"][0]
@@ -294,6 +296,60 @@ def test_a_function_that_cannot_be_swept_is_a_skip_unless_its_options_are_why():
     run = run_pytest("--strideck=kernels")
     assert re.findall(r"^FAILED strideck::(\S+)", run.stdout, re.M) == ["kernels.double"]
     assert "kernels.spectrum: not swept: complex" in run.stdout
+
+
+def test_a_shared_setting_and_a_dataclass_do_not_hide_the_reference():
+    module = """
+        import dataclasses, torch
+
+        @dataclasses.dataclass
+        class Output:
+            count: None
+            values: torch.Tensor
+
+        def leaky(x, slope):
+            return Output(None, torch.where(x > 0, x, x * slope))
+        """
+    test = """
+        import torch, kernels
+
+        def test_leaky():
+            x = torch.randn(torch.randint(4, 5, ()).item(), 9)
+            ours, theirs = kernels.leaky(x, 0.25), torch.nn.functional.leaky_relu(x, 0.25)
+            torch.testing.assert_close(ours.values, theirs)
+        """
+    settings = '[tool.strideck]\nscale = "small"\ncases = 20'
+    write({"kernels.py": module, "test_it.py": test, "pyproject.toml": settings})
+    run = run_pytest("--strideck=kernels")
+    assert "no findings in 20 cases\n  reference: torch.nn.functional.leaky_relu" in run.stdout
+
+
+@pytest.mark.parametrize("method", ["signal", "thread"])
+def test_checking_a_call_does_not_count_against_the_timeout_of_its_test(method):
+    test = """
+        import time, numpy as np, pytest, kernels
+
+        calls = []
+
+        def slow_the_second_time(x):
+            time.sleep(3 * len(calls))
+            calls.append(x)
+            return -x
+
+        @pytest.fixture
+        def hangs_afterwards():
+            yield
+            time.sleep(60)
+
+        def test_negate(hangs_afterwards):
+            x = np.arange(12.0).reshape(3, 4)
+            np.testing.assert_allclose(kernels.negate(x.copy()), slow_the_second_time(x))
+        """
+    write(
+        {**NUMPY_PACKAGE, "test_kernels.py": test, "pyproject.toml": "[tool.strideck]\nskip = true"}
+    )
+    run = run_pytest("--strideck=kernels", "--timeout=2", f"--timeout-method={method}")
+    assert "INTERNALERROR" not in run.stdout and "time.sleep(60)" in run.stdout
 
 
 def test_a_setting_that_both_modules_hold_pins_no_extent():

@@ -1,8 +1,11 @@
 """Right kernels pass, and wrong ones are found, with no tolerance given."""
 
+import ctypes
+import dataclasses
 import itertools
 import os
 
+import numpy as np
 import pytest
 import strideck
 import torch
@@ -385,3 +388,42 @@ def test_an_empty_axis_that_torch_refuses_is_a_fault_only_if_a_reference_takes_i
     assert strideck.compare(kernel, None, example, **options)["summary"]["skipped"] > 0
     findings = findings_of(kernel, lambda x: x.softmax(-1), example, **options)
     assert "empty" in {finding["cause"] for finding in findings}
+
+
+def by_address(x, y):
+    """As a compiled kernel adds: it takes its operands for dense f32 of one size."""
+    assert x.dtype == torch.float32
+    x, y, out = x.contiguous(), y.contiguous(), torch.empty(x.shape)
+    floats = ctypes.c_float * x.numel()
+    a, b, total = (np.frombuffer(floats.from_address(t.data_ptr()), "f") for t in (x, y, out))
+    np.add(a, b, out=total)
+    return out
+
+
+def test_a_reference_that_is_a_kernel_gets_no_call_that_it_would_not_check():
+    example = torch.randn(4, 6), torch.randn(4, 6)
+    run = strideck.compare(torch.add, by_address, example, dtypes=["f32"], **FEW)["run"]
+    (described,) = run["descriptions"].values()
+    assert len({str(about["shape"]) for about in described["inputs"].values()}) == 1
+    assert "is a kernel too" in run["targets"][0]["note"]
+    assert wrong_operands(findings_of(torch.sub, by_address, example, dtypes=["f32"])) == {"out"}
+
+
+@dataclasses.dataclass
+class Losses:
+    total: torch.Tensor
+    absent: None
+    each: torch.Tensor
+
+
+def test_results_may_come_in_a_dataclass_and_the_lines_of_a_finding_name_them_rightly():
+    def kernel(x):
+        return Losses(x.sum(), None, x.detach() * 2 + (x - x.detach()))
+
+    example = (data(4, 6, dtype=torch.float32),)
+    with pytest.raises(AssertionError) as failure:
+        strideck.compare(kernel, lambda x: (x.sum(), x * 2), example, **FEW)
+    assert wrong_operands(failure.value.report["findings"]) == {"grad_x"}
+    names = {"torch": torch, "kernel": kernel}
+    exec(str(failure.value).rpartition("as `kernel`:\n")[2], names)
+    assert names["out0"].dim() == 0 and names["out1"].shape == names["x"].shape

@@ -10,6 +10,7 @@ from typing import Any
 import numpy as np
 
 from .._frameworks import require
+from .._shipping.steps import fields_of
 from .._target import Subject
 from .arrays import library_of
 from .form import Form
@@ -55,6 +56,7 @@ def flatten(returned: Any) -> list[Any]:
         return [returned]
     if isinstance(returned, Mapping):
         returned = [returned[key] for key in sorted(returned)]
+    returned = fields_of(returned)
     if isinstance(returned, (list, tuple)):
         return [leaf for item in returned for leaf in flatten(item)]
     return [returned] if isinstance(returned, (int, float)) else []

@@ -57,10 +57,18 @@ _FLATTEN = """
 
 def flatten(tree):
     tree = [tree[key] for key in sorted(tree)] if isinstance(tree, dict) else tree
+    if hasattr(tree, "__dataclass_fields__"):
+        tree = [getattr(tree, name) for name in tree.__dataclass_fields__]
     if isinstance(tree, (list, tuple)):
         return [leaf for item in tree for leaf in flatten(item)]
     return [xp.asarray(tree)] if isinstance(tree, (int, float)) else [tree] * hasattr(tree, "shape")
 """
+
+
+def _flat_results(template: Template) -> str:
+    if template.compared is None:
+        return "flatten(returned)"
+    return f"[flatten(returned)[place] for place in {template.compared}]"
 
 
 def repro_function(template: Template, form: Form) -> str:
@@ -75,9 +83,7 @@ def repro_function(template: Template, form: Form) -> str:
     if autotune.PARAM in form.params:
         body.insert(0, f"print('the finding is in config', {autotune.PARAM})")
     body += call_lines(template, form)
-    if template.compared is not None:
-        body.append(f"returned = [flatten(returned)[place] for place in {template.compared}]")
-    body.append(f"found = dict(zip({form.results!r}, flatten(returned)))")
+    body.append(f"found = dict(zip({form.results!r}, {_flat_results(template)}))")
     if form.differentiated:
         pairs = [
             (n, _Code(template.gradient(n)))
@@ -170,8 +176,8 @@ def write(template: Template, form: Form, tensors: Arguments, params: Arguments)
     if form.results and form.returns_flat:
         lines[-1] = lines[-1].replace("returned", ", ".join(form.results), 1)
     elif form.differentiated:
-        leaves = "torch.utils._pytree.tree_leaves(returned)"
-        lines.append(f"{', '.join(form.results)}, = filter(torch.is_tensor, {leaves})")
+        lines += _FLATTEN.replace("xp.", "torch.").strip().splitlines()
+        lines.append(f"{', '.join(form.results)}, = {_flat_results(template)}")
     lines += _backward_lines(
         template, form, {name for name, tensor in given.items() if tensor is None}
     )

@@ -36,6 +36,21 @@ def leaves(tree: Any) -> list[Any]:
     return found
 
 
+def fields_of(item: Any) -> Any:
+    """A dataclass as a list, unless it is a dict too. Anything else stays as it is."""
+    names = getattr(type(item), "__dataclass_fields__", None)
+    return item if names is None or isinstance(item, dict) else [getattr(item, n) for n in names]
+
+
+def result_leaves(returned: Any) -> list[Any]:
+    """Results may come in a dataclass, where among arguments one is a setting."""
+    found = []
+    for leaf in leaves(returned):
+        fields = fields_of(leaf)
+        found += [leaf] if fields is leaf else result_leaves(fields)
+    return found
+
+
 class Steps:
     def __init__(self, owner: Any) -> None:
         self.owner = owner  # the kernel's module, whose weights stand for the case's meanwhile
@@ -60,7 +75,7 @@ class Steps:
                 returned = call(function, rebuilt(weights, filled), given, keywords)
             else:
                 returned = function(*given, **keywords)
-            known["result"].append(leaves(returned))
+            known["result"].append(result_leaves(returned))
             known["operand"].append(leaves((given, keywords)))
         for argument, value in self.writes:
             filled(argument)[...] = filled(value)

@@ -17,7 +17,7 @@ import numpy as np
 from .._examples.arrays import Array
 from .._examples.template import module_of
 from .._shipping.patches import Reach
-from .._shipping.steps import leaves, rebuilt
+from .._shipping.steps import leaves, rebuilt, result_leaves
 from .frames import Call
 from .values import Step, Value, is_tensor
 
@@ -87,7 +87,7 @@ class KernelCall:
     def finish(self, returned: Any, results: dict[int, Value], changed: list[int]) -> None:
         self.is_random = _generators() != self._generators
         self.results, self.changed = results, changed
-        items = leaves(returned)
+        items = result_leaves(returned)
         # For each result: its number among those that a form has, and the argument that it is.
         counted = [p for p, v in enumerate(items) if is_tensor(v) or isinstance(v, (int, float))]
         self.numbers = {place: number for number, place in enumerate(counted)}

@@ -19,7 +19,7 @@ from .._examples.choosing import traits_of
 from .._examples.template import Leaf, Template, module_of
 from .._shipping.pack import pack
 from .._shipping.patches import Reach
-from .._shipping.steps import leaves, rebuilt
+from .._shipping.steps import leaves, rebuilt, result_leaves
 from .._target import BadExample, Known, Subject
 from .._trace import summary
 from .calls import KernelCall, copy_of, frozen, holder_of
@@ -73,7 +73,8 @@ def _keeps_state(call: KernelCall) -> bool:
     function, runs = frozen(call.example.function), []
     for _ in range(2):
         args, kwargs = rebuilt(call.example[1:], copy_of)
-        runs.append([sample_of(r) for r in leaves(function(*args, **kwargs)) if is_tensor(r)])
+        results = result_leaves(function(*args, **kwargs))
+        runs.append([sample_of(result) for result in results if is_tensor(result)])
     state = [repr(getattr(holder_of(f), "__dict__", "")) for f in (function, call.example.function)]
     return state[0] != state[1] and not all(
         a.tobytes() == b.tobytes() or agree(a, b) for a, b in zip(*runs)

@@ -112,6 +112,13 @@ class Pairing:
         self.used += [slot] if slot else []
         return slot or self._slot_of_step(value)
 
+    def _may_hang_on_the_data(self, value: Any) -> bool:
+        """Not a setting that the kernel gets too. A count may, as the longest sequence does."""
+        if type(value) not in (int, float):
+            return False
+        is_shared = any(type(given) is type(value) and given == value for given in self.given)
+        return not is_shared or (type(value) is int and value > 1)
+
     def _slot_of_step(self, value: Value) -> Slot:
         step = value.step
         if step is None:
@@ -122,7 +129,7 @@ class Pairing:
             takes_tensors = any(type(leaf) is Value for leaf in leaves(step.arguments))
             if not takes_tensors and name_of(step.function) not in _OF_CONSTANTS:
                 raise NoReference("it takes a tensor that the kernel does not")
-            if step.follows_escape and any(type(v) in (int, float) for v in leaves(step.arguments)):
+            if step.follows_escape and any(map(self._may_hang_on_the_data, leaves(step.arguments))):
                 raise NoReference("it may take numbers that the test read from the data")
             module = module_of(step.function)
             learnt = dict(module.named_parameters()) if module is not None else {}

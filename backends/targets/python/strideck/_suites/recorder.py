@@ -17,7 +17,7 @@ from dataclasses import dataclass
 from types import FrameType
 from typing import Any
 
-from .._shipping.steps import leaves
+from .._shipping.steps import leaves, result_leaves
 from . import frames
 from .calls import KernelCall
 from .frames import Call
@@ -104,7 +104,7 @@ class Recorder:
                 unchanged.add(id(tensor))
         results = {
             place: self.values.put(tensor, place=place, **how)
-            for place, tensor in enumerate(leaves(returned))
+            for place, tensor in enumerate(result_leaves(returned))
             if is_tensor(tensor) and id(tensor) not in unchanged
         }
         if ended.kernel:

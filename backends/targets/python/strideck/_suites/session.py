@@ -2,12 +2,13 @@
 
 from __future__ import annotations
 
+import contextlib
 import gc
 import os
 import shutil
 import subprocess
 import sys
-from collections.abc import Generator
+from collections.abc import Generator, Iterator
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 from typing import Any, Literal
@@ -42,6 +43,7 @@ class Session:
         self.scope, self.recorder = Scope(names), Recorder(Scope(names))
         self.functions: list[Function] = []
         self.remarks: list[str] = []
+        self.timer: Any = None  # the settings of pytest-timeout's, while it runs
         self.is_worker = hasattr(config, "workerinput")
         if not self.is_worker:
             try:
@@ -97,12 +99,31 @@ class Session:
         with self.recorder.watching(getattr(item, "module", None)):
             yield
 
+    @pytest.hookimpl(optionalhook=True, tryfirst=True)
+    def pytest_timeout_set_timer(self, settings: Any) -> None:
+        self.timer = settings
+
+    @pytest.hookimpl(optionalhook=True, tryfirst=True)
+    def pytest_timeout_cancel_timer(self) -> None:
+        self.timer = None
+
+    @contextlib.contextmanager
+    def _untimed(self, item: pytest.Item) -> Iterator[None]:
+        """Calls are made again to check them. pytest-timeout would end the whole run for that."""
+        timer, hooks = self.timer, self.config.hook
+        if timer:
+            hooks.pytest_timeout_cancel_timer(item=item)
+        yield
+        if timer:
+            hooks.pytest_timeout_set_timer(item=item, settings=timer)
+
     @pytest.hookimpl(hookwrapper=True, tryfirst=True)
     def pytest_runtest_makereport(self, item: pytest.Item) -> Around:
         """The test's fixtures, and so its patches, are still in place."""
         report = (yield).get_result()
         if report.when == "call" and report.passed and type(report) is pytest.TestReport:
-            self.examples.add(list(self.recorder.calls.values()), item.nodeid)
+            with self._untimed(item):
+                self.examples.add(list(self.recorder.calls.values()), item.nodeid)
         if report.when == "teardown":
             self.recorder = Recorder(self.scope)
 
@@ -200,7 +221,8 @@ def _lines_of(function: Function) -> list[str]:
     report = function.report
     findings = [f for f in report["findings"] if f["target"] == function.name and f["count"]]
     count = f"{len(findings) or 'no'} finding{'s' * (len(findings) != 1)}"
-    notes = [target["note"] for target in report["run"]["targets"] if "note" in target]
+    targets = report["run"]["targets"]
+    notes = [f"{t['op']}: " * (len(targets) > 1) + t["note"] for t in targets if "note" in t]
     return [
         f"{function.name}: {count} in {report['summary']['cases']:,} cases",
         f"reference: {function.reference}",

@@ -75,13 +75,6 @@ def functions_in(folder: Path) -> list[Function]:
     ]
 
 
-def _findings_in(said: str, name: str) -> str:
-    """They come first, since pytest shows the first line alone. The rest tells how they came."""
-    opening, *paragraphs = said.split("\n\n")
-    remarks = [line for line in opening.splitlines() if line.startswith(f"{name}: ")]
-    return "\n\n".join([*paragraphs[:-1], "\n".join(remarks)])
-
-
 def _run(function: Function, folder: Path, options: dict[str, Any]) -> None:
     for_the_run = {key: options.pop(key) for key in (*FOR_THE_RUN, "baseline") if key in options}
     target, report = folder / "compared.py", folder / "report.json"
@@ -91,7 +84,7 @@ def _run(function: Function, folder: Path, options: dict[str, Any]) -> None:
         sweep([str(target)], {**for_the_run, "json": report})
         function.outcome = "passed"
     except AssertionError as failure:
-        function.outcome, function.text = "failed", _findings_in(str(failure), function.name)
+        function.outcome, function.text = "failed", str(failure)
     except RuntimeError as error:
         function.text = str(error).rpartition("strideck: ")[2].removeprefix(f"{target}: ")
     if report.exists():

@@ -36,13 +36,20 @@ _MOST_VARIANTS = 4
 _MOST_OPERANDS = 24
 
 
-def _first_answers(probe: Probe) -> tuple[Results, Answer]:
+def _meet_the_reference(probe: Probe) -> None:
+    """Finds how it can be run, and a small example on which it runs so."""
     form = probe.form
-    found = probe.ask(probe.example())
-    if found is None and form.is_wide and probe.subject.reference != "cpu":
+    if "shapes" not in probe.subject.known:
+        reduce_example(probe)
+    if callable(probe.subject.reference) and probe.ask(probe.example()) is None and form.is_wide:
         form.is_wide = False
-        found = probe.ask(probe.example())
-        form.notes.append("the reference does not run in float64, so its bounds are rougher")
+        _meet_the_reference(probe)
+        why = "is a kernel too" if probe.reference_is_a_kernel else "does not run in float64"
+        form.notes.append(f"the reference {why}, so its bounds are rougher")
+
+
+def _first_answers(probe: Probe) -> tuple[Results, Answer]:
+    found = probe.ask(probe.example())
     if isinstance(probe.error, Unsupported) and found is None:
         raise probe.error
     answer = probe.try_kernel(probe.example())
@@ -61,7 +68,8 @@ def _find_randomness(probe: Probe, found: Results) -> None:
     again = probe.ask(probe.example())
     names = probe.trace.names if probe.trace else set()
     is_random = probe.trace.is_random if probe.trace else not probe.agree(found, again)
-    is_random = (is_random and probe.has_oracle) or probe.subject.known.get("is_random", False)
+    is_random &= probe.subject.reference is not None
+    is_random |= probe.subject.known.get("is_random", False)
     if is_random or names & NOT_UNIQUE:
         probe.form.only_memory = True
         probe.form.notes.append("its results are random or not unique, so only memory was checked")
@@ -123,9 +131,7 @@ def _describe(probe: Probe, wants_variants: bool) -> list[Arguments]:
     form.inputs = {name: {"shape": list(shape)} for name, shape in probe.shapes.items()}
     form.most_ops, form.most_elements = 400_000, 1 << 29
     find_relations(probe)
-    is_declared = "shapes" in probe.subject.known
-    if not is_declared:
-        reduce_example(probe)
+    _meet_the_reference(probe)
     found, answer = _first_answers(probe)
     writes_by_index = probe.trace.overwrites_by_index if probe.trace else None
     probe.leaves_gaps = any(is_unfilled(values).any() for values in found.values())
@@ -134,7 +140,7 @@ def _describe(probe: Probe, wants_variants: bool) -> list[Arguments]:
     find_float_values(probe)
     wants_ranks = wants_variants and probe.has_oracle and "fixed" not in probe.subject.known
     variants = list(other_ranks(probe)) if wants_ranks else []
-    (take_shapes if is_declared else find_shapes)(probe)
+    (take_shapes if "shapes" in probe.subject.known else find_shapes)(probe)
     find_integers(probe, bool(form.outputs) if writes_by_index is None else writes_by_index)
     variants += find_arguments(probe)
     find_updates_by_arguments(probe)

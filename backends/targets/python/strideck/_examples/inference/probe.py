@@ -5,7 +5,7 @@ from __future__ import annotations
 import contextlib
 import math
 import warnings
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from typing import TYPE_CHECKING, Any, NamedTuple
 
 import numpy as np
@@ -98,14 +98,16 @@ class Probe:
         self.error: BaseException | None = None  # of the reference, when it last refused
         self.trace: Wide | None = None
         self.leaves_gaps = False
+        self.reference_is_a_kernel = False
+        self._is_watching = callable(subject.reference) and library.name == "torch"
 
     def is_float(self, name: str) -> bool:
         return is_float(self.dtypes[name])
 
     @property
     def has_oracle(self) -> bool:
-        """Else the kernel stands in for the reference, and must get no doubtful call."""
-        return self.subject.reference is not None
+        """Else a kernel stands for the reference, and must get no doubtful call."""
+        return self.subject.reference is not None and not self.reference_is_a_kernel
 
     def resized(self, shapes: Shapes, **changes: Any) -> Arguments:
         """The example's values, repeated or cut. They stay valid as long as sizes only grow."""
@@ -149,15 +151,29 @@ class Probe:
         keep_all(form, arguments)
         return arguments
 
+    @contextlib.contextmanager
+    def _watching_addresses(self) -> Iterator[None]:
+        """Until the reference has once answered."""
+        from .addresses import AddressWatch
+
+        watch = AddressWatch(self.form.is_wide)
+        try:
+            with watch:
+                yield
+        finally:
+            self.reference_is_a_kernel |= watch.was_asked
+        self._is_watching = False
+
     def ask(
         self, arguments: Arguments, dtypes: Mapping[str, str] | None = None, **how: Any
     ) -> Results | None:
         """None if the reference refuses. `self.trace` then tells what it did."""
         self.trace = None if how.get("native") else self.reference.tracer()
-        is_kernel = self.reference.is_the_kernel
+        is_kernel = self.reference.is_the_kernel or self.reference_is_a_kernel
         try:
             with (
                 _trials.trial() if is_kernel else contextlib.nullcontext(),
+                self._watching_addresses() if self._is_watching else contextlib.nullcontext(),
                 np.errstate(all="ignore"),
             ):
                 return self.reference(
