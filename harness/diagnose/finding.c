@@ -13,7 +13,7 @@ static void add_cause(sd_text *text, const sd_fault *fault, const char *who) {
     const sd_cause_kind *cause = sd_causes[fault->cause];
     const sd_symptom symptom = fault->verdict.symptom;
     const char *verb = symptom == SD_CRASH ? "crashes" : symptom == SD_HANG ? "hangs" : "fails";
-    if (symptom == SD_INPUT_CHANGED && fault->cause == SD_CAUSE_LOGIC)
+    if (symptom == SD_INPUT_CHANGED && !cause->is_about_addressing)
         verb = "changes an input (name it in \"overwrites\" if that is meant)";
     if (symptom == SD_WAS_DECLINED)
         verb = fault->against ? "is declined by just one of the two targets" : "declines the call";

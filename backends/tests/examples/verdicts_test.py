@@ -233,7 +233,9 @@ def test_a_result_is_free_only_where_a_part_of_it_overflows():
     with Noise(Rounding.of(["f32"], {}), 1, 1) as noise:
         noise.take([x, y])
         results = x.prod(1), x @ y
+        past_f64 = x[:, [0] * 12 + [2]].prod(1)
     assert [result.isnan().tolist() for result in results] == [[True, False]] * 2
+    assert past_f64.isnan().all()
 
 
 def written_out_layer_norm(x):
@@ -427,3 +429,19 @@ def test_results_may_come_in_a_dataclass_and_the_lines_of_a_finding_name_them_ri
     names = {"torch": torch, "kernel": kernel}
     exec(str(failure.value).rpartition("as `kernel`:\n")[2], names)
     assert names["out0"].dim() == 0 and names["out1"].shape == names["x"].shape
+
+
+def test_an_input_that_is_changed_at_some_lengths_is_said_to_be():
+    def kernel(x):
+        return x.neg_() if len(x) % 2 else -x
+
+    findings = findings_of(kernel, torch.neg, (torch.randn(4, 6),), layout="dense")
+    assert {finding["cause"] for finding in findings} == {"size"}
+    assert all('name it in "overwrites"' in finding["message"] for finding in findings)
+
+
+def test_only_the_elements_near_an_edge_may_change_their_bin():
+    from strideck._examples.eager import _near_the_edges
+
+    x = torch.tensor([0, 0.5, 0.99, 1.5, 2.5, 3, torch.nan], dtype=torch.float64)
+    assert _near_the_edges(0.01, x, 3).tolist() == [1, 1, 0]

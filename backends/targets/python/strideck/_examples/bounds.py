@@ -199,10 +199,12 @@ class Widening:
         return self._passes()
 
     def _allow_for_a_lost_product(self) -> None:
-        """torch gets the gradient by dividing the product, which may have left its range."""
+        """torch gets the gradient by dividing a sum of products and incoming gradients, which may
+        have left its range."""
         least, largest = self.rounding.steps.normal, self.rounding.steps.largest
         sizes = [abs(s.want) for name, s in self.spreads.items() if name not in self.gradients]
-        if any(((size > largest) | ((size > 0) & (size < least))).any() for size in sizes):
+        most = max(map(np.nansum, sizes), default=0) * max(self.largest_incoming, 1)
+        if most > largest or any(((size > 0) & (size < least)).any() for size in sizes):
             for name in self.gradients:
                 self.spreads[name].allow_any_value()
 

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import math
 from typing import Any
 
 import numpy as np
@@ -29,6 +30,16 @@ def _is_nearly_singular(matrices: Any, step: Precision) -> bool:
     values = torch.linalg.svdvals(matrices.nan_to_num())
     cut = values[..., :1] * (max(matrices.shape[-2:]) * _HEADROOM * step.unit)
     return bool((values < cut).any())
+
+
+def _near_the_edges(slack: float, x: Any, bins: int = 100, low: float = 0, high: float = 0) -> Any:
+    """For each bin of `histc`, the elements that may enter or leave it by rounding."""
+    x = x[x.isfinite()].sort().values
+    low, high = (x[0], x[-1]) if low == high and len(x) else (low, high)
+    edges, reach = torch.linspace(low, high, bins + 1).double(), slack * max(abs(low), abs(high))
+    near = torch.searchsorted(x, edges + reach) - torch.searchsorted(x, edges - reach)
+    near[[0, -1]] = 0  # whether an element counts at all is decided exactly
+    return near[:-1] + near[1:]
 
 
 def _in_f64(value: Any) -> Any:
@@ -89,6 +100,11 @@ class EagerNoise(Noise):
 
     def _opaque(self, op: Any, facts: Facts, args: Any, kwargs: Any, step: Precision) -> Any:
         result = super()._opaque(op, facts, args, kwargs, step)
+        if facts.name == "histc":
+            result += _near_the_edges(self.gain * step.unit, *args, **kwargs)
+        if "_polynomial_" in facts.name:  # each step of its recurrence magnifies the errors so far
+            values, degrees = result.detach().numpy(), torch.as_tensor(args[1]).detach().numpy()
+            self._shift(values, step.unit / self.gain * degrees**2 * np.maximum(abs(values), 1))
         if facts.name in _HANG_ON_THE_RANK and _is_nearly_singular(args[0], step):
             for tensor in tensors_in(result):
                 if tensor.is_floating_point():
@@ -117,4 +133,6 @@ def unknown_errors(spread: Spread, rounding: Rounding, arguments: Arguments) -> 
     if largest * _HEADROOM > rounding.steps.largest:
         return np.inf
     steps = _STEPS_IN_F32 if rounding.steps.unit <= PRECISIONS["f32"].unit else _STEPS_IN_16_BITS
-    return steps * rounding.steps.unit * max(largest, min(max(others, default=0), 1))
+    terms = max([1, *(a.size / max(spread.want.size, 1) for a in data)])
+    cancelled = min(max(others, default=0), 1) * math.sqrt(terms)
+    return steps * rounding.steps.unit * max(largest, cancelled)

@@ -344,8 +344,8 @@ class Noise(OtherPicks):
             terms = _terms(facts.name, args, tensor) if facts.name in _WHOLE else 8
             self._shift(values, unit * (2 + terms / 8) * np.abs(values))
             if facts.name in ("prod", "cumprod") and not kept:
-                large = op(args[0].abs().clamp(min=1), *args[1:], **kwargs)
-                self._spoil(values, _array(large))
+                factors = args[0].abs().nan_to_num(posinf=1).clamp(min=1)
+                self._spoil(values, _array(op(factors, *args[1:], **kwargs).nan_to_num()))
             if facts.name not in _WHOLE and not facts.is_pointwise and values.size:
                 self._shift(values, 8 * unit * float(np.abs(np.nan_to_num(values)).mean()))
         return result
