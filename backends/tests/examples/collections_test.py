@@ -275,6 +275,7 @@ def test_the_table_of_ops_shows_a_fault_that_is_planted_in_torch():
         ("div.trunc_rounding,nan_to_num,linalg.cross,linalg.pinv.hermitian,var,prod", "7"),
         ("logit,linalg.lu_factor,logdet,masked.prod,nn.functional.conv_transpose2d", "11"),
         ("nn.functional.max_unpool2d,masked.*prod,special.laguerre_polynomial_l", "23"),
+        ("round.decimals_3,prod", "37"),
     ],
 )
 def test_the_table_of_ops_allows_for_narrow_dtypes_and_other_right_answers(ops, seed):

@@ -29,7 +29,8 @@ _ELEMENTS_OF_A_CALL = 1000
 # Where a small error may make a result jump, which only some runs show.
 _JUMPS = SELECTIONS | frozenset(
     """round floor ceil trunc sign sgn abs lt le gt ge eq ne threshold_backward hardtanh_backward
-    leaky_relu_backward remainder fmod floor_divide searchsorted bucketize""".split()
+    leaky_relu_backward remainder fmod floor_divide searchsorted bucketize
+    round_decimals""".split()
 )
 _MOST_ELEMENTS = 1 << 26  # in all the runs of one case
 _MOST_ELEMENTS_OWED = 1 << 29  # at a benchmark's own shapes, for which no smaller case stands in
@@ -204,7 +205,9 @@ class Widening:
         least, largest = self.rounding.steps.normal, self.rounding.steps.largest
         sizes = [abs(s.want) for name, s in self.spreads.items() if name not in self.gradients]
         most = max(map(np.nansum, sizes), default=0) * max(self.largest_incoming, 1)
-        if most > largest or any(((size > 0) & (size < least)).any() for size in sizes):
+        errors = self._errors(EagerNoise(self.rounding, 0, 1))
+        is_lost = any(np.isinf(e).any() for name, e in errors.items() if name not in self.gradients)
+        if is_lost or most > largest or any(((s > 0) & (s < least)).any() for s in sizes):
             for name in self.gradients:
                 self.spreads[name].allow_any_value()
 

@@ -100,6 +100,10 @@ class EagerNoise(Noise):
 
     def _opaque(self, op: Any, facts: Facts, args: Any, kwargs: Any, step: Precision) -> Any:
         result = super()._opaque(op, facts, args, kwargs, step)
+        if facts.name in ("prod", "cumprod") and not facts.mutates:  # a part may be subnormal
+            least = op(args[0].abs().clamp(max=1), *args[1:], **kwargs).detach().numpy()
+            values = result.detach().numpy()
+            self._shift(values, abs(values) * np.minimum(step.least_step / least, 1))
         if facts.name == "histc":
             result += _near_the_edges(self.gain * step.unit, *args, **kwargs)
         if "_polynomial_" in facts.name:  # each step of its recurrence magnifies the errors so far

@@ -66,6 +66,8 @@ _OPENED: dict[Any, Callable[..., Any]] = {
     torch.ops.aten.div.Tensor_mode: _whole_quotient,
     torch.ops.aten.div.Scalar_mode: _whole_quotient,
     torch.ops.aten.floor_divide.default: _whole_quotient,
+    torch.ops.aten.round.decimals: lambda x, decimals: (x * 10.0**decimals).round()
+    / 10.0**decimals,
 }
 
 

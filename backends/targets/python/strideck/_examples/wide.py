@@ -44,6 +44,7 @@ def facts_of(op: Any) -> Facts:
     if facts is None:
         name = op.overloadpacket.__name__
         name = "floor_divide" if name == "div" and "_mode" in str(op) else name  # or it truncates
+        name = "round_decimals" if "round" in name and "decimals" in str(op) else name
         is_native = op.namespace in ("aten", "prims")
         facts = _facts[id(op)] = Facts(
             name.removesuffix("_"),
