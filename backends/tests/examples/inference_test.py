@@ -235,3 +235,14 @@ def test_tensors_that_are_worked_on_side_by_side_share_their_batch():
     assert shapes(form)["q"] == ["q_0", "q_1", "q_2"]
     assert shapes(form)["k"] == ["q_0", "k_1", "q_2"]
     assert shapes(form_of(lambda a, b: a @ b.T, randn(4, 8), randn(4, 8)))["b"][0] == "b_0"
+
+
+def test_an_address_that_torch_itself_asks_for_makes_no_kernel_of_the_reference():
+    def reference(x):
+        from torch.utils._pytree import tree_map
+
+        tree_map(torch.Tensor.data_ptr, [x])
+        return x * 2
+
+    assert form_of(reference, randn(4, 6)).is_wide
+    assert not form_of(lambda x: x * 2 + 0 * x.data_ptr(), randn(4, 6)).is_wide
