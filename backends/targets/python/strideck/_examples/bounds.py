@@ -212,7 +212,7 @@ class Widening:
                 self.spreads[name].allow_any_value()
 
     def _allow_what_eager_ops_do(self, is_thorough: bool) -> bool:
-        if self.trace.names & {"prod", "cumprod"}:
+        if self.gradients and self.trace.names & {"prod", "cumprod"}:
             self._allow_for_a_lost_product()
         self._allow(self._errors(Eager(), native=True))
         # Under a dispatch mode, some gradients take another formula.

@@ -75,7 +75,7 @@ def _key(tensor: Any) -> int:
     return int(tensor.untyped_storage().data_ptr())
 
 
-def _array(tensor: Any) -> Array:
+def array_of(tensor: Any) -> Array:
     values: Array = tensor.detach().numpy()
     return values
 
@@ -173,7 +173,7 @@ class Noise(OtherPicks):
 
     def _rounded(self, tensor: Any, precision: Precision) -> Any:
         copy = tensor.clone()
-        self._round(_array(copy), precision, precision.largest)
+        self._round(array_of(copy), precision, precision.largest)
         return copy
 
     def _recomputed(self, tensor: Any) -> Any:
@@ -183,7 +183,7 @@ class Noise(OtherPicks):
         norm = self.product_sizes[_key(tensor)][1]
         copy = tensor.clone()
         size = norm.as_strided(tensor.shape, tensor.stride(), tensor.storage_offset())
-        self._shift(_array(copy), _array(size) * self.rounding.factors.unit)
+        self._shift(array_of(copy), array_of(size) * self.rounding.factors.unit)
         return copy
 
     def largest_part(self) -> float:
@@ -224,11 +224,11 @@ class Noise(OtherPicks):
                 continue
             terms = _terms(name, args, total)
             norm = (square / max(terms, 1) if name == "mean" else square).sqrt_()
-            self._add_up(_array(total), _array(norm), terms, step)
+            self._add_up(array_of(total), array_of(norm), terms, step)
             if is_product and self.in_backward and norm.stride() == total.stride():
                 self.product_sizes[_key(total)] = total, norm
             if name == "sum" and self.in_backward:
-                self._sum_by_another_route(_array(total))
+                self._sum_by_another_route(array_of(total))
         return result
 
     def _scattered_sum(self, op: Any, args: Any, kwargs: Any, step: Precision) -> Any:
@@ -237,11 +237,11 @@ class Noise(OtherPicks):
         if not adds or not _is_wide(args[0]):
             return op(*args, **kwargs)
         mass, terms = (
-            _array(op(torch.zeros_like(args[0]), *_on_floats(change, args[1:]), **kwargs))
+            array_of(op(torch.zeros_like(args[0]), *_on_floats(change, args[1:]), **kwargs))
             for change in (torch.abs, torch.ones_like)
         )
         result = op(*args, **kwargs)
-        total = _array(result)
+        total = array_of(result)
         self._shift(total, step.unit * np.sqrt(np.abs(terms)) * (np.abs(mass) + np.abs(total)))
         return result
 
@@ -250,13 +250,13 @@ class Noise(OtherPicks):
         result, scores = op(*args, **kwargs), args[0]
         if result.numel() == 0 or result.dim() == 0:
             return result
-        size = _array(scores.abs() + scores.amax(args[1], keepdim=True).abs())
+        size = array_of(scores.abs() + scores.amax(args[1], keepdim=True).abs())
         error = np.zeros(result.shape)
-        error += self._chance(_array(scores)) * np.nan_to_num(size, posinf=0) * 2
+        error += self._chance(array_of(scores)) * np.nan_to_num(size, posinf=0) * 2
         error += self.random.uniform(-self.gain, self.gain) * (4 + scores.shape[args[1]] / 8)
         error *= self.rounding.accumulator.unit
-        error += self._chance(_array(scores)) * self.rounding.function_unit
-        values = _array(result)
+        error += self._chance(array_of(scores)) * self.rounding.function_unit
+        values = array_of(result)
         values[...] = values + error if name == "_log_softmax" else values * np.exp(error)
         return result
 
@@ -266,10 +266,10 @@ class Noise(OtherPicks):
             at = 0 if "rsub" in str(op) else 1
             scaled = _on_floats(lambda term: self._rounded(term, self.rounding.steps), args[at])
             args = (*args[:at], scaled, *args[at + 1 :])
-        first = np.abs(_array(args[0])) if isinstance(args[0], torch.Tensor) else abs(args[0])
+        first = np.abs(array_of(args[0])) if isinstance(args[0], torch.Tensor) else abs(args[0])
         result = op(*args, **kwargs)
         if _is_wide(result):
-            values = _array(result)
+            values = array_of(result)
             self._shift(values, self.rounding.accumulator.unit * first * (values != 0))
             maxima = np.max(np.nan_to_num(first * (values == 0), posinf=0), initial=0)
             self.largest_maximum = max(self.largest_maximum, float(maxima))
@@ -279,7 +279,7 @@ class Noise(OtherPicks):
         """It may end a softmax that is written out, which a kernel takes as exp(x - lse)."""
         result = op(*args, **kwargs)
         if self.lse_size and _is_wide(result):
-            values = _array(result)
+            values = array_of(result)
             chance = self._chance(values) + self.random.uniform(-self.gain, self.gain)
             values *= np.exp(chance * self.lse_size * self.rounding.accumulator.unit)
         return result
@@ -289,11 +289,11 @@ class Noise(OtherPicks):
             self.lse_size = self.largest_maximum
         if isinstance(args[0], torch.Tensor) and _is_wide(args[0]):
             argument = args[0] if facts.mutates else args[0].clone()
-            self._round(_array(argument), self.rounding.accumulator, np.inf)
+            self._round(array_of(argument), self.rounding.accumulator, np.inf)
             args = (argument, *args[1:])
         result = op(*args, **kwargs)
         if _is_wide(result):
-            values = _array(result)
+            values = array_of(result)
             near_one = self.rounding.loses_small_values and facts.name in _FUNCTIONS_NEAR_ONE
             self._shift(values, self.rounding.function_unit * (np.abs(values) + near_one / 2))
         return result
@@ -304,12 +304,12 @@ class Noise(OtherPicks):
         for factor in filter(_is_wide, tensors_in(args)):
             if _key(factor) not in self.exponentials:
                 continue
-            values, before = _array(factor), self.log_decays.get(factor.shape)
+            values, before = array_of(factor), self.log_decays.get(factor.shape)
             with np.errstate(all="ignore"):
                 size = np.nan_to_num(np.abs(np.log(values)), posinf=0)
             if before is not None:
                 error = self._chance(size) * before * self.rounding.accumulator.unit
-                _array(result)[...] *= 1 + error
+                array_of(result)[...] *= 1 + error
                 size += before * (1 - 1 / _CHUNK)
             self.log_decays[factor.shape] = size
         return result
@@ -320,8 +320,10 @@ class Noise(OtherPicks):
 
     def _miss_the_mean(self, result: Any, name: str, args: Any) -> None:
         """A mean that is rounded gives even equal values a variance."""
-        spread = _array(result)
-        size = _array(args[0].abs().mean(args[1] if len(args) > 1 else None)).reshape(spread.shape)
+        spread = array_of(result)
+        size = array_of(args[0].abs().mean(args[1] if len(args) > 1 else None)).reshape(
+            spread.shape
+        )
         steps = 2 + _terms(name, args, result) / 8
         error = np.square(steps * self._chance(size) * self.rounding.accumulator.unit * size)
         spread[...] = spread + error if name.startswith("var") else np.sqrt(spread**2 + error)
@@ -335,19 +337,19 @@ class Noise(OtherPicks):
         def shaken(operand: Any) -> Any:
             copy = self._rounded(operand, step)
             if size:
-                self._shift(_array(copy), step.unit * size)
+                self._shift(array_of(copy), step.unit * size)
             return copy
 
         result = op(*args[:kept], *_on_floats(shaken, args[kept:]), **kwargs)
         if facts.name in _SPREADS and args[0].numel():
             self._miss_the_mean(tensors_in(result)[0], facts.name, args)
         for tensor in filter(_is_wide, tensors_in(result)):
-            values, unit = _array(tensor), self.rounding.accumulator.unit
+            values, unit = array_of(tensor), self.rounding.accumulator.unit
             terms = _terms(facts.name, args, tensor) if facts.name in _WHOLE else 8
             self._shift(values, unit * (2 + terms / 8) * np.abs(values))
             if facts.name in ("prod", "cumprod") and not kept:
                 factors = args[0].abs().nan_to_num(posinf=1).clamp(min=1)
-                self._spoil(values, _array(op(factors, *args[1:], **kwargs).nan_to_num()))
+                self._spoil(values, array_of(op(factors, *args[1:], **kwargs).nan_to_num()))
             if facts.name not in _WHOLE and not facts.is_pointwise and values.size:
                 self._shift(values, 8 * unit * float(np.abs(np.nan_to_num(values)).mean()))
         return result
@@ -408,7 +410,7 @@ class Noise(OtherPicks):
             is_exponential = facts.name in ("exp", "exp2")
             (self.exponentials.add if is_exponential else self.exponentials.discard)(_key(tensor))
             if not is_exact and _is_wide(tensor):
-                self._round(_array(tensor), step, max(step.largest, self.largest_part()))
+                self._round(array_of(tensor), step, max(step.largest, self.largest_part()))
         return result
 
     def _copy_product(self, op: Any, product: Any, kwargs: Any) -> Any:

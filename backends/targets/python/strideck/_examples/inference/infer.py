@@ -36,20 +36,22 @@ _MOST_VARIANTS = 4
 _MOST_OPERANDS = 24
 
 
-def _meet_the_reference(probe: Probe) -> None:
-    """Finds how it can be run, and a small example on which it runs so."""
+def _meet_the_reference(probe: Probe) -> Results | None:
+    """Its answer to the example, once that is small and a way to run it has been found."""
     form = probe.form
     if "shapes" not in probe.subject.known:
         reduce_example(probe)
-    if callable(probe.subject.reference) and probe.ask(probe.example()) is None and form.is_wide:
+    found = probe.ask(probe.example())
+    if found is None and form.is_wide and callable(probe.subject.reference):
         form.is_wide = False
-        _meet_the_reference(probe)
+        found = _meet_the_reference(probe)
         why = "is a kernel too" if probe.reference_is_a_kernel else "does not run in float64"
         form.notes.append(f"the reference {why}, so its bounds are rougher")
+    return found
 
 
 def _first_answers(probe: Probe) -> tuple[Results, Answer]:
-    found = probe.ask(probe.example())
+    found = _meet_the_reference(probe)
     if isinstance(probe.error, Unsupported) and found is None:
         raise probe.error
     answer = probe.try_kernel(probe.example())
@@ -64,13 +66,13 @@ def _first_answers(probe: Probe) -> tuple[Results, Answer]:
     return found, answer
 
 
-def _find_randomness(probe: Probe, found: Results) -> None:
-    again = probe.ask(probe.example())
-    names = probe.trace.names if probe.trace else set()
-    is_random = probe.trace.is_random if probe.trace else not probe.agree(found, again)
-    is_random &= probe.subject.reference is not None
-    is_random |= probe.subject.known.get("is_random", False)
-    if is_random or names & NOT_UNIQUE:
+def _find_randomness(probe: Probe) -> None:
+    """The first answer will not do: it was watched, and some modules then take another path."""
+    found, trace = probe.ask(probe.example()), probe.trace
+    is_random = probe.subject.reference is not None and (
+        trace.is_random if trace else not probe.agree(found, probe.ask(probe.example()))
+    )
+    if is_random or probe.subject.known.get("is_random") or (trace and trace.names & NOT_UNIQUE):
         probe.form.only_memory = True
         probe.form.notes.append("its results are random or not unique, so only memory was checked")
 
@@ -131,12 +133,11 @@ def _describe(probe: Probe, wants_variants: bool) -> list[Arguments]:
     form.inputs = {name: {"shape": list(shape)} for name, shape in probe.shapes.items()}
     form.most_ops, form.most_elements = 400_000, 1 << 29
     find_relations(probe)
-    _meet_the_reference(probe)
     found, answer = _first_answers(probe)
     writes_by_index = probe.trace.overwrites_by_index if probe.trace else None
     probe.leaves_gaps = any(is_unfilled(values).any() for values in found.values())
     find_updates(probe, found)
-    _find_randomness(probe, found)
+    _find_randomness(probe)
     find_float_values(probe)
     wants_ranks = wants_variants and probe.has_oracle and "fixed" not in probe.subject.known
     variants = list(other_ranks(probe)) if wants_ranks else []
