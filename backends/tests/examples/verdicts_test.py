@@ -416,6 +416,7 @@ class Losses:
     total: torch.Tensor
     absent: None
     each: torch.Tensor
+    scale: dataclasses.InitVar[float] = 1.0  # no field, and so no result
 
 
 def test_results_may_come_in_a_dataclass_and_the_lines_of_a_finding_name_them_rightly():

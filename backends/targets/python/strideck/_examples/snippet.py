@@ -58,7 +58,7 @@ _FLATTEN = """
 def flatten(tree):
     tree = [tree[key] for key in sorted(tree)] if isinstance(tree, dict) else tree
     if hasattr(tree, "__dataclass_fields__"):
-        tree = [getattr(tree, name) for name in tree.__dataclass_fields__]
+        tree = [getattr(tree, field.name) for field in __import__("dataclasses").fields(tree)]
     if isinstance(tree, (list, tuple)):
         return [leaf for item in tree for leaf in flatten(item)]
     return [xp.asarray(tree)] if isinstance(tree, (int, float)) else [tree] * hasattr(tree, "shape")

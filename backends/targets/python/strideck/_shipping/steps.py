@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import dataclasses
 import functools
 import importlib
 from collections.abc import Callable
@@ -37,9 +38,10 @@ def leaves(tree: Any) -> list[Any]:
 
 
 def fields_of(item: Any) -> Any:
-    """A dataclass as a list, unless it is a dict too. Anything else stays as it is."""
-    names = getattr(type(item), "__dataclass_fields__", None)
-    return item if names is None or isinstance(item, dict) else [getattr(item, n) for n in names]
+    """A dataclass as a list. Anything else stays as it is."""
+    if not dataclasses.is_dataclass(type(item)):
+        return item
+    return [getattr(item, field.name) for field in dataclasses.fields(item)]
 
 
 def result_leaves(returned: Any) -> list[Any]:
