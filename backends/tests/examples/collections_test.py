@@ -86,6 +86,35 @@ def test_each_solution_of_a_folder_is_judged_whatever_the_others_do():
     assert shown.returncode == 1 and "Traceback" not in shown.stdout
 
 
+def test_an_axis_that_the_model_was_built_for_stays():
+    problem = """
+        import torch
+
+        class Model(torch.nn.Module):
+            def __init__(self, page):
+                super().__init__()
+                self.page = page
+
+            def forward(self, pages):
+                return pages.reshape(len(pages) * self.page, -1).sum(1)
+
+        def get_inputs():
+            return [torch.randn(6, 6, 5)]
+
+        def get_init_inputs():
+            return [6]
+        """
+    solution = """
+        class ModelNew(Model):
+            def forward(self, pages):
+                return pages[:, : self.page].sum(2).flatten()
+        """
+    write({"problem.py": problem, "solution.py": solution})
+    run = program("run", "solution.py", "--against", "problem.py", *FEW)
+    assert run.returncode == 0, run.stdout
+    assert "pages[pages_0, 6, pages_2]" in run.stdout
+
+
 def test_a_run_that_is_stopped_while_it_prepares_resumes_there():
     log = "open('loaded', 'a').write('{} ')"
     write({"problem.py": PROBLEM, "s/a.py": solution("x", log.format("a") + "; 1 / 0")})

@@ -246,3 +246,22 @@ def test_an_address_that_torch_itself_asks_for_makes_no_kernel_of_the_reference(
 
     assert form_of(reference, randn(4, 6)).is_wide
     assert not form_of(lambda x: x * 2 + 0 * x.data_ptr(), randn(4, 6)).is_wide
+
+
+def test_an_example_that_was_made_smaller_keeps_its_independent_size():
+    form = form_of(lambda x: x.softmax(-1), randn(2048, 512))
+    assert form.example_sizes["x_0"] < 2048 and form.independent == "x_0"
+
+
+def test_a_square_input_gets_fewer_rows_where_a_weight_fixes_its_width():
+    weight = randn(1024, 8)
+    form = form_of(lambda x: x @ weight, randn(1024, 1024))
+    assert shapes(form)["x"] == ["x_0", 1024] and form.example_sizes["x_0"] <= 128
+
+
+def test_one_chunk_that_broadcasts_does_not_part_two_lengths():
+    def scale_chunks(x, gate):
+        return x.unflatten(0, (-1, 16)) * gate.unflatten(0, (-1, 16))
+
+    form = form_of(scale_chunks, randn(16), randn(16))
+    assert shapes(form)["x"] == shapes(form)["gate"] == ["x_0"]

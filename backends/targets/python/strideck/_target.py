@@ -27,6 +27,7 @@ class Known(TypedDict, total=False):
     results: list[int]  # the places of those of the kernel's that the reference gives
     fixed: list[str]  # arguments that get no other value, and are never left out
     fixed_extents: list[int]  # axes of these lengths stay as they are
+    settings: list[int]  # that the reference was built with: so do these, unless they lead
     is_random: bool
     is_eager: bool  # it is made of torch's ops, and only those are under test
     shapes: dict[str, list[int | str]]  # of all operands and results, with `sizes` as their point

@@ -135,6 +135,12 @@ def _refine(probe: Probe) -> list[Form]:
     return [own, probe.form]
 
 
+def _settings(model: Any) -> list[int]:
+    """A reference that reshapes by one of these takes other shapes too, and makes no sense."""
+    names = getattr(getattr(model.forward, "__code__", None), "co_names", ())
+    return [value for name, value in vars(model).items() if name in names and type(value) is int]
+
+
 def _example(problem: Any) -> Any:
     loading.reseed()
     example = tuple(problem.get_inputs())
@@ -153,7 +159,7 @@ def subject(solution: Path, problem_file: Path) -> Subject:
         model, original = loading.solution_model(paths["solution"], problem, device())
     kernel = _calling(original, lambda _: model)
     source = inspect.getsource(loading) + _SOURCE.format(**paths, device=device())
-    known = Known(source=source, refine=_refine)
+    known = Known(source=source, refine=_refine, settings=_settings(original))
     found = Subject(kernel, _reference(original), [example], {}, known)
     template = Template(found, 0)
     known["fixed"] = list(template.leaves)

@@ -8,9 +8,10 @@ import numpy as np
 
 from ..arrays import Array, is_float_array
 from ..form import names_in
+from ..keeps import keep_all
 from ..reference import Results
 from ..template import Arguments
-from .probe import Probe, are_alike
+from .probe import Probe, are_alike, tiled
 
 _PLACES = (0.5, 0.05, 0.3, 0.8)  # at which a NaN is planted, until one reaches a result
 
@@ -89,9 +90,15 @@ def _is_independent(probe: Probe, size: str) -> bool:
             return False
         if name in form.outputs and not axes:
             return False
-    whole = probe.ask(probe.at({}))
+    example = probe.at({})
+    whole = probe.ask(example)
     for other in (2 * count, 1):
-        found = probe.ask(probe.at({size: other}))
+        # An example that was made smaller would grow by its further rows, and not by repeats.
+        point = {**form.example_sizes, size: other}
+        repeated = {name: tiled(example[name], form.shape(name, point)) for name in probe.shapes}
+        arguments = {**example, **repeated}
+        keep_all(form, arguments)
+        found = probe.ask(arguments)
         if whole is None or found is None:
             return False
         for name in form.outputs.keys() & whole.keys():

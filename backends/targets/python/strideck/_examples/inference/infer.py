@@ -16,7 +16,7 @@ from ..form import MOST_CHOICES, Form, op_name
 from ..reference import Results
 from ..template import Arguments, Template
 from ..unchecked import NOT_UNIQUE
-from ..unfilled import is_unfilled
+from ..unfilled import TooCostly, is_unfilled
 from .arguments import find_arguments, other_ranks
 from .floats import find_float_values, find_specials
 from .independence import find_independent_size, find_slices
@@ -43,9 +43,10 @@ def _meet_the_reference(probe: Probe) -> Results | None:
         reduce_example(probe)
     found = probe.ask(probe.example())
     if found is None and form.is_wide and callable(probe.subject.reference):
-        form.is_wide = False
+        form.is_wide, is_dear = False, isinstance(probe.error, TooCostly)
         found = _meet_the_reference(probe)
-        why = "is a kernel too" if probe.reference_is_a_kernel else "does not run in float64"
+        why = "is too costly in float64" if is_dear else "does not run in float64"
+        why = "is a kernel too" if probe.reference_is_a_kernel else why
         form.notes.append(f"the reference {why}, so its bounds are rougher")
     return found
 

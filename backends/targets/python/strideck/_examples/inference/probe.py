@@ -104,6 +104,11 @@ class Probe:
     def is_float(self, name: str) -> bool:
         return is_float(self.dtypes[name])
 
+    def is_fixed(self, extent: int, axis: int | None) -> bool:
+        known = self.subject.known
+        is_setting = axis != 0 and extent in known.get("settings", ())
+        return is_setting or extent in known.get("fixed_extents", ())
+
     @property
     def has_oracle(self) -> bool:
         """Else a kernel stands for the reference, and must get no doubtful call."""

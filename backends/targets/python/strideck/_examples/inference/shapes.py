@@ -14,6 +14,7 @@ from collections.abc import Iterable, Iterator
 
 from ..form import names_in, plus, product
 from ..template import Arguments
+from ..unfilled import TooCostly
 from .probe import Probe, Slot
 
 Group = frozenset[Slot]
@@ -58,10 +59,13 @@ class _Shapes:
         self.order = list(self.extent).index
         self.moves = functools.cache(self._moves)
 
-    def _arguments(self, grown: Group, factor: int, more: int = 0) -> Arguments:
+    def _arguments(
+        self, grown: Group, factor: int, more: int = 0, doubled: Group = frozenset()
+    ) -> Arguments:
         shapes, numbers = {n: list(shape) for n, shape in self.probe.shapes.items()}, {}
-        for slot in grown:
-            extent = self.extent[slot] * factor + more
+        for slot in grown | doubled:
+            extent = self.extent[slot] * (2 if slot in doubled else 1)
+            extent = extent * factor + more if slot in grown else extent
             if slot.axis is None:
                 numbers[slot.name] = extent
             else:
@@ -85,9 +89,9 @@ class _Shapes:
     def _first_groups(self) -> list[Group]:
         """An axis of length 1 is a batch if it leads, and else is taken to be broadcast."""
         groups: dict[int, set[Slot]] = {}
-        fixed = self.probe.subject.known.get("fixed_extents", ())
         for slot, extent in self.extent.items():
-            if extent not in fixed and (extent > 1 or (extent == 1 and slot.axis == 0)):
+            can_move = extent > 1 or (extent == 1 and slot.axis == 0)
+            if can_move and not self.probe.is_fixed(extent, slot.axis):
                 groups.setdefault(extent, set()).add(slot)
         return [frozenset(slots) for slots in groups.values()]
 
@@ -145,9 +149,18 @@ class _Shapes:
         )
         return bool(first and second) and first.isdisjoint(second)
 
+    def _is_broadcast(self, part: Group, rest: Group) -> bool:
+        """The example holds just one chunk of the rest, which fits any number of the part's."""
+        probe, both = self.probe, part | rest
+        if probe.accepted(self._arguments(part, 3, doubled=both)) is not None:
+            return False
+        if isinstance(probe.error, TooCostly):
+            return False
+        return probe.accepted(self._arguments(both, 2)) is not None
+
     def _can_part(self, part: Group, rest: Group, helper: Group) -> bool:
         grown = self._grown_with(part, helper)
-        if grown is None:
+        if grown is None or (grown == part and self._is_broadcast(part, rest)):
             return False
         other = self._grown_with(rest, helper)
         if other is not None:
