@@ -115,6 +115,26 @@ def test_an_axis_that_the_model_was_built_for_stays():
     assert "pages[pages_0, 6, pages_2]" in run.stdout
 
 
+def test_shapes_at_which_the_reference_is_too_costly_are_skipped_at_once():
+    problem = """
+        import torch
+
+        class Model(torch.nn.Module):
+            def forward(self, x):
+                return (x[:, None] - x).abs().sum(1)
+
+        def get_inputs():
+            return [torch.randn(1 << 20)]
+
+        def get_init_inputs():
+            return []
+        """
+    write({"problem.py": problem, "solution.py": "ModelNew = Model"})
+    run = program("run", "solution.py", "--against", "problem.py", *FEW)
+    assert "at the problem's own shapes, the reference is too costly" in run.stdout
+    assert {row["op"] for row in report()["coverage"] if row["passed"]} == {"other"}
+
+
 def test_a_run_that_is_stopped_while_it_prepares_resumes_there():
     log = "open('loaded', 'a').write('{} ')"
     write({"problem.py": PROBLEM, "s/a.py": solution("x", log.format("a") + "; 1 / 0")})

@@ -4,12 +4,14 @@ import ctypes
 import dataclasses
 import itertools
 import os
+from pathlib import Path
 
 import numpy as np
 import pytest
 import strideck
 import torch
 import torch.nn.functional as F
+from strideck import _abi
 
 FEW = {"scale": "small", "cases": 60}
 
@@ -175,6 +177,36 @@ def test_refusals_are_skips_with_advice():
     assert "ValueError: N values" in report["run"]["targets"][0]["warning"]
 
 
+def test_what_is_overwritten_may_be_an_operand_of_only_some_examples():
+    class Halves(torch.autograd.Function):
+        @staticmethod
+        def forward(ctx, x):
+            return x / 2, x / 4
+
+        @staticmethod
+        def backward(ctx, first, second):
+            total = first / 2 + second / 4
+            for gradient in (g for g in (first, second) if g.is_contiguous()):
+                gradient.zero_()
+            return total
+
+    call = lambda x: Halves.apply(x), lambda x: (x / 2, x / 4)
+    examples = (torch.randn(5, 3),), (torch.randn(7, requires_grad=True),)
+    assert findings_of(*call, *examples, **FEW)[0]["symptom"] == "input_changed"
+    report = strideck.compare(*call, *examples, overwrites=["grad_out"], **FEW)
+    assert report["summary"]["passed"] == 120
+
+
+def test_a_reference_that_is_costly_at_any_size_gets_few_cases():
+    def reference(x):
+        table = torch.ones(1 << 12, 1 << 8) @ torch.ones(1 << 8, 1 << 10)
+        return -x * (table[0, 0] / 256)
+
+    report = strideck.compare(torch.neg, reference, (torch.randn(5),), scale="small")
+    assert 3 <= report["summary"]["passed"] < 8
+    assert "its reference is costly" in str(report["run"]["targets"][0])
+
+
 def test_a_reference_that_wants_terabytes_only_limits_the_sizes():
     def reference(x):
         return -x + 0 * torch.zeros(len(x) ** 4 if len(x) > 600 else 1).sum()
@@ -212,7 +244,36 @@ def test_with_no_reference_a_result_that_varies_is_not_taken_for_rounding():
     assert findings_of(kernel, None, (torch.randn(4, 6),), scale="small", dtype="f32")
 
 
-def test_a_fused_op_that_copies_its_operand_is_rounded_as_data():
+@pytest.fixture
+def engine():
+    library = Path(os.environ["STRIDECK"]).with_name("libstrideck.so")
+    _abi.libraries.append(ctypes.CDLL(library))
+
+
+@pytest.mark.parametrize("by_value", [False, True])
+def test_noise_reaches_each_element_of_a_view_by_its_own_size(engine, by_value):
+    from strideck._examples.perturb import Dice
+
+    base = np.full((40, 6, 50), 0.7)
+    sizes = np.array([[1e-3], [0], [np.inf]])
+    Dice(1, gain=2, by_value=by_value).shift(base[:, ::2].transpose(2, 1, 0), sizes)
+    moved = base[:, 0] - 0.7
+    assert (base[:, 1:] == 0.7).all() and 0 < abs(moved).min() <= abs(moved).max() <= 2e-3
+    assert len(np.unique(moved)) == (1 if by_value else moved.size)
+    assert by_value or moved.std() == pytest.approx(2e-3 / 3**0.5, rel=0.05)
+
+
+def test_noise_rounds_within_a_unit_and_keeps_the_range(engine):
+    from strideck._examples.perturb import Dice
+    from strideck._examples.rounding import PRECISIONS
+
+    half, values = PRECISIONS["f16"], np.array([0.3, 0, 1e-9, -1e5, np.nan])
+    Dice(1, gain=1, by_value=True).round(values, half, half.largest, 1)
+    assert 0 < abs(values[0] / 0.3 - 1) <= 2**-11
+    np.testing.assert_array_equal(values[1:], [0, 0, -np.inf, np.nan])
+
+
+def test_a_fused_op_that_copies_its_operand_is_rounded_as_data(engine):
     from strideck._examples.noise import Noise
     from strideck._examples.rounding import Rounding
 
@@ -224,7 +285,7 @@ def test_a_fused_op_that_copies_its_operand_is_rounded_as_data():
     assert 2**-13 < abs(error).max() < 2**-6
 
 
-def test_a_result_is_free_only_where_a_part_of_it_overflows():
+def test_a_result_is_free_only_where_a_part_of_it_overflows(engine):
     from strideck._examples.noise import Noise
     from strideck._examples.rounding import Rounding
 

@@ -8,7 +8,7 @@
 #include <stdlib.h>
 #include <strings.h>
 
-enum { NIGHTLY_TIMES = 20, NIGHTLY_HUGE_TIMES = 3, ONE_CALL_CASES = 16 };
+enum { NIGHTLY_TIMES = 20, NIGHTLY_HUGE_TIMES = 3 };
 
 typedef struct filters {
     bool *target; /* by the op's name */
@@ -101,8 +101,7 @@ static unsigned scales_for(const sd_job *job, const sd_sweep_options *options, u
 }
 
 static void set_quotas(sd_job *job, const sd_sweep_options *options, unsigned scales) {
-    /* Only its data can differ from case to case, and it may be large. */
-    const bool is_one_call = cJSON_IsTrue(sd_json_get(job->target->inferred, "is_one_call"));
+    const int64_t most = options->cases ? 0 : sd_json_int(job->target->inferred, "most_cases");
     int64_t total = 0, given = 0;
     for (sd_scale scale = 0; scale < SD_SCALE_COUNT; scale++) {
         const int times = !options->nightly     ? 1
@@ -111,8 +110,7 @@ static void set_quotas(sd_job *job, const sd_sweep_options *options, unsigned sc
                                                 : NIGHTLY_HUGE_TIMES;
         const int64_t quick = sd_quick_count(&job->generator, scale);
         total += job->quota[scale] =
-            scales & SD_BIT(scale) ? times * (is_one_call ? SD_MIN(quick, ONE_CALL_CASES) : quick)
-                                   : 0;
+            scales & SD_BIT(scale) ? times * (most ? SD_MIN(quick, most) : quick) : 0;
     }
     if (options->cases == 0 || total == 0) return;
     /* In the preset's proportions; the smallest scale takes what rounding leaves. */

@@ -43,6 +43,8 @@ static const char *why_few_cases(const sd_job *job) {
         return job->exactly == 1 ? "--cases asked for no more" : NULL;
     if (job->progress->deadline > 0 && sd_now() > job->progress->deadline)
         return "--time was spent";
+    const int64_t most = job->exactly ? 0 : sd_json_int(job->target->inferred, "most_cases");
+    if (most && job->at.made >= most) return "its reference is costly; --cases gives more";
     return "the op, \"requires\" and the filters turned away the rest";
 }
 

@@ -16,6 +16,7 @@ from .._examples.calling import flatten
 from .._examples.form import Form, Point, evaluate, names_in
 from .._examples.inference.floats import free_of_domain
 from .._examples.inference.probe import Probe
+from .._examples.inference.work import affordable_cases, cost_at
 from .._examples.template import Template, map_leaves, parameters_of
 from .._target import BadExample, Known, Subject
 from . import device, loading
@@ -27,6 +28,7 @@ problem = run_file({problem!r}, {{}})
 kernel = torch.no_grad()(solution_model({solution!r}, problem, {device!r})[0])
 """
 _MOST_OPS, _MOST_ELEMENTS = 1 << 20, 1 << 31  # of the reference, at the problem's shapes
+_PERIOD = 3  # the fewest slices that stand for all along an independent size
 _LEAST_EVIDENCE = 256  # elements, that a tensor is uniform
 _UNIFORM_SLACK = 2  # Kolmogorov's statistic, which uniform data exceeds once in 1,500 times
 
@@ -85,6 +87,12 @@ def _at_own_shapes(probe: Probe) -> Form:
     template, form = probe.template, copy.deepcopy(probe.form)
     shapes = {name: tuple(tensor.shape) for name, tensor in template.tensors().items()}
     point = _point_of(form, shapes)
+    form.op, form.shapes_are_owed = "own", True
+    one_period = {size: min(n, _PERIOD) for size, n in point.items() if size == form.independent}
+    if form.is_wide and cost_at(form, {**point, **one_period}) > _MOST_ELEMENTS:
+        return form.declining("at the problem's own shapes, the reference is too costly in float64")
+    if form.most_cases:
+        form.most_cases = min(form.most_cases, affordable_cases(cost_at(form, point)))
     # Its independent size stays one, so that a large case's data can repeat along it.
     apart = form.independent and f"own_{form.independent}"
     own: dict[str, int | str] = {**point, **({str(form.independent): apart} if apart else {})}
@@ -104,7 +112,6 @@ def _at_own_shapes(probe: Probe) -> Form:
     form.params = {name: [template.leaves[name]] for name in form.params}
     form.requires = [f"{name}.contiguous && {name}.offset == 0" for name in template.tensors()]
     form.most_ops, form.most_elements = _MOST_OPS, _MOST_ELEMENTS
-    form.op, form.shapes_are_owed = "own", True
     keep_data_finite(form)
     return form
 
@@ -132,7 +139,7 @@ def _refine(probe: Probe) -> list[Form]:
     _allow_any_sign(probe)
     own = _at_own_shapes(probe)
     probe.form.op, probe.form.shapes_are_owed = "other", False
-    return [own, probe.form]
+    return [probe.form, own]  # the cheaper first
 
 
 def _settings(model: Any) -> list[int]:

@@ -103,12 +103,12 @@ class EagerNoise(Noise):
         if facts.name in ("prod", "cumprod") and not facts.mutates:  # a part may be subnormal
             least = array_of(op(args[0].abs().clamp(max=1), *args[1:], **kwargs))
             values = array_of(result)
-            self._shift(values, abs(values) * np.minimum(step.least_step / least, 1))
+            self.dice.shift(values, abs(values) * np.minimum(step.least_step / least, 1))
         if facts.name == "histc":
             result += _near_the_edges(self.gain * step.unit, *args, **kwargs)
         if "_polynomial_" in facts.name:  # each step of its recurrence magnifies the errors so far
             values, degrees = array_of(result), array_of(torch.as_tensor(args[1]))
-            self._shift(values, step.unit / self.gain * degrees**2 * np.maximum(abs(values), 1))
+            self.dice.shift(values, step.unit / self.gain * degrees**2 * np.maximum(abs(values), 1))
         if facts.name in _HANG_ON_THE_RANK and _is_nearly_singular(args[0], step):
             for tensor in tensors_in(result):
                 if tensor.is_floating_point():

@@ -18,6 +18,7 @@ from .inference.overrides import HANDED_ON
 from .template import Template
 
 _INFERRED = "STRIDECK_INFERRED"  # see sd_python_pass_on
+_CASES_OF_ONE_CALL = 16
 _OPTIONS = """inputs outputs params dtypes operand_dtypes requires sizes example_sizes work
     independent also_independent derived"""
 
@@ -54,7 +55,20 @@ def _for_the_engine(operands: dict[str, Operand]) -> dict[str, Operand]:
     }
 
 
-def _settings(subject: Subject, form: Form, name: str) -> dict[str, Any]:
+def _operands_named(name: object, form: Form) -> list[str]:
+    """`grad_out` also stands for the incoming gradient of each of several results."""
+    incoming = [f"grad_{result}" for result in form.results] if name == "grad_out" else []
+    updated = [operand for operand, about in form.outputs.items() if about.get("updated")]
+    return [o for o in [*form.inputs, *updated] if o == name or o in incoming]
+
+
+def _overwritten(names: list[Any], form: Form, forms: list[Form]) -> list[Any]:
+    """An example may lack what another has. The engine refuses a name that none has."""
+    unknown = [n for n in names if not any(_operands_named(n, other) for other in forms)]
+    return [o for name in names for o in _operands_named(name, form) if o in form.inputs] + unknown
+
+
+def _settings(subject: Subject, form: Form, forms: list[Form], name: str) -> dict[str, Any]:
     op = {
         "name": form.op,
         "inputs": _for_the_engine(form.inputs),
@@ -68,6 +82,8 @@ def _settings(subject: Subject, form: Form, name: str) -> dict[str, Any]:
     }
     own = {key: getattr(form, key) for key in ("dtypes", "operand_dtypes", "requires", "sizes")}
     handed_on = {key: subject.options[key] for key in HANDED_ON if key in subject.options}
+    if isinstance(handed_on.get("overwrites"), (list, tuple)):
+        handed_on["overwrites"] = _overwritten(handed_on["overwrites"], form, forms)
     return {
         "name": name,
         "op": {key: value for key, value in op.items() if value is not None},
@@ -122,6 +138,13 @@ def _description(form: Form) -> dict[str, Any]:
     return found
 
 
+def _most_cases(form: Form) -> int:
+    """At a benchmark's own shapes only the data can differ from case to case."""
+    is_one_call = all(len(form.sizes.get(size, ())) == 1 for size in form.example_sizes)
+    limits = form.most_cases, _CASES_OF_ONE_CALL * bool(form.shapes_are_owed and is_one_call)
+    return min(filter(None, limits), default=0)
+
+
 def entries_of(target: Target, source: str) -> Iterator[tuple[Form, dict[str, Any]]]:
     """`source` is Python that gets the function as `kernel`."""
     name = target.settings["name"]
@@ -137,8 +160,7 @@ def entries_of(target: Target, source: str) -> Iterator[tuple[Form, dict[str, An
             "description": _description(form),
             "summary": "nothing was inferred" if form.unsupported else _summary(form),
             "only_memory": form.only_memory,
-            "is_one_call": bool(form.shapes_are_owed)
-            and all(len(form.sizes.get(size, ())) == 1 for size in form.example_sizes),
+            "most_cases": _most_cases(form),
             "is_unsupported": bool(form.unsupported),
             **({"note": "; ".join(form.notes)} if form.notes else {}),
             **({} if form.shapes_are_owed is None else {"shapes_are_owed": form.shapes_are_owed}),
@@ -149,7 +171,7 @@ def entries_of(target: Target, source: str) -> Iterator[tuple[Form, dict[str, An
             else snippet.repro_function(Template(subject, form.example), form)
         )
         entry = {
-            "settings": _settings(subject, form, name),
+            "settings": _settings(subject, form, forms, name),
             "backend": "cuda" if form.on_gpu else "cpu",
             "takes": updated,
             "needs": [],

@@ -91,10 +91,16 @@ class Form:
     is_wide: bool = True  # the reference runs in f64
     most_ops: int = 0
     most_elements: int = 0
+    most_cases: int = 0  # of one scale, in the quick preset; 0 for no limit
     only_memory: bool = False
     unsupported: str | None = None
     shapes_are_owed: bool | None = None  # of a benchmark's solution: whether they are the problem's
     notes: list[str] = field(default_factory=list)
+
+    def declining(self, why: str) -> Form:
+        """In its place, one whose every case is a skip."""
+        form = Form(self.op, self.example, self.library, self.on_gpu, unsupported=why)
+        return replace(form, inputs={"x": {"shape": [1]}}, outputs={"out": {"shape": [1]}})
 
     def operands(self) -> dict[str, Operand]:
         return {**self.inputs, **self.outputs}

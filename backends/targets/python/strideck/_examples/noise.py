@@ -13,6 +13,7 @@ import torch
 from torch._decomp import decomposition_table
 
 from .arrays import Array
+from .perturb import Dice
 from .picks import PICKS, OtherPicks
 from .rounding import F32, Precision, Rounding
 from .wide import PRODUCTS, Facts, map_tensors, tensors_in
@@ -46,7 +47,6 @@ _MODELLED = _EXACT.union(
     _DIFFERENCES, _ARITHMETIC, _FUNCTIONS, _FUNCTIONS_NEAR_ONE, _SUMS, _SCATTERED_SUMS, SOFTMAXES
 ).union(_WHOLE, PRODUCTS)
 
-_CACHED_ELEMENTS = 1 << 15
 _CHUNK = 64  # steps of a scan that a kernel takes together
 
 
@@ -78,13 +78,6 @@ def _key(tensor: Any) -> int:
 def array_of(tensor: Any) -> Array:
     values: Array = tensor.detach().numpy()
     return values
-
-
-def _parts(values: Array) -> list[Array]:
-    """Views that stay in the processor's cache through several passes."""
-    if values.size <= _CACHED_ELEMENTS or not values.flags.forc:
-        return [values]
-    return np.array_split(values.ravel("K"), values.size // _CACHED_ELEMENTS)
 
 
 def _is_wide(tensor: Any) -> bool:
@@ -123,7 +116,7 @@ class Noise(OtherPicks):
         self.sums_met = 0
         self.random = np.random.default_rng(seed)
         # In a kernel, equal numbers round alike if they take one route, and apart if not.
-        self.ties_round_alike = seed % 2 == 0
+        self.dice = Dice(seed, gain=gain, by_value=seed % 2 == 0)
         self.largest_maximum = 0.0  # that was subtracted from itself
         self.lse_size = 0.0  # the same, once an exponential has followed
         self.data: set[int] = set()  # the storages that hang on the call's operands
@@ -138,38 +131,8 @@ class Noise(OtherPicks):
         for tensor in tensors_in(result):
             (self.data.add if _key(source) in self.data else self.data.discard)(_key(tensor))
 
-    def _chances(self) -> Callable[[Array], Array]:
-        """From -gain to gain, for each element."""
-        if not self.ties_round_alike:
-            return lambda values: self.random.uniform(-self.gain, self.gain, values.shape)
-        odd = self.random.integers(1 << 62, dtype=np.int64) * 2 + 1
-        return lambda values: np.multiply(values.view(np.int64), odd) * (self.gain * 2.0**-63)
-
-    def _chance(self, values: Array) -> Array:
-        return np.asarray(self._chances()(values))
-
-    def _shift(self, values: Array, size: Array | float) -> None:
-        error = self._chance(values) * size
-        np.add(values, error, out=values, where=np.isfinite(error))
-
     def _round(self, values: Array, precision: Precision, largest: float) -> None:
-        chance = self._chances()
-        for part in _parts(values):
-            part *= 1 + chance(part) * precision.unit
-            self._keep_in_range(part, precision, largest)
-
-    def _keep_in_range(self, values: Array, precision: Precision, largest: float) -> None:
-        size = np.abs(values)
-        if self.ties_round_alike and (size < precision.normal).any():
-            step = precision.least_step * self.gain
-            np.copyto(values, np.rint(values / step) * step, where=size < precision.normal)
-        if self.in_backward and self.incoming > 1:
-            # It may have been stored as a subnormal before the incoming gradient scaled it.
-            was_subnormal = (size > 0) & (size < precision.normal * self.incoming)
-            if was_subnormal.any():
-                self._shift(values, was_subnormal * (precision.least_step * self.incoming / 2))
-        if (size > largest).any():
-            np.multiply(values, np.inf, out=values, where=size > largest)
+        self.dice.round(values, precision, largest, self.incoming if self.in_backward else 1)
 
     def _rounded(self, tensor: Any, precision: Precision) -> Any:
         copy = tensor.clone()
@@ -183,7 +146,7 @@ class Noise(OtherPicks):
         norm = self.product_sizes[_key(tensor)][1]
         copy = tensor.clone()
         size = norm.as_strided(tensor.shape, tensor.stride(), tensor.storage_offset())
-        self._shift(array_of(copy), array_of(size) * self.rounding.factors.unit)
+        self.dice.shift(array_of(copy), array_of(size) * self.rounding.factors.unit)
         return copy
 
     def largest_part(self) -> float:
@@ -197,10 +160,10 @@ class Noise(OtherPicks):
     def _add_up(self, total: Array, norm: Array, terms: Array | float, step: Precision) -> None:
         """Each term was rounded. A plain loop's errors add as its length if its terms repeat."""
         unit = self.rounding.accumulator.unit
-        drift = terms / 8 if self.ties_round_alike else np.sqrt(terms)
+        drift = terms / 8 if self.dice.by_value else np.sqrt(terms)
         lean = self.random.uniform(-self.gain, self.gain) * unit * drift / 2
-        self._shift(total, norm * (step.unit + unit * (np.sqrt(terms) + drift)))
-        self._shift(total, np.abs(total) * unit * drift)
+        self.dice.shift(total, norm * (step.unit + unit * (np.sqrt(terms) + drift)))
+        self.dice.shift(total, np.abs(total) * unit * drift)
         total *= 1 + lean
         self._spoil(total, norm)
 
@@ -242,7 +205,7 @@ class Noise(OtherPicks):
         )
         result = op(*args, **kwargs)
         total = array_of(result)
-        self._shift(total, step.unit * np.sqrt(np.abs(terms)) * (np.abs(mass) + np.abs(total)))
+        self.dice.shift(total, step.unit * np.sqrt(np.abs(terms)) * (np.abs(mass) + np.abs(total)))
         return result
 
     def _softmax(self, op: Any, name: str, args: Any, kwargs: Any) -> Any:
@@ -252,10 +215,10 @@ class Noise(OtherPicks):
             return result
         size = array_of(scores.abs() + scores.amax(args[1], keepdim=True).abs())
         error = np.zeros(result.shape)
-        error += self._chance(array_of(scores)) * np.nan_to_num(size, posinf=0) * 2
+        error += self.dice.chances(array_of(scores)) * np.nan_to_num(size, posinf=0) * 2
         error += self.random.uniform(-self.gain, self.gain) * (4 + scores.shape[args[1]] / 8)
         error *= self.rounding.accumulator.unit
-        error += self._chance(array_of(scores)) * self.rounding.function_unit
+        error += self.dice.chances(array_of(scores)) * self.rounding.function_unit
         values = array_of(result)
         values[...] = values + error if name == "_log_softmax" else values * np.exp(error)
         return result
@@ -270,8 +233,9 @@ class Noise(OtherPicks):
         result = op(*args, **kwargs)
         if _is_wide(result):
             values = array_of(result)
-            self._shift(values, self.rounding.accumulator.unit * first * (values != 0))
-            maxima = np.max(np.nan_to_num(first * (values == 0), posinf=0), initial=0)
+            self.dice.shift(values, self.rounding.accumulator.unit * first * (values != 0))
+            cancelled = np.broadcast_to(first, values.shape)[values == 0]
+            maxima = np.max(cancelled, initial=0, where=np.isfinite(cancelled))
             self.largest_maximum = max(self.largest_maximum, float(maxima))
         return result
 
@@ -280,7 +244,7 @@ class Noise(OtherPicks):
         result = op(*args, **kwargs)
         if self.lse_size and _is_wide(result):
             values = array_of(result)
-            chance = self._chance(values) + self.random.uniform(-self.gain, self.gain)
+            chance = self.dice.chances(values) + self.random.uniform(-self.gain, self.gain)
             values *= np.exp(chance * self.lse_size * self.rounding.accumulator.unit)
         return result
 
@@ -295,7 +259,7 @@ class Noise(OtherPicks):
         if _is_wide(result):
             values = array_of(result)
             near_one = self.rounding.loses_small_values and facts.name in _FUNCTIONS_NEAR_ONE
-            self._shift(values, self.rounding.function_unit * (np.abs(values) + near_one / 2))
+            self.dice.shift(values, self.rounding.function_unit * (np.abs(values) + near_one / 2))
         return result
 
     def _decayed(self, op: Any, args: Any, kwargs: Any) -> Any:
@@ -308,7 +272,7 @@ class Noise(OtherPicks):
             with np.errstate(all="ignore"):
                 size = np.nan_to_num(np.abs(np.log(values)), posinf=0)
             if before is not None:
-                error = self._chance(size) * before * self.rounding.accumulator.unit
+                error = self.dice.chances(size) * before * self.rounding.accumulator.unit
                 array_of(result)[...] *= 1 + error
                 size += before * (1 - 1 / _CHUNK)
             self.log_decays[factor.shape] = size
@@ -325,7 +289,7 @@ class Noise(OtherPicks):
             spread.shape
         )
         steps = 2 + _terms(name, args, result) / 8
-        error = np.square(steps * self._chance(size) * self.rounding.accumulator.unit * size)
+        error = np.square(steps * self.dice.chances(size) * self.rounding.accumulator.unit * size)
         spread[...] = spread + error if name.startswith("var") else np.sqrt(spread**2 + error)
 
     def _opaque(self, op: Any, facts: Facts, args: Any, kwargs: Any, step: Precision) -> Any:
@@ -337,7 +301,7 @@ class Noise(OtherPicks):
         def shaken(operand: Any) -> Any:
             copy = self._rounded(operand, step)
             if size:
-                self._shift(array_of(copy), step.unit * size)
+                self.dice.shift(array_of(copy), step.unit * size)
             return copy
 
         result = op(*args[:kept], *_on_floats(shaken, args[kept:]), **kwargs)
@@ -346,12 +310,12 @@ class Noise(OtherPicks):
         for tensor in filter(_is_wide, tensors_in(result)):
             values, unit = array_of(tensor), self.rounding.accumulator.unit
             terms = _terms(facts.name, args, tensor) if facts.name in _WHOLE else 8
-            self._shift(values, unit * (2 + terms / 8) * np.abs(values))
+            self.dice.shift(values, unit * (2 + terms / 8) * np.abs(values))
             if facts.name in ("prod", "cumprod") and not kept:
                 factors = args[0].abs().nan_to_num(posinf=1).clamp(min=1)
                 self._spoil(values, array_of(op(factors, *args[1:], **kwargs).nan_to_num()))
             if facts.name not in _WHOLE and not facts.is_pointwise and values.size:
-                self._shift(values, 8 * unit * float(np.abs(np.nan_to_num(values)).mean()))
+                self.dice.shift(values, 8 * unit * float(np.abs(np.nan_to_num(values)).mean()))
         return result
 
     def _inexact(self, op: Any, facts: Facts, args: Any, kwargs: Any, step: Precision) -> Any:

@@ -185,11 +185,7 @@ def _form_of(
         probe = Probe(subject, template, form, leaves)
         variants = _describe(probe, wants_variants=not changes)
     except Unsupported as error:
-        shapes: dict[str, Any] = {
-            "inputs": {"x": {"shape": [1]}},
-            "outputs": {"out": {"shape": [1]}},
-        }
-        return [Form("", place, library.name, form.on_gpu, unsupported=str(error), **shapes)], []
+        return [form.declining(str(error))], []
     apply_overrides(form, options)
     forms = subject.known["refine"](probe) if "refine" in subject.known else [form]
     configs = options.get("params", {}).get(autotune.PARAM, probe.configs)
@@ -231,8 +227,10 @@ def _forms_of_parts(subject: Subject) -> list[Form]:
         except Exception as error:
             reasons.append(f"no description could be inferred: {summary(error)}")
             continue
-        reasons += [form.unsupported for form in found if form.unsupported]
-        forms += [form for form in found if not form.unsupported]
+        if all(form.unsupported for form in found):
+            reasons += [str(form.unsupported) for form in found]
+        else:
+            forms += found
     if not forms:
         raise BadExample(reasons[0])
     if reasons:

@@ -9,7 +9,7 @@ import tracemalloc
 from collections import defaultdict
 from typing import Any
 
-from ..form import Point, product
+from ..form import Form, Point, evaluate, product
 from .probe import Probe
 
 _ELEMENTS_OF_A_CALL = 200  # that cost as much as an op's overhead
@@ -17,6 +17,7 @@ _ELEMENTS_OF_A_LINE = 100
 _USUAL_OPS = 8  # so that a plain reference has a work of about its elements
 _LEAST_OPS, _LEAST_ELEMENTS = 12_000, 1 << 27
 _GROWTH = 4
+_QUICK_ELEMENTS, _FEWEST_CASES = 1 << 29, 3
 
 
 def _costs(probe: Probe, sizes: Point) -> dict[object, float] | None:
@@ -63,3 +64,15 @@ def find_work(probe: Probe) -> None:
     form.work = " + ".join(terms) or None
     form.most_ops = max(_LEAST_OPS, 2 * ops)
     form.most_elements = max(_LEAST_ELEMENTS, 2 * elements)
+    if probe.trace:
+        fixed = sum(base[kind] for kind, names in factors.items() if not names)
+        form.most_cases = affordable_cases(fixed + cost_at(form, dict.fromkeys(sizes, 1)))
+
+
+def cost_at(form: Form, point: Point) -> int:
+    """Roughly, in the elements by which a reference is cut off."""
+    return _USUAL_OPS * evaluate(form.work or 0, point)
+
+
+def affordable_cases(cost: float) -> int:
+    return max(int(_QUICK_ELEMENTS / max(cost, 1)), _FEWEST_CASES)
