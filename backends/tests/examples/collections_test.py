@@ -332,3 +332,26 @@ def test_the_table_of_ops_allows_for_narrow_dtypes_and_other_right_answers(ops, 
     run = program("run", "opinfo", "--op", ops, *options)
     assert run.returncode == 0, run.stdout
     assert report()["summary"]["passed"] > len(ops.split(",")) * 48
+
+
+def test_the_table_of_ops_lets_any_write_win_and_nan_come_of_nan():
+    planted = """
+        import torch
+        real_put, real_polynomial = torch.put, torch.special.hermite_polynomial_h
+
+        def put(x, index, source, accumulate=False):
+            if x.dtype != torch.float64 and index.numel() == source.numel():
+                index, source = index.flatten().flip(0), source.flatten().flip(0)
+            return real_put(x, index, source, accumulate)
+
+        def polynomial(x, n):
+            result = real_polynomial(x, n)
+            return result if x.dtype == torch.float64 else result + 0 * (x + n)
+
+        torch.put, torch.special.hermite_polynomial_h = put, polynomial
+        """
+    write({"site/sitecustomize.py": planted})
+    options = "--op put,special.hermite_polynomial_h --backend cpu --scale small --cases 48".split()
+    run = program("run", "opinfo", *options, PYTHONPATH=os.path.abspath("site"))
+    assert run.returncode == 0, run.stdout
+    assert passed(report(), "opinfo/put") >= 48

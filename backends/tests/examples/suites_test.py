@@ -324,6 +324,25 @@ def test_a_shared_setting_and_a_dataclass_do_not_hide_the_reference():
     assert "no findings in 20 cases\n  reference: torch.nn.functional.leaky_relu" in run.stdout
 
 
+def test_a_gradient_that_the_kernel_does_not_give_is_named_and_not_checked():
+    test = """
+        import torch, kernels
+
+        def test_distil():
+            pupil, teacher = (torch.randn(4, 9, requires_grad=True) for _ in range(2))
+            ours, theirs = kernels.distil(pupil, teacher), (pupil - teacher).square()
+            torch.testing.assert_close(ours, theirs)
+            ours.sum().backward()
+            theirs.sum().backward()
+        """
+    module = "def distil(pupil, _teacher):\n    return (pupil - _teacher.detach()) ** 2"
+    settings = '[tool.strideck]\nscale = "small"\ncases = 20\noverwrites = ["_teacher"]'
+    write({"kernels.py": module, "test_it.py": test, "pyproject.toml": settings})
+    run = run_pytest("--strideck=kernels")
+    assert "kernels.distil: no findings in 20 cases" in run.stdout
+    assert "it gives no gradient for p_teacher, so none was checked" in run.stdout
+
+
 @pytest.mark.parametrize("method", ["signal", "thread"])
 def test_checking_a_call_does_not_count_against_the_timeout_of_its_test(method):
     test = """

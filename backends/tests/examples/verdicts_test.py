@@ -507,3 +507,67 @@ def test_only_the_elements_near_an_edge_may_change_their_bin():
 
     x = torch.tensor([0, 0.5, 0.99, 1.5, 2.5, 3, torch.nan], dtype=torch.float64)
     assert _near_the_edges(0.01, x, 3).tolist() == [1, 1, 0]
+
+
+def test_a_backward_pass_that_runs_its_module_again_meets_the_case_s_weights():
+    class Again(torch.autograd.Function):
+        @staticmethod
+        def forward(ctx, x, layer):
+            ctx.x, ctx.layer = x.detach(), layer
+            return layer(x)
+
+        @staticmethod
+        def backward(ctx, grad):
+            with torch.enable_grad():
+                x = ctx.x.detach().requires_grad_()
+                ctx.layer(x).backward(grad)
+            return x.grad, None
+
+    class Checkpointed(torch.nn.Linear):
+        def forward(self, x):
+            return Again.apply(x, lambda x: F.linear(x, self.weight, self.bias))
+
+    example = (torch.randn(5, 4, requires_grad=True),)
+    report = strideck.compare(Checkpointed(4, 3), torch.nn.Linear(4, 3), example, **FEW)
+    assert report["summary"]["passed"] == 60
+
+
+def test_a_flag_that_adds_a_result_to_the_kernel_alone_is_not_flipped():
+    def kernel(x, with_signs=False):
+        return (x.abs(), x.sign()) if with_signs else x.abs()
+
+    report = strideck.compare(kernel, lambda x, with_signs=False: x.abs(), (torch.randn(6),), **FEW)
+    assert report["summary"]["passed"] == 60
+
+
+def test_two_arguments_that_are_random_only_together_raise_no_alarm():
+    def drop(x, p=0.0, training=False):
+        return F.dropout(x, p, training)
+
+    assert strideck.compare(drop, drop, (torch.randn(6, 9),), **FEW)["summary"]["passed"] >= 60
+
+
+def test_the_largest_values_may_come_in_any_order_unless_they_are_sorted():
+    def reference(x, sorted):
+        return x.topk(3, sorted=sorted)
+
+    def backwards(x, sorted):
+        return tuple(part.flip(-1) for part in reference(x, sorted))
+
+    call = backwards, reference, (torch.randn(4, 9), False)
+    assert [f["case"]["params"] for f in findings_of(*call, **FEW)] == [{"sorted": True}]
+    with pytest.raises(RuntimeError, match="no element was checked"):
+        strideck.compare(*call, params={"sorted": [False]}, **FEW)
+
+
+def test_a_call_that_one_of_torch_s_ops_does_not_check_is_no_case():
+    def reference(table, ids, starts):
+        return F.embedding_bag(ids, table, starts, mode="sum")
+
+    def kernel(table, ids, starts):
+        if (starts.diff(append=starts.new_tensor([len(ids)])) < 0).any():
+            raise SystemError("a bag ends before it starts")
+        return reference(table, ids, starts)
+
+    example = torch.randn(9, 4), torch.tensor([8, 1, 4, 4, 2]), torch.tensor([0, 3])
+    assert strideck.compare(kernel, reference, example, **FEW)["summary"]["passed"] > 5

@@ -5,6 +5,7 @@ from __future__ import annotations
 import ctypes
 import functools
 import importlib
+import os
 import sys
 from abc import ABC, abstractmethod
 from types import SimpleNamespace
@@ -92,6 +93,10 @@ class Framework(ABC):
         """The allocator will likely hand this block out again, instead of an older right answer."""
         out.copy()
 
+    def raise_launch_error(self, device: int) -> None:
+        """That of a launch which nothing checked. Else the next call would meet it."""
+        return
+
     @abstractmethod
     def release_memory(self) -> None: ...
 
@@ -158,6 +163,18 @@ class CuPy(Framework):
             pool.free_all_blocks()
 
 
+@functools.cache
+def _cuda_runtime() -> ctypes.CDLL | None:
+    """The one that torch shares with its extensions; None if it holds its own."""
+    major = str(require("torch").version.cuda).partition(".")[0]
+    try:
+        runtime = ctypes.CDLL(f"libcudart.so.{major}", os.RTLD_NOLOAD)
+    except OSError:
+        return None
+    runtime.cudaGetErrorString.restype = ctypes.c_char_p
+    return runtime
+
+
 class Torch(Framework):
     name = "torch"
     backends = ("cuda", "cpu")
@@ -222,6 +239,12 @@ class Torch(Framework):
 
     def poison_next_allocation(self, out: Any) -> None:
         out.clone()
+
+    def raise_launch_error(self, device: int) -> None:
+        runtime = None if device == HOST else _cuda_runtime()
+        if runtime and (code := runtime.cudaGetLastError()):
+            why = runtime.cudaGetErrorString(code).decode()
+            raise RuntimeError(f"CUDA error: {why}, in a launch that nothing checked")
 
     def release_memory(self) -> None:
         cuda = self.module.cuda

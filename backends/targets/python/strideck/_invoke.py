@@ -149,7 +149,9 @@ class Caller:
         for out in outputs.values():
             self.framework.poison_next_allocation(out)
         _clock.restart()
-        for name, result in _by_name(self.target.function(**arguments), binder.returned).items():
+        returned = self.target.function(**arguments)
+        self.framework.raise_launch_error(device)
+        for name, result in _by_name(returned, binder.returned).items():
             _store(self.framework, name, outputs[name], result)
 
     def _answer(self, call: _abi.Call, error: BaseException, device: int) -> int:

@@ -29,6 +29,7 @@ class Known(TypedDict, total=False):
     fixed_extents: list[int]  # axes of these lengths stay as they are
     settings: list[int]  # that the reference was built with: so do these, unless they lead
     is_random: bool
+    may_lack_gradients: bool  # nobody asked for those that the kernel does not give
     is_eager: bool  # it is made of torch's ops, and only those are under test
     shapes: dict[str, list[int | str]]  # of all operands and results, with `sizes` as their point
     sizes: dict[str, int]

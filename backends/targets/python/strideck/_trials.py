@@ -81,10 +81,10 @@ def start_again() -> None:
 
 
 @contextmanager
-def limited(calls: int) -> Iterator[None]:
+def limited(calls: int, more_seconds: float) -> Iterator[None]:
     """For code that cannot be done without: it ends the process if it takes as long as `calls`."""
     global _other_seconds
-    _other_seconds = calls * _SECONDS
+    _other_seconds = calls * _SECONDS + more_seconds
     _clock.restart()
     try:
         yield

@@ -58,10 +58,10 @@ def _why_it_failed(error: BaseException) -> str:
 
 
 @contextlib.contextmanager
-def running(what: str) -> Iterator[None]:
+def running(what: str, more_seconds: float = 0) -> Iterator[None]:
     """For the top level of someone's file. `what` says what it means if that raises."""
     try:
-        with _trials.limited(_LOADING_CALLS):
+        with _trials.limited(_LOADING_CALLS, more_seconds):
             yield
     except (BadExample, Unavailable):
         raise

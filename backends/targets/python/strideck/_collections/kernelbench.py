@@ -5,6 +5,7 @@ from __future__ import annotations
 import copy
 import functools
 import inspect
+import time
 from collections.abc import Callable
 from pathlib import Path
 from typing import Any
@@ -25,9 +26,14 @@ from .owed import keep_data_finite, owed_options
 
 _SOURCE = """
 problem = run_file({problem!r}, {{}})
-kernel = torch.no_grad()(solution_model({solution!r}, problem, {device!r})[0])
+reference = construct(problem.Model, problem)
+kernel = torch.no_grad()(solution_model({solution!r}, problem, reference, {device!r}))
 """
 _MOST_OPS, _MOST_ELEMENTS = 1 << 20, 1 << 31  # of the reference, at the problem's shapes
+_PROBLEM_SECONDS = 240  # for its inputs and weights, which may be gigabytes
+_SLACK = 3  # times as long as the problem's model, that a solution may take for its weights
+_MOST_OTHER_CASES = 200  # of a scale: a folder holds hundreds of solutions
+_PASSES_OVER_A_WEIGHT, _ELEMENTS_OF_AN_OP = 4, 2000  # in the runs that bound a case
 _PERIOD = 3  # the fewest slices that stand for all along an independent size
 _LEAST_EVIDENCE = 256  # elements, that a tensor is uniform
 _UNIFORM_SLACK = 2  # Kolmogorov's statistic, which uniform data exceeds once in 1,500 times
@@ -91,7 +97,7 @@ def _at_own_shapes(probe: Probe) -> Form:
     one_period = {size: min(n, _PERIOD) for size, n in point.items() if size == form.independent}
     if form.is_wide and cost_at(form, {**point, **one_period}) > _MOST_ELEMENTS:
         return form.declining("at the problem's own shapes, the reference is too costly in float64")
-    if form.most_cases:
+    if form.is_wide:
         form.most_cases = min(form.most_cases, affordable_cases(cost_at(form, point)))
     # Its independent size stays one, so that a large case's data can repeat along it.
     apart = form.independent and f"own_{form.independent}"
@@ -132,11 +138,23 @@ def _allow_any_sign(probe: Probe) -> None:
             free_of_domain(probe, name, lambda values: 4 * values - 2)
 
 
-def _refine(probe: Probe) -> list[Form]:
+def _limit_cases(probe: Probe, model: Any) -> None:
+    weights = sum(
+        weight.numel() for weight in model.state_dict().values() if torch.is_tensor(weight)
+    )
+    most = _MOST_OTHER_CASES
+    if probe.ask(probe.at({})) and probe.trace:
+        cost = probe.trace.elements + _ELEMENTS_OF_AN_OP * probe.trace.ops
+        most = min(most, affordable_cases(cost + _PASSES_OVER_A_WEIGHT * weights))
+    probe.form.most_cases = most
+
+
+def _refine(model: Any, probe: Probe) -> list[Form]:
     if not probe.form.only_memory and not probe.agree(*(probe.ask(probe.at({})) for _ in range(2))):
         probe.form.only_memory = True
         probe.form.notes.append("its model keeps state between calls, so only memory was checked")
     _allow_any_sign(probe)
+    _limit_cases(probe, model)
     own = _at_own_shapes(probe)
     probe.form.op, probe.form.shapes_are_owed = "other", False
     return [probe.form, own]  # the cheaper first
@@ -156,17 +174,20 @@ def _example(problem: Any) -> Any:
 
 def subject(solution: Path, problem_file: Path) -> Subject:
     paths = {"solution": str(solution.absolute()), "problem": str(problem_file.absolute())}
-    with running(f"{problem_file} cannot be used"):
+    with running(f"{problem_file} cannot be used", _PROBLEM_SECONDS):
         problem = loading.run_file(paths["problem"], {})
         for name in ("Model", "get_inputs", "get_init_inputs"):
             if not hasattr(problem, name):
                 raise BadExample(f"{problem_file}: a KernelBench problem must define {name}")
-        example = _example(problem)
-    with build_folder(solution), running("it does not build"):
-        model, original = loading.solution_model(paths["solution"], problem, device())
+        example, start = _example(problem), time.monotonic()
+        original = loading.construct(problem.Model, problem)
+    for_weights = _SLACK * (time.monotonic() - start)
+    with build_folder(solution), running("it does not build", for_weights):
+        model = loading.solution_model(paths["solution"], problem, original, device())
     kernel = _calling(original, lambda _: model)
     source = inspect.getsource(loading) + _SOURCE.format(**paths, device=device())
-    known = Known(source=source, refine=_refine, settings=_settings(original))
+    refine = functools.partial(_refine, original)
+    known = Known(source=source, refine=refine, settings=_settings(original))
     found = Subject(kernel, _reference(original), [example], {}, known)
     template = Template(found, 0)
     known["fixed"] = list(template.leaves)

@@ -39,19 +39,19 @@ def construct(kind: Any, problem: Any) -> Any:
         return kind(*arguments)
 
 
-def solution_model(path: str, problem: Any, device: str) -> tuple[Any, Any]:
-    """The solution's model and the problem's. As in KernelBench, it sees the problem's names."""
-    reference = construct(problem.Model, problem)
+def solution_model(path: str, problem: Any, reference: Any, device: str) -> Any:
+    """`reference` is the problem's model. As in KernelBench, it sees the problem's names."""
     sys.modules.setdefault("reference", problem)
     solution = run_file(path, vars(problem))
     if hasattr(solution, "ModelNew"):
-        return construct(solution.ModelNew, problem).to(device), reference
+        return construct(solution.ModelNew, problem).to(device)
     if solution.Model is problem.Model:
         raise AttributeError("it defines no class ModelNew")
     # Later benchmarks keep the class's name, copy the weights, and evaluate.
     model = construct(solution.Model, problem).to(device).eval()
     model.load_state_dict(reference.state_dict())
-    return model, reference.eval()
+    reference.eval()
+    return model
 
 
 def entry_function(folder: str, paths: list[str], spec: dict[str, Any]) -> Any:

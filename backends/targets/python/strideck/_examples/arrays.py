@@ -9,7 +9,7 @@ from typing import Any, ClassVar
 import numpy as np
 from numpy.typing import NDArray
 
-from .._frameworks import DTYPES, Unavailable, numpy_dtype, require, torch_has_cuda
+from .._frameworks import DTYPES, Unavailable, framework_named, numpy_dtype, require, torch_has_cuda
 
 Array = NDArray[Any]
 
@@ -85,6 +85,7 @@ class Library:
         """Until the device is idle, so that a fault of it is raised."""
         if on_gpu:
             self.module.cuda.synchronize()
+            framework_named(self.framework).raise_launch_error(0)
 
 
 class CuPy(Library):

@@ -10,7 +10,7 @@ from typing import Any
 import numpy as np
 
 from .arrays import is_float
-from .eager import Eager, EagerNoise, unknown_errors
+from .eager import Eager, EagerNoise, SpreadingSpecials, unknown_errors
 from .noise import SOFTMAXES, Noise
 from .picks import PICKS, SELECTIONS, OtherPicks
 from .reference import Case, Reference, Results
@@ -187,6 +187,9 @@ class Widening:
                 break
         return False
 
+    def _try_tf32(self, rounding: Rounding, is_thorough: bool) -> bool:
+        return self._try(rounding._replace(factors=TF32), is_thorough)
+
     def _allow(self, errors: Results) -> None:
         for name, error in errors.items():
             self.spreads[name].coarse.append(error)
@@ -211,7 +214,15 @@ class Widening:
             for name in self.gradients:
                 self.spreads[name].allow_any_value()
 
+    def _allow_nan_for_specials(self, got: Results) -> None:
+        """Whether an op without a model ignores a NaN or an infinity, torch does not say."""
+        for name, error in self._errors(SpreadingSpecials()).items():
+            spread = self.spreads[name]
+            spread.floor = np.where(np.isinf(error) & np.isnan(got[name]), np.inf, spread.floor)
+
     def _allow_what_eager_ops_do(self, is_thorough: bool) -> bool:
+        if self.got and self.trace.met_unknown_op:
+            self._allow_nan_for_specials(self.got)
         if self.gradients and self.trace.names & {"prod", "cumprod"}:
             self._allow_for_a_lost_product()
         self._allow(self._errors(Eager(), native=True))
@@ -245,13 +256,20 @@ class Widening:
         if self.trace.names & PICKS:
             self._allow_other_picks()
         rounding = Rounding.of({*self.dtypes.values(), *self.trace.casts}, options)
-        passes = self._try(rounding, is_thorough)
+        has_products = self.trace.names & {*PRODUCTS, "addmm", "baddbmm", "addbmm", "addmv"}
+        is_f32 = rounding.steps.unit == Rounding.of(["f32"], {}).steps.unit
+        may_use_tf32 = has_products and is_f32 and options.get("math") != "strict"
+        try:
+            passes = self._try(rounding, is_thorough)
+        except TooCostly:
+            self.allowed_tf32 = bool(may_use_tf32) and self._try_tf32(rounding, is_thorough)
+            if self.allowed_tf32:
+                return
+            raise
         # A thorough case gives the sensitivity, which must not leave these out.
         if self.reference.function.template.is_eager and (is_thorough or not passes):
             passes = self._allow_what_eager_ops_do(is_thorough)
         if passes or self._allow_what_the_reference_does():
             return
-        has_products = self.trace.names & {*PRODUCTS, "addmm", "baddbmm", "addbmm", "addmv"}
-        is_f32 = rounding.steps.unit == Rounding.of(["f32"], {}).steps.unit
-        if has_products and is_f32 and options.get("math") != "strict":
-            self.allowed_tf32 = self._try(rounding._replace(factors=TF32), is_thorough)
+        if may_use_tf32:
+            self.allowed_tf32 = self._try_tf32(rounding, is_thorough)

@@ -18,6 +18,7 @@ from .template import Arguments, Template, module_of
 
 # The incoming gradient of a result, or None to leave that result out.
 Incoming = Callable[[str, Any], Any]
+Within = Callable[[Arguments, Callable[[], Any]], Any]
 
 _DERIVED = {
     r"(\w+)\.shape\[(\d+)\](?: - (\d+))?": "{0}.shape[{1}] - {2}",
@@ -62,31 +63,40 @@ def flatten(returned: Any) -> list[Any]:
     return [returned] if isinstance(returned, (int, float)) else []
 
 
-def _with_weights(subject: Subject, function: Any, paths: dict[str, str]) -> Any:
-    """A reference that is a plain function may reach into the kernel's module, so it too runs
-    while the parameters are replaced."""
+def _with_weights(subject: Subject, paths: dict[str, str]) -> Within:
+    """A reference that is a plain function may reach into the kernel's module, and a backward pass
+    may run the module again. So they too run while the parameters are replaced."""
     torch = require("torch")
     holder = torch.nn.Module()
-    holder.forward = lambda args, kwargs: function(*args, **kwargs)
+    holder.forward = lambda work: work()
     for side in {path.partition(".")[0] for path in paths}:
         holder.add_module(side, module_of(getattr(subject, side)))
 
-    def call(arguments: Arguments, args: list[Any], kwargs: Arguments) -> Any:
+    def within(arguments: Arguments, work: Callable[[], Any]) -> Any:
         weights = {path: arguments[name] for path, name in paths.items() if name in arguments}
-        return torch.func.functional_call(holder, weights, (args, kwargs), tie_weights=False)
+        return torch.func.functional_call(holder, weights, (work,), tie_weights=False)
 
-    return call
+    return within
+
+
+def _gradients(live: list[tuple[Any, Any]], leaves: list[Any]) -> list[Any]:
+    """A backward pass that works in pieces may add them to `.grad` itself, and return none."""
+    gradients = require("torch").autograd.grad(
+        [result for result, _ in live],
+        leaves,
+        [given.reshape(r.shape) if given.shape != r.shape else given for r, given in live],
+        allow_unused=True,
+    )
+    return [leaf.grad if found is None else found for leaf, found in zip(leaves, gradients)]
 
 
 class Function:
     def __init__(self, function: Any, subject: Subject, template: Template, form: Form) -> None:
-        self.template, self.form = template, form
+        self.function, self.template, self.form = function, template, form
         self.returned_flat = True
         self.compared = template.compared if function is subject.kernel else None
-        self._call = (
-            _with_weights(subject, function, template.weights)
-            if template.weights
-            else lambda _, args, kwargs: function(*args, **kwargs)
+        self._within: Within = (
+            _with_weights(subject, template.weights) if template.weights else lambda _, work: work()
         )
 
     def __call__(
@@ -98,7 +108,8 @@ class Function:
         for leaf in leaves.values():
             leaf.requires_grad_(incoming is not None)
         derived = {name: derive(rule, arguments) for name, rule in form.derived.items()}
-        tree = self._call(arguments, *template.build(arguments | derived if derived else arguments))
+        args, kwargs = template.build(arguments | derived if derived else arguments)
+        tree = self._within(arguments, lambda: self.function(*args, **kwargs))
         returned = flatten(tree)
         if self.compared is not None:
             returned = [returned[place] for place in self.compared if place < len(returned)]
@@ -119,12 +130,7 @@ class Function:
         live = [(result, given) for result, given in live if given is not None]
         found = {}
         if live:
-            gradients = require("torch").autograd.grad(
-                [result for result, _ in live],
-                list(leaves.values()),
-                [given.reshape(r.shape) if given.shape != r.shape else given for r, given in live],
-                allow_unused=True,
-            )
+            gradients = self._within(arguments, lambda: _gradients(live, list(leaves.values())))
             found = dict(zip(leaves, gradients))
         for name in form.differentiated:
             yield template.gradient(name), found.get(name)

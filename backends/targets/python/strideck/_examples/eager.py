@@ -9,7 +9,7 @@ import numpy as np
 import torch
 
 from .arrays import Array, is_float_array
-from .noise import SOFTMAXES, Noise, array_of
+from .noise import MODELLED, SOFTMAXES, Noise, array_of
 from .rounding import PRECISIONS, Precision, Rounding
 from .spread import Spread
 from .template import Arguments
@@ -22,6 +22,7 @@ _HANG_ON_THE_RANK = frozenset(
     "linalg_pinv linalg_lstsq linalg_inv_ex _linalg_solve_ex _linalg_slogdet".split()
 )
 _UNPOOLS = {"max_unpool2d": 2, "max_unpool3d": 3}  # the axes that an index spans
+_STORES = frozenset([*_UNPOOLS, "index_put", "put", "scatter", "index_copy"])
 _PARTIAL_SUMS = 4  # how far one may lie above the norm of its terms
 
 
@@ -40,6 +41,21 @@ def _near_the_edges(slack: float, x: Any, bins: int = 100, low: float = 0, high:
     near = torch.searchsorted(x, edges + reach) - torch.searchsorted(x, edges - reach)
     near[[0, -1]] = 0  # whether an element counts at all is decided exactly
     return near[:-1] + near[1:]
+
+
+def _writes(name: str, args: Any, result: Any) -> Any:
+    """How often a store by index writes each element; None if the order makes no difference."""
+    aten, counts = torch.ops.aten, torch.zeros_like(result)
+    if name in _UNPOOLS:
+        places = args[1].flatten(-_UNPOOLS[name])
+        ones = counts.new_ones(places.shape)
+        return counts.flatten(-_UNPOOLS[name]).scatter_add(-1, places, ones).view(result.shape)
+    if name in ("index_put", "put") and not any(arg is True for arg in args):
+        return getattr(aten, name)(counts, args[1], torch.ones_like(args[2]), True)
+    if name in ("scatter", "index_copy") and len(args) == 4 and torch.is_tensor(args[3]):
+        add = aten.scatter_add if name == "scatter" else aten.index_add
+        return add(counts, args[1], args[2], torch.ones_like(args[3]))
+    return None
 
 
 def _in_f64(value: Any) -> Any:
@@ -65,6 +81,18 @@ class Eager(Wide):
         return result
 
 
+class SpreadingSpecials(Wide):
+    """An op without a model gives NaN for all that may hang on an operand that is not finite."""
+
+    def compute(self, op: Any, facts: Facts, args: Any, kwargs: dict[str, Any]) -> Any:
+        marks = [] if facts.name in MODELLED else [~t.isfinite() for t in tensors_in(args)]
+        result = op(*args, **kwargs)
+        for tensor in (t for t in tensors_in(result) if t.is_floating_point() or t.is_complex()):
+            for mark in marks:
+                tensor.masked_fill_(mark if facts.is_pointwise else mark.any(), np.nan)
+        return result
+
+
 class EagerNoise(Noise):
     """An op may store a partial result or a scalar argument in the dtype, and one without a model
     may add operands to constants."""
@@ -81,11 +109,10 @@ class EagerNoise(Noise):
         if facts.is_pointwise:
             args = tuple(map(self._scalar, args))
         result = super().compute(op, facts, args, kwargs)
-        if facts.name in _UNPOOLS:  # any of several writes to one element may win
-            places = args[1].flatten(-_UNPOOLS[facts.name])
-            writes = places.new_zeros(result.shape).flatten(-_UNPOOLS[facts.name])
-            writes.scatter_add_(-1, places, torch.ones_like(places))
-            result = result.masked_fill(writes.view(result.shape) > 1, np.nan)
+        if facts.name in _STORES and result.is_floating_point() and "reduce" not in kwargs:
+            writes = _writes(facts.name, args, result)
+            if writes is not None:  # any of several writes to one element may win
+                result.masked_fill_(writes > 1, np.nan)
         return result
 
     def _add_up(self, total: Array, norm: Array, terms: Array | float, step: Precision) -> None:

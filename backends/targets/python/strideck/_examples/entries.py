@@ -15,7 +15,7 @@ from . import snippet
 from .form import Form, Operand
 from .inference.infer import infer
 from .inference.overrides import HANDED_ON
-from .template import Template
+from .template import Template, operand_name
 
 _INFERRED = "STRIDECK_INFERRED"  # see sd_python_pass_on
 _CASES_OF_ONE_CALL = 16
@@ -57,9 +57,10 @@ def _for_the_engine(operands: dict[str, Operand]) -> dict[str, Operand]:
 
 def _operands_named(name: object, form: Form) -> list[str]:
     """`grad_out` also stands for the incoming gradient of each of several results."""
-    incoming = [f"grad_{result}" for result in form.results] if name == "grad_out" else []
+    names = [name, operand_name(str(name))]
+    names += [f"grad_{result}" for result in form.results] if name == "grad_out" else []
     updated = [operand for operand, about in form.outputs.items() if about.get("updated")]
-    return [o for o in [*form.inputs, *updated] if o == name or o in incoming]
+    return [o for o in [*form.inputs, *updated] if o in names]
 
 
 def _overwritten(names: list[Any], form: Form, forms: list[Form]) -> list[Any]:

@@ -43,7 +43,7 @@ _SCATTERED_SUMS = frozenset("index_add scatter_add index_put _unsafe_index_put s
 SOFTMAXES = frozenset("_softmax _safe_softmax _log_softmax".split())
 _SPREADS = frozenset("var var_mean std std_mean".split())
 _WHOLE = _SPREADS | frozenset("prod cumprod linalg_vector_norm".split())
-_MODELLED = _EXACT.union(
+MODELLED = _EXACT.union(
     _DIFFERENCES, _ARITHMETIC, _FUNCTIONS, _FUNCTIONS_NEAR_ONE, _SUMS, _SCATTERED_SUMS, SOFTMAXES
 ).union(_WHOLE, PRODUCTS)
 
@@ -338,7 +338,7 @@ class Noise(OtherPicks):
 
     def _is_opened(self, op: Any, facts: Facts) -> bool:
         """A fused op that is rounded only at its end hides the cancellation inside it."""
-        return op in _OPENED and facts.name not in _MODELLED
+        return op in _OPENED and facts.name not in MODELLED
 
     def compute(self, op: Any, facts: Facts, args: Any, kwargs: dict[str, Any]) -> Any:
         operands = tensors_in(args)

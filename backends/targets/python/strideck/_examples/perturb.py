@@ -1,4 +1,4 @@
-"""Moves the elements of an array at random, in the engine: see backends/targets/python/perturb.h."""
+"""Moves an array's elements at random, in the engine: see backends/targets/python/perturb.h."""
 
 from __future__ import annotations
 

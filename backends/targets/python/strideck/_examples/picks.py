@@ -38,4 +38,6 @@ class OtherPicks(Wide):
         order = torch.from_numpy(shuffled) if self.seed else torch.arange(count - 1, -1, -1)
         moved = values.index_select(dim or 0, order).reshape(args[0].shape)
         result = op(moved, *args[1:], **kwargs)
+        if given.get("sorted") is False:  # then any order is right
+            result = tuple(part.roll(self.seed, dim) for part in result)
         return (result[0], order[result[1]]) if isinstance(result, tuple) else order[result]

@@ -107,6 +107,7 @@ class Server:
             found = self.kernel({**request.params, **given}, lambda n, _: given.get(n))
             with allocations:
                 results = dict(itertools.islice(found, len(form.results) or None))
+            self.framework.raise_launch_error(device)
             for name, result in results.items():
                 self._store(name, result, outputs, device)
             if guard and form.differentiated and form.results:

@@ -44,6 +44,11 @@ def map_leaves(tree: Any, change: Callable[[str, Any], Any], path: str = "") -> 
     return items if isinstance(tree, list) else tuple(items)
 
 
+def operand_name(parameter: str) -> str:
+    word = re.sub(r"\W", "_", parameter, flags=re.ASCII)[-_LONGEST_NAME:]
+    return word if word[:1].isalpha() else f"p{word}"
+
+
 def module_of(function: Any) -> Any:
     """The nn.Module that it is, or whose method it is; else None."""
     owner = getattr(function, "__self__", function)
@@ -138,8 +143,7 @@ class Template:
             value = value.item()
         if type(value) not in _PLAIN and not library_of(value):
             return value
-        word = re.sub(r"\W", "_", path, flags=re.ASCII)[-_LONGEST_NAME:]
-        name = self.fresh(word if word[0].isalpha() else f"p{word}")
+        name = self.fresh(operand_name(path))
         self.leaves[name] = value
         return Leaf(name)
 

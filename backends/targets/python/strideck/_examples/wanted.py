@@ -94,6 +94,10 @@ class Wanted:
             bounding.widening.scale_bound[names.index(name)] = common if common < 1 else 0
         return dict(widening.bounds)
 
+    def _checks_only_memory(self, case: Case) -> bool:
+        """A dropout is random only if two of its arguments both say so."""
+        return self.form.only_memory or bool(case.trace and case.trace.is_random)
+
     def _floors(self, case: Case) -> Results:
         form = self.form
         unchecked = find_unchecked(form, case.arguments, case.want, self.options.get("nan") is True)
@@ -101,9 +105,9 @@ class Wanted:
             # A factor has no gradient where two singular values meet, as rounding may make them.
             for name in map(self.reference.function.template.gradient, form.differentiated):
                 unchecked[name] = np.ones_like(unchecked[name])
-        floors = {}
+        floors, only_memory = {}, self._checks_only_memory(case)
         for name, values in case.want.items():
-            least = _ANY_NUMBER if form.only_memory else rounding_bound(values, case.dtypes[name])
+            least = _ANY_NUMBER if only_memory else rounding_bound(values, case.dtypes[name])
             floors[name] = np.where(unchecked[name], np.inf, least)
         return floors
 
@@ -134,10 +138,10 @@ class Wanted:
 
         if "floors" not in case.memo:
             case.memo["floors"] = self._floors(case)
-        bounds = case.memo["floors"]
-        if case.trace is not None and bounding.effort != _abi.HASTY and not form.only_memory:
+        bounds, only_memory = case.memo["floors"], self._checks_only_memory(case)
+        if case.trace is not None and bounding.effort != _abi.HASTY and not only_memory:
             bounds = self._widened(case, bounds, names, bounding)
-        if form.only_memory and bounding.got and self._overflows(case):
+        if only_memory and bounding.got and self._overflows(case):
             bounds = {name: np.full_like(bound, np.inf) for name, bound in bounds.items()}
         for name, bound in bounds.items():
             _values_at(bounding.bound[names.index(name)], bound.size)[:] = bound.reshape(-1)

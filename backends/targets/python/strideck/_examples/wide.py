@@ -12,6 +12,7 @@ import torch
 from torch.utils._python_dispatch import TorchDispatchMode
 
 from .decompositions import spare_them_dynamo
+from .preconditions import PRECONDITIONS
 from .unfilled import ALLOCATIONS, UNFILLED_BITS, UNFILLED_INTEGER, TooCostly
 
 PRODUCTS = frozenset("mm bmm mv dot vdot convolution convolution_backward".split())
@@ -138,7 +139,10 @@ class Wide(TorchDispatchMode):  # type: ignore[misc]
         """Is told of each view. Within a decomposition, `reshape` is one even where it copies."""
 
     def compute(self, op: Any, facts: Facts, args: Any, kwargs: dict[str, Any]) -> Any:
-        result, name = facts.call(*args, **kwargs), facts.name
+        name = facts.name
+        if name in PRECONDITIONS and not PRECONDITIONS[name](*args):
+            raise ValueError(f"{name} is not meant for these operands")
+        result = facts.call(*args, **kwargs)
         if type(result) is torch.Tensor:
             cost, rank = result.numel(), result.dim()
         else:

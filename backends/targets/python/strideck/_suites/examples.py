@@ -96,7 +96,7 @@ def _drop_unchecked_gradients(call: KernelCall, pairing: Pairing | None) -> None
 
 def _subject(call: KernelCall, pairing: Pairing | None) -> Subject:
     kernel, args, kwargs = call.example
-    known = Known(keywords=kwargs, is_random=call.is_random)
+    known = Known(keywords=kwargs, is_random=call.is_random, may_lack_gradients=True)
     subject = Subject(kernel, pairing.reference() if pairing else None, [args], {}, known)
     template = Template(subject, 0)
     shapes = [tuple(tensor.shape) for tensor in template.tensors().values()]

@@ -176,8 +176,9 @@ class Session:
 
     def _conclude(self, session: pytest.Session) -> None:
         called = {name for function in self.functions for name in function.names}
-        for name in sorted(self.settings.keys() - called - {""}):
-            self.remarks.append(f"pyproject.toml has options for {name}, which no test called")
+        if unused := sorted(self.settings.keys() - called - {""}):
+            names = ", ".join(unused)
+            self.remarks.append(f"pyproject.toml has options for {names}, which no test called")
         if any(function.report.get("findings") for function in self.functions):
             (self.folder / "failed").touch()  # so it stays, for `replay`
         if self.json:

@@ -66,6 +66,10 @@ def _structure(probe: Probe, found: Results) -> object:
     return shapes, bool(probe.trace and probe.trace.is_random)
 
 
+def _results(dtypes: dict[str, str]) -> list[str]:
+    return [name for name in dtypes if not name.startswith("grad_")]
+
+
 class _Choices:
     def __init__(self, probe: Probe) -> None:
         self.probe, self.example = probe, probe.at({})
@@ -73,6 +77,7 @@ class _Choices:
         assert found is not None
         self.structure = _structure(probe, found)
         self.dtypes = probe.try_kernel(self.example).dtypes
+        self.results = _results(self.dtypes)
         self.variants: list[Arguments] = []
 
     def _fits(self, name: str, value: Any, is_guess: bool) -> bool:
@@ -85,6 +90,7 @@ class _Choices:
         answer = probe.try_kernel(arguments)
         if answer.refused or (is_guess and not answer.ran):
             return False
+        is_alike &= not (answer.ran and self.dtypes) or _results(answer.dtypes) == self.results
         is_alike &= all(self.dtypes.get(n, dtype) == dtype for n, dtype in answer.dtypes.items())
         if (
             not is_alike

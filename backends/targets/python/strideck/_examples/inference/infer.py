@@ -67,6 +67,15 @@ def _first_answers(probe: Probe) -> tuple[Results, Answer]:
     return found, answer
 
 
+def _drop_gradients_not_given(probe: Probe, answer: Answer) -> None:
+    """As a loss of distillation gives none for its teacher."""
+    form = probe.form
+    lacking = [n for n in form.differentiated if probe.template.gradient(n) not in answer.dtypes]
+    if lacking and answer.ran and probe.subject.known.get("may_lack_gradients"):
+        form.differentiated = [name for name in form.differentiated if name not in lacking]
+        form.notes.append(f"it gives no gradient for {', '.join(lacking)}, so none was checked")
+
+
 def _find_randomness(probe: Probe) -> None:
     """The first answer will not do: it was watched, and some modules then take another path."""
     found, trace = probe.ask(probe.example()), probe.trace
@@ -136,6 +145,7 @@ def _describe(probe: Probe, wants_variants: bool) -> list[Arguments]:
     find_relations(probe)
     found, answer = _first_answers(probe)
     writes_by_index = probe.trace.overwrites_by_index if probe.trace else None
+    _drop_gradients_not_given(probe, answer)
     probe.leaves_gaps = any(is_unfilled(values).any() for values in found.values())
     find_updates(probe, found)
     _find_randomness(probe)

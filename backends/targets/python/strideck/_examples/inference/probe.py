@@ -220,11 +220,13 @@ class Probe:
         def incoming(name: str, result: Any) -> Any:
             return lay_out(name, result.new_ones(result.shape))
 
-        with autotune.one_config(None) as labels, warnings.catch_warnings():
-            warnings.simplefilter("ignore")
-            results = {n: r for n, r in self.kernel(given, incoming) if r is not None}
+        try:
+            with autotune.one_config(None) as labels, warnings.catch_warnings():
+                warnings.simplefilter("ignore")
+                results = {n: r for n, r in self.kernel(given, incoming) if r is not None}
+        finally:  # a launch before a refusal may fault too, and must not be laid to the next call
+            library.wait(self.form.on_gpu)
         self.configs = max(self.configs, labels, key=len)
-        library.wait(self.form.on_gpu)
         return Answer(
             {name: library.dtype(result) for name, result in results.items()},
             differentiable=[n for n, r in results.items() if getattr(r, "requires_grad", False)],

@@ -1,0 +1,39 @@
+"""What some of torch's ops ask of their operands, and do not check on the CPU.
+
+They give nonsense for other calls, or corrupt the heap, so a reference that makes one refuses it.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+from typing import Any
+
+import torch
+
+
+def _offsets_rise(_: Any, indices: Any, offsets: Any, *__: Any) -> bool:
+    return bool((offsets.diff(append=offsets.new_tensor([len(indices)])) >= 0).all())
+
+
+def _one_for_each_channel(x: Any, *others: Any) -> bool:
+    return all(x.shape[1:2] == (other.numel(),) for other in others if torch.is_tensor(other))
+
+
+def _pivots_lie_below(_: Any, pivots: Any, *__: Any) -> bool:
+    return bool((pivots > torch.arange(pivots.shape[-1])).all())
+
+
+def _samples_are_fractions(*args: Any) -> bool:
+    return bool(((args[3] >= 0) & (args[3] < 1)).all())
+
+
+PRECONDITIONS: dict[str, Callable[..., bool]] = {
+    "_embedding_bag": _offsets_rise,
+    "_embedding_bag_forward_only": _offsets_rise,
+    "native_batch_norm": _one_for_each_channel,
+    "_native_batch_norm_legit": _one_for_each_channel,
+    "_batch_norm_with_update": _one_for_each_channel,
+    "linalg_lu_solve": _pivots_lie_below,
+    "fractional_max_pool2d": _samples_are_fractions,
+    "fractional_max_pool3d": _samples_are_fractions,
+}
