@@ -5,6 +5,7 @@ from __future__ import annotations
 import copy
 import functools
 import inspect
+import math
 import time
 from collections.abc import Callable
 from pathlib import Path
@@ -33,7 +34,7 @@ _MOST_OPS, _MOST_ELEMENTS = 1 << 20, 1 << 31  # of the reference, at the problem
 _PROBLEM_SECONDS = 240  # for its inputs and weights, which may be gigabytes
 _SLACK = 3  # times as long as the problem's model, that a solution may take for its weights
 _MOST_OTHER_CASES = 200  # of a scale: a folder holds hundreds of solutions
-_PASSES_OVER_A_WEIGHT, _ELEMENTS_OF_AN_OP = 4, 2000  # in the runs that bound a case
+_PASSES_OVER_AN_INPUT, _PASSES_OVER_A_WEIGHT, _ELEMENTS_OF_AN_OP = 16, 4, 2000  # of a case
 _PERIOD = 3  # the fewest slices that stand for all along an independent size
 _LEAST_EVIDENCE = 256  # elements, that a tensor is uniform
 _UNIFORM_SLACK = 2  # Kolmogorov's statistic, which uniform data exceeds once in 1,500 times
@@ -94,17 +95,17 @@ def _at_own_shapes(probe: Probe) -> Form:
     shapes = {name: tuple(tensor.shape) for name, tensor in template.tensors().items()}
     point = _point_of(form, shapes)
     form.op, form.shapes_are_owed = "own", True
-    one_period = {size: min(n, _PERIOD) for size, n in point.items() if size == form.independent}
-    if form.is_wide and cost_at(form, {**point, **one_period}) > _MOST_ELEMENTS:
-        return form.declining("at the problem's own shapes, the reference is too costly in float64")
+    # Its independent sizes stay sizes, so that a large case's data can repeat along them.
+    apart = {s: f"own_{s}" for s in (form.independent, form.second_independent_size()) if s}
     if form.is_wide:
-        form.most_cases = min(form.most_cases, affordable_cases(cost_at(form, point)))
-    # Its independent size stays one, so that a large case's data can repeat along it.
-    apart = form.independent and f"own_{form.independent}"
-    own: dict[str, int | str] = {**point, **({str(form.independent): apart} if apart else {})}
-    form.replace_sizes(own)
-    form.example_sizes = {apart: point[str(form.independent)]} if apart else {}
-    form.independent = apart
+        one_period = {size: min(point[size], _PERIOD) for size in apart}
+        if cost_at(form, {**point, **one_period}) > _MOST_ELEMENTS:
+            return form.declining("at the problem's own shapes, the reference is too costly")
+        staged = _PASSES_OVER_AN_INPUT * sum(map(math.prod, shapes.values()))
+        form.most_cases = min(form.most_cases, affordable_cases(cost_at(form, point) + staged))
+    form.replace_sizes({**point, **apart})
+    form.example_sizes = {name: point[size] for size, name in apart.items()}
+    form.independent = next(iter(apart.values()), None)
     args, kwargs = template.build({n: t.clone() for n, t in template.tensors().items()})
     assert callable(probe.subject.reference)
     results = flatten(probe.subject.reference(*args, **kwargs))
