@@ -334,7 +334,7 @@ def test_the_table_of_ops_allows_for_narrow_dtypes_and_other_right_answers(ops, 
     assert report()["summary"]["passed"] > len(ops.split(",")) * 48
 
 
-def test_the_table_of_ops_lets_any_write_win_and_nan_come_of_nan():
+def test_the_table_of_ops_lets_a_device_differ_where_torch_promises_nothing():
     planted = """
         import torch
         real_put, real_polynomial = torch.put, torch.special.hermite_polynomial_h
@@ -346,12 +346,22 @@ def test_the_table_of_ops_lets_any_write_win_and_nan_come_of_nan():
 
         def polynomial(x, n):
             result = real_polynomial(x, n)
-            return result if x.dtype == torch.float64 else result + 0 * (x + n)
+            if x.dtype == torch.float64:
+                return result
+            return (result + 0 * x).masked_fill(~torch.as_tensor(n).isfinite(), 7)
+
+        def batch_norm(x, *others):
+            result, *saved = real_norm(x, *others)
+            if x.dtype == torch.float64 or saved[0].numel():
+                return result, *saved
+            return result, *(part.new_zeros(x.shape[1]) for part in saved)
 
         torch.put, torch.special.hermite_polynomial_h = put, polynomial
+        real_norm, torch.native_batch_norm = torch.native_batch_norm, batch_norm
         """
     write({"site/sitecustomize.py": planted})
-    options = "--op put,special.hermite_polynomial_h --backend cpu --scale small --cases 48".split()
+    ops = "put,special.hermite_polynomial_h,native_batch_norm"
+    options = ["--op", ops, "--backend", "cpu", "--scale", "small", "--cases", "48"]
     run = program("run", "opinfo", *options, PYTHONPATH=os.path.abspath("site"))
     assert run.returncode == 0, run.stdout
     assert passed(report(), "opinfo/put") >= 48

@@ -265,3 +265,16 @@ def test_one_chunk_that_broadcasts_does_not_part_two_lengths():
 
     form = form_of(scale_chunks, randn(16), randn(16))
     assert shapes(form)["x"] == shapes(form)["gate"] == ["x_0"]
+
+
+def test_a_large_matrix_stays_triangular():
+    form = form_of(lambda a, b: a @ b, randn(2048, 2048).tril(), randn(2048, 8))
+    assert form.inputs["a"]["keeps"] == "lower" and "keeps" not in form.inputs["b"]
+
+
+def test_what_is_overwritten_is_no_result_even_if_the_reference_spoils_it_too():
+    def spoiling(x):
+        return x.clone() + 0 * x.zero_()
+
+    assert list(form_of(spoiling, randn(5)).outputs) == ["x", "out"]
+    assert list(form_of(spoiling, randn(5), overwrites=["x"]).outputs) == ["out"]

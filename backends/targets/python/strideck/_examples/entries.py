@@ -59,14 +59,13 @@ def _operands_named(name: object, form: Form) -> list[str]:
     """`grad_out` also stands for the incoming gradient of each of several results."""
     names = [name, operand_name(str(name))]
     names += [f"grad_{result}" for result in form.results] if name == "grad_out" else []
-    updated = [operand for operand, about in form.outputs.items() if about.get("updated")]
-    return [o for o in [*form.inputs, *updated] if o in names]
+    return [operand for operand in form.inputs if operand in names]
 
 
 def _overwritten(names: list[Any], form: Form, forms: list[Form]) -> list[Any]:
     """An example may lack what another has. The engine refuses a name that none has."""
     unknown = [n for n in names if not any(_operands_named(n, other) for other in forms)]
-    return [o for name in names for o in _operands_named(name, form) if o in form.inputs] + unknown
+    return [operand for name in names for operand in _operands_named(name, form)] + unknown
 
 
 def _settings(subject: Subject, form: Form, forms: list[Form], name: str) -> dict[str, Any]:

@@ -27,7 +27,19 @@ def _samples_are_fractions(*args: Any) -> bool:
     return bool(((args[3] >= 0) & (args[3] < 1)).all())
 
 
+def _degree_fits(_: Any, degree: Any) -> bool:
+    """It is converted to an integer, which is undefined for NaN and infinity."""
+    return bool((torch.as_tensor(degree).abs() < 2**31).all())
+
+
+_POLYNOMIALS = [
+    *(f"{shifted}chebyshev_polynomial_{kind}" for shifted in ("", "shifted_") for kind in "tuvw"),
+    *"hermite_polynomial_h hermite_polynomial_he laguerre_polynomial_l".split(),
+    "legendre_polynomial_p",
+]
+
 PRECONDITIONS: dict[str, Callable[..., bool]] = {
+    **{f"special_{name}": _degree_fits for name in _POLYNOMIALS},
     "_embedding_bag": _offsets_rise,
     "_embedding_bag_forward_only": _offsets_rise,
     "native_batch_norm": _one_for_each_channel,

@@ -88,6 +88,9 @@ class Server:
         if result is None:
             out[...] = 0
             return
+        # The CPU leaves empty what only a backward pass would read, such as a batch norm's mean.
+        if self.template.is_eager and 0 in view.shape and name in self.form.results[1:]:
+            return
         result = self.library.release(result)
         check_shape(name, result, out)
         if result.dtype != out.dtype and is_float(self.library.dtype(out)):

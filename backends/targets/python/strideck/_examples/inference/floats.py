@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Callable
+from typing import Any
 
 import numpy as np
 
@@ -86,6 +87,13 @@ def _is_elementwise(probe: Probe) -> bool:
     )
 
 
+def _rule_of_a_corner(probe: Probe, name: str) -> Any:
+    """Only the first rows of a large square matrix were seen."""
+    seen, shape = probe.seen[name], probe.template.leaves[name].shape
+    is_cut = seen.ndim > 1 and shape[-1] == shape[-2] > seen.shape[-2]
+    return rule_of_floats(seen[..., : seen.shape[-2]]) if is_cut else None
+
+
 def find_float_values(probe: Probe) -> None:
     """Before the shapes, so that every call that is tried keeps to the rules."""
     for name in filter(probe.is_float, probe.shapes):
@@ -97,7 +105,7 @@ def find_float_values(probe: Probe) -> None:
             about["domain"] = [0, 0]
         elif finite.size:
             found = {
-                "keeps": rule_of_floats(seen),
+                "keeps": rule_of_floats(seen) or _rule_of_a_corner(probe, name),
                 "domain": _domain(finite),
                 "quantiles": _quantiles(finite),
             }

@@ -9,15 +9,16 @@ import numpy as np
 
 from ..arrays import is_float_array
 from ..reference import Results
-from ..template import Arguments
+from ..template import Arguments, operand_name
 from .probe import Probe
 
 _MOST_COMBINATIONS = 16
 
 
 def _note_changes(probe: Probe, arguments: Arguments, left: Results) -> None:
-    form = probe.form
-    for name in form.inputs.keys() & left.keys():
+    form, scratch = probe.form, probe.subject.options.get("overwrites")
+    scratch = map(operand_name, map(str, scratch)) if isinstance(scratch, (list, tuple)) else ()
+    for name in (form.inputs.keys() & left.keys()).difference(scratch):
         if np.array_equal(arguments[name], left[name], equal_nan=True):
             continue
         rounded = probe.library.values(probe.library.make(arguments[name], probe.dtypes[name]))
