@@ -278,3 +278,11 @@ def test_what_is_overwritten_is_no_result_even_if_the_reference_spoils_it_too():
 
     assert list(form_of(spoiling, randn(5)).outputs) == ["x", "out"]
     assert list(form_of(spoiling, randn(5), overwrites=["x"]).outputs) == ["out"]
+
+
+def test_a_vector_that_may_also_be_a_matrix_gets_a_form_for_each():
+    def scale(x, weight):
+        return x * (weight if weight.dim() == 1 else weight.flip(0))
+
+    forms = forms_of(scale, randn(5, 7), randn(7))
+    assert [len(shapes(form)["weight"]) for form in forms] == [1, 2]

@@ -89,7 +89,7 @@ def _is_elementwise(probe: Probe) -> bool:
 
 def _rule_of_a_corner(probe: Probe, name: str) -> Any:
     """Only the first rows of a large square matrix were seen."""
-    seen, shape = probe.seen[name], probe.template.leaves[name].shape
+    seen, shape = probe.seen[name], probe.given_shapes[name]
     is_cut = seen.ndim > 1 and shape[-1] == shape[-2] > seen.shape[-2]
     return rule_of_floats(seen[..., : seen.shape[-2]]) if is_cut else None
 

@@ -85,6 +85,7 @@ class Probe:
         self.numbers = {name: value for name, value in leaves.items() if name not in tensors}
         self.dtypes = {name: library.dtype(tensor) for name, tensor in tensors.items()}
         self.shapes: Shapes = {name: tuple(tensor.shape) for name, tensor in tensors.items()}
+        self.given_shapes = dict(self.shapes)  # before the example is made smaller
         # What the example shows; of a large float tensor, only the first rows.
         self.seen = {
             name: library.values(_leading_part(tensor) if self.is_float(name) else tensor)
