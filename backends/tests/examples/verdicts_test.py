@@ -247,7 +247,7 @@ def test_with_no_reference_a_result_that_varies_is_not_taken_for_rounding():
 @pytest.fixture
 def engine():
     library = Path(os.environ["STRIDECK"]).with_name("libstrideck.so")
-    _abi.libraries.append(ctypes.CDLL(library))
+    _abi.engine = ctypes.CDLL(library)
 
 
 @pytest.mark.parametrize("by_value", [False, True])

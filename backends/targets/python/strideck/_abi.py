@@ -9,7 +9,7 @@ OK, DECLINED, ERROR, SKIP, OVERRAN = range(5)
 HASTY, AS_NEEDED, THOROUGH = range(3)
 MOST_OPERANDS = 24
 
-libraries: list[c.CDLL] = []  # the engine's, once a worker has loaded it
+engine: c.CDLL  # set by the worker that loads it
 
 # By DLPack's code and bits.
 _DTYPES = {(6, 8): "bool", (10, 8): "f8e4m3", (12, 8): "f8e5m2"} | {

@@ -32,7 +32,7 @@ def work(library_path: str) -> int:
     library = ctypes.CDLL(library_path)
     library.sd_loader_clock.argtypes = [ctypes.c_bool]
     library.sd_loader_clock.restype = None
-    _abi.libraries.append(library)
+    _abi.engine = library
     _returned.install(library)
     used = mmap.mmap(-1, len(_SHARED_IMPORTS))  # workers tell their fork server what they needed
 

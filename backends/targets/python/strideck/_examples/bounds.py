@@ -187,8 +187,14 @@ class Widening:
                 break
         return False
 
-    def _try_tf32(self, rounding: Rounding, is_thorough: bool) -> bool:
-        return self._try(rounding._replace(factors=TF32), is_thorough)
+    def _allow_tf32(
+        self, rounding: Rounding, options: Mapping[str, Any], is_thorough: bool
+    ) -> bool:
+        has_products = self.trace.names & {*PRODUCTS, "addmm", "baddbmm", "addbmm", "addmv"}
+        is_f32 = rounding.steps.unit == Rounding.of(["f32"], {}).steps.unit
+        if has_products and is_f32 and options.get("math") != "strict":
+            self.allowed_tf32 = self._try(rounding._replace(factors=TF32), is_thorough)
+        return self.allowed_tf32
 
     def _allow(self, errors: Results) -> None:
         for name, error in errors.items():
@@ -216,6 +222,8 @@ class Widening:
 
     def _allow_nan_for_specials(self, got: Results) -> None:
         """Whether an op without a model ignores a NaN or an infinity, torch does not say."""
+        if not any(np.isnan(values).any() for values in got.values()):
+            return
         for name, error in self._errors(SpreadingSpecials()).items():
             spread = self.spreads[name]
             spread.floor = np.where(np.isinf(error) & np.isnan(got[name]), np.inf, spread.floor)
@@ -256,20 +264,14 @@ class Widening:
         if self.trace.names & PICKS:
             self._allow_other_picks()
         rounding = Rounding.of({*self.dtypes.values(), *self.trace.casts}, options)
-        has_products = self.trace.names & {*PRODUCTS, "addmm", "baddbmm", "addbmm", "addmv"}
-        is_f32 = rounding.steps.unit == Rounding.of(["f32"], {}).steps.unit
-        may_use_tf32 = has_products and is_f32 and options.get("math") != "strict"
         try:
             passes = self._try(rounding, is_thorough)
         except TooCostly:
-            self.allowed_tf32 = bool(may_use_tf32) and self._try_tf32(rounding, is_thorough)
-            if self.allowed_tf32:
+            if self._allow_tf32(rounding, options, is_thorough):
                 return
             raise
         # A thorough case gives the sensitivity, which must not leave these out.
         if self.reference.function.template.is_eager and (is_thorough or not passes):
             passes = self._allow_what_eager_ops_do(is_thorough)
-        if passes or self._allow_what_the_reference_does():
-            return
-        if may_use_tf32:
-            self.allowed_tf32 = self._try_tf32(rounding, is_thorough)
+        if not (passes or self._allow_what_the_reference_does()):
+            self._allow_tf32(rounding, options, is_thorough)

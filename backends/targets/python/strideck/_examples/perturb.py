@@ -17,7 +17,7 @@ _Format = c.c_double * 5
 
 @functools.cache
 def _engine() -> c.CDLL:
-    library, pointer = _abi.libraries[-1], c.c_void_p
+    library, pointer = _abi.engine, c.c_void_p
     library.sd_perturb_shift.argtypes = [pointer, c.c_int64, *[pointer] * 3, c.c_double]
     library.sd_perturb_round.argtypes = [pointer, c.c_int64, pointer, pointer]
     library.sd_perturb_shift.restype = library.sd_perturb_round.restype = None

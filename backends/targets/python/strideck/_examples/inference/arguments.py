@@ -66,18 +66,13 @@ def _structure(probe: Probe, found: Results) -> object:
     return shapes, bool(probe.trace and probe.trace.is_random)
 
 
-def _results(dtypes: dict[str, str]) -> list[str]:
-    return [name for name in dtypes if not name.startswith("grad_")]
-
-
 class _Choices:
     def __init__(self, probe: Probe) -> None:
         self.probe, self.example = probe, probe.at({})
         found = probe.ask(self.example)
         assert found is not None
         self.structure = _structure(probe, found)
-        self.dtypes = probe.try_kernel(self.example).dtypes
-        self.results = _results(self.dtypes)
+        self.usual = probe.try_kernel(self.example)
         self.variants: list[Arguments] = []
 
     def _fits(self, name: str, value: Any, is_guess: bool) -> bool:
@@ -90,8 +85,9 @@ class _Choices:
         answer = probe.try_kernel(arguments)
         if answer.refused or (is_guess and not answer.ran):
             return False
-        is_alike &= not (answer.ran and self.dtypes) or _results(answer.dtypes) == self.results
-        is_alike &= all(self.dtypes.get(n, dtype) == dtype for n, dtype in answer.dtypes.items())
+        if answer.ran and self.usual.dtypes:
+            is_alike &= answer.results == self.usual.results
+            is_alike &= all(self.usual.dtypes.get(n, d) == d for n, d in answer.dtypes.items())
         if (
             not is_alike
             and (isinstance(value, str) or not is_guess)

@@ -95,10 +95,9 @@ def _add_results(probe: Probe, answer: Answer) -> None:
     form.outputs.update({name: {"shape": shape} for name, shape in shapes.items()})
     if not form.outputs:
         raise BadExample("the reference returns no tensor, and changes none")
-    returned = [name for name in answer.dtypes if not name.startswith("grad_")]
-    if answer.ran and len(returned) != len(shapes):
+    if answer.ran and len(answer.results) != len(shapes):
         raise BadExample(
-            f"the kernel returns {len(returned)} results, and the reference {len(shapes)}"
+            f"the kernel returns {len(answer.results)} results, and the reference {len(shapes)}"
         )
     dtypes = answer.dtypes
     if not answer.ran:

@@ -51,6 +51,10 @@ class Answer(NamedTuple):
         return self.error is None
 
     @property
+    def results(self) -> list[str]:
+        return [name for name in self.dtypes if not name.startswith("grad_")]
+
+    @property
     def refused(self) -> bool:
         return bool(self.error and not self.is_fault and refusals.is_refusal(self.error))
 
