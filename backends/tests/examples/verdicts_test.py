@@ -571,3 +571,34 @@ def test_a_call_that_one_of_torch_s_ops_does_not_check_is_no_case():
 
     example = torch.randn(9, 4), torch.tensor([8, 1, 4, 4, 2]), torch.tensor([0, 3])
     assert strideck.compare(kernel, reference, example, **FEW)["summary"]["passed"] > 5
+
+
+def test_a_pool_with_a_window_in_the_padding_alone_is_no_case():
+    def reference(x):
+        return F.max_pool2d(x, (3, 2), (2, 1), 1, (1, 2), True)
+
+    def kernel(x):
+        if x.shape[-1] == 1:
+            raise SystemError("the window holds no element")
+        return reference(x)
+
+    report = strideck.compare(kernel, reference, (torch.randn(2, 3, 6, 5),), **FEW)
+    assert report["summary"]["passed"] > 5
+
+
+@pytest.mark.parametrize(("first", "is_near"), [(65_000, True), (30_000, False)])
+def test_a_product_may_overflow_where_the_reference_s_own_nearly_does(first, is_near):
+    def reference(x, w):
+        return x @ w - x @ (w * 0.75)
+
+    def kernel(x, w):
+        return reference(x, w).masked_fill(x @ w > 29_000, torch.inf)
+
+    given = {"x": np.array([[first / 100], [1]]), "w": np.array([[100.0]])}
+    inputs = {n: {"make": lambda *_, v=v: v} for n, v in given.items()}
+    example = tuple(torch.tensor(v).half() for v in given.values())
+    options = {"inputs": inputs, "dtypes": ["f16"], "size": "x_0=2", **FEW}
+    if is_near:
+        assert strideck.compare(kernel, reference, example, **options)["summary"]["passed"]
+    else:
+        assert findings_of(kernel, reference, example, **options)

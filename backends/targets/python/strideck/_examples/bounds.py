@@ -4,20 +4,20 @@ from __future__ import annotations
 
 import contextlib
 import math
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from typing import Any
 
 import numpy as np
 
-from .arrays import is_float
-from .eager import Eager, EagerNoise, SpreadingSpecials, unknown_errors
+from .arrays import Array, is_float
+from .eager import Eager, EagerNoise, OverflowingEarly, SpreadingSpecials, unknown_errors
 from .noise import SOFTMAXES, Noise
 from .picks import PICKS, SELECTIONS, OtherPicks
 from .reference import Case, Reference, Results
 from .rounding import PRECISIONS, TF32, Rounding
 from .spread import Spread
 from .unfilled import TooCostly
-from .wide import PRODUCTS, Wide
+from .wide import ADDED_PRODUCTS, PRODUCTS, Wide
 
 _COARSE_GAIN = 4
 # Fine and coarse runs, in all, after each step.
@@ -56,6 +56,7 @@ class Widening:
         incoming = (case.arguments.get(template.gradient(name)) for name in form.results)
         sizes = (np.abs(values[np.isfinite(values)]) for values in incoming if values is not None)
         self.largest_incoming = max((float(size.max(initial=0)) for size in sizes), default=0)
+        self.has_products = bool(self.trace.names & (PRODUCTS | ADDED_PRODUCTS))
         self.bounds: Results = {}
         self.common_bounds: dict[str, float] = {}
         self.has_common_bounds, self.common_excess = True, 0.0
@@ -190,9 +191,8 @@ class Widening:
     def _allow_tf32(
         self, rounding: Rounding, options: Mapping[str, Any], is_thorough: bool
     ) -> bool:
-        has_products = self.trace.names & {*PRODUCTS, "addmm", "baddbmm", "addbmm", "addmv"}
         is_f32 = rounding.steps.unit == Rounding.of(["f32"], {}).steps.unit
-        if has_products and is_f32 and options.get("math") != "strict":
+        if self.has_products and is_f32 and options.get("math") != "strict":
             self.allowed_tf32 = self._try(rounding._replace(factors=TF32), is_thorough)
         return self.allowed_tf32
 
@@ -200,12 +200,24 @@ class Widening:
         for name, error in errors.items():
             self.spreads[name].coarse.append(error)
 
+    def _allow_where_spoilt(
+        self, mode: Wide, is_spoilt: Callable[[Array], Array], native: bool = False
+    ) -> None:
+        """An element that the kernel has spoilt passes if a run in this mode spoils it too."""
+        spoilt = {name: is_spoilt(values) for name, values in (self.got or {}).items()}
+        if any(marks.any() for marks in spoilt.values()):
+            for name, error in self._errors(mode, native).items():
+                spread = self.spreads[name]
+                spread.floor = np.where(np.isinf(error) & spoilt[name], np.inf, spread.floor)
+
     def _allow_what_the_reference_does(self) -> bool:
         """A kernel that is as near as the reference itself, in the call's dtypes, is right."""
         is_eager = self.reference.function.template.is_eager
         if self.reference.is_the_kernel and not (is_eager and self.reference.form.on_gpu):
             return False
         self._allow(self._errors(None, native=True))
+        if self.has_products and "f16" in self.dtypes.values():
+            self._allow_where_spoilt(OverflowingEarly(), lambda x: ~np.isfinite(x), native=True)
         return self._passes()
 
     def _allow_for_a_lost_product(self) -> None:
@@ -220,17 +232,9 @@ class Widening:
             for name in self.gradients:
                 self.spreads[name].allow_any_value()
 
-    def _allow_nan_for_specials(self, got: Results) -> None:
-        """Whether an op without a model ignores a NaN or an infinity, torch does not say."""
-        if not any(np.isnan(values).any() for values in got.values()):
-            return
-        for name, error in self._errors(SpreadingSpecials()).items():
-            spread = self.spreads[name]
-            spread.floor = np.where(np.isinf(error) & np.isnan(got[name]), np.inf, spread.floor)
-
     def _allow_what_eager_ops_do(self, is_thorough: bool) -> bool:
-        if self.got and self.trace.met_unknown_op:
-            self._allow_nan_for_specials(self.got)
+        if self.trace.met_unknown_op:  # whether it ignores NaN and infinity, torch does not say
+            self._allow_where_spoilt(SpreadingSpecials(), np.isnan)
         if self.gradients and self.trace.names & {"prod", "cumprod"}:
             self._allow_for_a_lost_product()
         self._allow(self._errors(Eager(), native=True))

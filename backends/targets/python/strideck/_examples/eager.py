@@ -13,7 +13,7 @@ from .noise import MODELLED, SOFTMAXES, Noise, array_of
 from .rounding import PRECISIONS, Precision, Rounding
 from .spread import Spread
 from .template import Arguments
-from .wide import Facts, Wide, facts_of, map_tensors, tensors_in
+from .wide import ADDED_PRODUCTS, PRODUCTS, Facts, Wide, facts_of, map_tensors, tensors_in
 
 # Of a kernel whose steps are unknown, in roundings: a recurrence or a factorisation takes many.
 _STEPS_IN_F32, _STEPS_IN_16_BITS = 2048, 16
@@ -78,6 +78,18 @@ class Eager(Wide):
         result = op(*args, **kwargs)
         for tensor, values in zip(tensors_in(result), tensors_in(exact)):
             tensor.copy_(values)
+        return result
+
+
+class OverflowingEarly(Wide):
+    """Runs in the case's dtypes. A product whose terms cancel may err by much of its value, so
+    one in the upper half of f16's range may overflow."""
+
+    def __torch_dispatch__(self, op: Any, types: Any, args: Any = (), kwargs: Any = None) -> Any:
+        result = op(*args, **(kwargs or {}))
+        for product in tensors_in(result) if facts_of(op).name in PRODUCTS | ADDED_PRODUCTS else ():
+            if product.dtype == torch.float16:
+                product.mul_(2).div_(2)
         return result
 
 

@@ -5,6 +5,7 @@ They give nonsense for other calls, or corrupt the heap, so a reference that mak
 
 from __future__ import annotations
 
+import functools
 from collections.abc import Callable
 from typing import Any
 
@@ -32,6 +33,12 @@ def _degree_fits(_: Any, degree: Any) -> bool:
     return bool((torch.as_tensor(degree).abs() < 2**31).all())
 
 
+def _no_window_is_empty(rank: int, x: Any, *window: Any) -> bool:
+    """A dilated one may lie wholly in the padding, and its index then points outside the input."""
+    pool = getattr(torch.ops.aten, f"max_pool{rank}d_with_indices")
+    return bool(pool(x.new_zeros((1, *x.shape[-rank:])), *window)[0].isfinite().all())
+
+
 _POLYNOMIALS = [
     *(f"{shifted}chebyshev_polynomial_{kind}" for shifted in ("", "shifted_") for kind in "tuvw"),
     *"hermite_polynomial_h hermite_polynomial_he laguerre_polynomial_l".split(),
@@ -45,6 +52,8 @@ PRECONDITIONS: dict[str, Callable[..., bool]] = {
     "native_batch_norm": _one_for_each_channel,
     "_native_batch_norm_legit": _one_for_each_channel,
     "_batch_norm_with_update": _one_for_each_channel,
+    "max_pool2d_with_indices": functools.partial(_no_window_is_empty, 2),
+    "max_pool3d_with_indices": functools.partial(_no_window_is_empty, 3),
     "linalg_lu_solve": _pivots_lie_below,
     "fractional_max_pool2d": _samples_are_fractions,
     "fractional_max_pool3d": _samples_are_fractions,

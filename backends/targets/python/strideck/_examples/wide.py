@@ -16,6 +16,7 @@ from .preconditions import PRECONDITIONS
 from .unfilled import ALLOCATIONS, UNFILLED_BITS, UNFILLED_INTEGER, TooCostly
 
 PRODUCTS = frozenset("mm bmm mv dot vdot convolution convolution_backward".split())
+ADDED_PRODUCTS = frozenset("addmm baddbmm addbmm addmv".split())
 
 _NARROW = {torch.float32: "f32", torch.float16: "f16", torch.bfloat16: "bf16"}
 _PLAIN = frozenset({int, float, bool, type(None)})
