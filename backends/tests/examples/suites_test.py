@@ -35,6 +35,10 @@ TORCH_PACKAGE = {
             def forward(self, x):
                 return rms_norm(x, self.weight)[0]
 
+        class Project(torch.nn.Linear):
+            def forward(self, x):
+                return x @ self.weight.T + self.bias
+
         def dense(function):
             @functools.wraps(function)
             def wrapper(x, *args):
@@ -125,6 +129,11 @@ TORCH_PACKAGE = {
                 x = torch.randn(3, 9)
                 got, wanted = fast.softmax(x, -1), torch.softmax(x, -1)
                 np.testing.assert_allclose(got.numpy(), wanted.numpy(), atol=1e-6)
+
+        def test_loaded_weights():
+            ours, theirs, x = fast.Project(6, 3), torch.nn.Linear(6, 3), torch.randn(4, 6)
+            theirs.load_state_dict(ours.state_dict())
+            check(ours(x), theirs(x))
 
         def test_scores():
             q, k = torch.randn(6, 16), torch.randn(7, 16)
@@ -234,6 +243,7 @@ def test_references_are_found_in_a_torch_suite_and_only_the_faulty_function_fail
     assert dict(re.findall(r"^fast\.ops\.(\w+): .*\n  reference: (.*)", run.stdout, re.M)) == {
         "Scale": "test_fast.scaled",
         "Norm": "test_fast.PlainNorm",
+        "Project": "torch.nn.modules.linear.Linear",
         "rms_norm": "torch.nn.functional.rms_norm",
         "softmax": "torch.softmax",
         "scores": "the test's expression of T, matmul, mul",

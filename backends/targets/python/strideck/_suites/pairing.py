@@ -105,7 +105,9 @@ class Pairing:
         if type(value) is not Value:
             return value
         slot = self._same_input(value, lambda a, b: a.original is b.original and a.dtype == b.dtype)
-        if not slot and not self._reaches_input(value):
+        # What a tensor held before it was filled, as by `load_state_dict`, is of no account.
+        is_filled = value.step is not None and name_of(value.step.function) == "copy_"
+        if not slot and (is_filled or not self._reaches_input(value)):
             slot = self._same_input(value, lambda a, b: (a.mark, a.dtype) == (b.mark, b.dtype))
             if not slot and not (value.step and value.step.is_copy):
                 slot = self._same_input(value, lambda a, b: a.mark == b.mark)
