@@ -493,6 +493,18 @@ def test_results_may_come_in_a_dataclass_and_the_lines_of_a_finding_name_them_ri
     assert names["out0"].dim() == 0 and names["out1"].shape == names["x"].shape
 
 
+def test_the_lines_of_a_finding_with_no_reference_make_the_case_and_not_its_dense_copy():
+    def kernel(x):
+        return x.as_strided(x.shape, (x.shape[1], 1)) * 2
+
+    with pytest.raises(AssertionError) as failure:
+        strideck.compare(kernel, None, (torch.randn(4, 6),), layout="stepped", **FEW)
+    names = {"torch": torch, "kernel": lambda x: x}
+    exec(str(failure.value).rpartition("as `kernel`:\n")[2], names)
+    case = failure.value.report["findings"][:3][-1]["case"]["tensors"]["x"]
+    assert [list(names["x"].shape), list(names["x"].stride())] == [case["shape"], case["stride"]]
+
+
 def test_an_input_that_is_changed_at_some_lengths_is_said_to_be():
     def kernel(x):
         return x.neg_() if len(x) % 2 else -x

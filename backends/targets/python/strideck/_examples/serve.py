@@ -15,7 +15,7 @@ from .._frameworks import HOST, LARGE_BYTES, Skip, framework_named
 from .._invoke import is_out_of_memory, value_arrays
 from .._target import Target
 from .._trace import end_in_the_reference, summary, user_traceback
-from . import autotune, refusals, snippet
+from . import autotune, refusals
 from .arrays import is_float
 from .calling import Function, WrongResult, check_shape
 from .form import Form
@@ -23,6 +23,7 @@ from .keeps import keep_all
 from .layouts import laid_out
 from .poison import poison
 from .reference import Reference
+from .snippet import PATH_VARIABLE, Snippet
 from .template import Arguments, Template
 from .unfilled import numpy_allocations
 from .wanted import Wanted
@@ -62,7 +63,7 @@ class Server:
         self.has_oracle = subject.reference is not None
         self.returned = [name for name, about in form.outputs.items() if not about.get("updated")]
         self.names: list[str] = []  # of the operands, in the engine's order
-        self.writes_snippet = snippet.PATH_VARIABLE in os.environ
+        self.snippet = Snippet(template, form) if PATH_VARIABLE in os.environ else None
         self.begin_guard = None
         if self.library.name == "torch":
             from .guard import begin_guard
@@ -181,9 +182,9 @@ class Server:
             for name, view in views.items():
                 if name not in outputs:
                     tensors[name] = view and self.framework.tensor(view, device)
-            if self.writes_snippet:
+            if self.snippet:
                 made = {name: self.framework.tensor(v, device) for name, v in outputs.items()}
-                snippet.write(self.template, self.form, {**tensors, **made}, request.params)
+                self.snippet.offer({**tensors, **made}, request.params)
             self._call(tensors, request)
             answer = _abi.OK
         except BaseException as error:  # nothing may escape into C

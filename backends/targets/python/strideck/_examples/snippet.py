@@ -2,7 +2,9 @@
 
 from __future__ import annotations
 
+import math
 import os
+from pathlib import Path
 from typing import Any
 
 import numpy as np
@@ -14,7 +16,7 @@ from .calling import derivation
 from .form import Form
 from .template import Arguments, Template
 
-PATH_VARIABLE = "STRIDECK_SNIPPET"  # the file that gets the lines for a worker's first call
+PATH_VARIABLE = "STRIDECK_SNIPPET"  # the file that gets the lines
 
 _MOST_INLINE = 48  # elements of one tensor
 _LONGEST_SPAN = 1 << 24  # elements, beyond which only the tensor's own are set
@@ -106,6 +108,14 @@ def repro_function(template: Template, form: Form) -> str:
     return imports + _FLATTEN + "\n\n" + "\n    ".join([header, *body]) + "\n"
 
 
+def _is_plain(tensor: Any) -> bool:
+    """Laid out as a new one would be."""
+    if not hasattr(tensor, "storage_offset"):
+        return bool(not hasattr(tensor, "flags") or tensor.flags.c_contiguous)
+    new = tensor.new_empty(tensor.shape, device="meta")
+    return not tensor.numel() or (tensor.storage_offset(), tensor.stride()) == (0, new.stride())
+
+
 class _Tensors:
     """Small ones are spelt out, and the others are saved."""
 
@@ -134,7 +144,7 @@ class _Tensors:
     def _of_torch(self, name: str, tensor: Any) -> str:
         shape, stride, offset = tuple(tensor.shape), tensor.stride(), tensor.storage_offset()
         span = 1 + offset + sum((extent - 1) * step for extent, step in zip(shape, stride))
-        if not tensor.numel() or (offset == 0 and stride == tensor.new_empty(shape).stride()):
+        if _is_plain(tensor):
             return self._spelt(name, tensor)
         view = f"as_strided({shape}, {stride}{f', {offset}' if offset else ''})"
         if span <= _LONGEST_SPAN:
@@ -147,24 +157,39 @@ class _Tensors:
     def source(self, name: str, tensor: Any) -> str:
         if self.is_torch:
             return self._of_torch(name, tensor)
-        layout = (
-            ""
-            if tensor.flags.c_contiguous
-            else f"  # a view, with strides of {tensor.strides} bytes"
-        )
+        layout = "" if _is_plain(tensor) else f"  # a view, with strides of {tensor.strides} bytes"
         return self._spelt(name, tensor) + layout
 
 
-def write(template: Template, form: Form, tensors: Arguments, params: Arguments) -> None:
-    path = os.environ[PATH_VARIABLE]
+def _standing(tensors: Arguments) -> tuple[int, bool]:
+    """With no reference, a case comes after dense copies of its slices, which stand lower."""
+    given = [tensor for tensor in tensors.values() if tensor is not None]
+    return sum(math.prod(tensor.shape) for tensor in given), not all(map(_is_plain, given))
+
+
+class Snippet:
+    """Writes the file for the one case that a replay runs."""
+
+    def __init__(self, template: Template, form: Form) -> None:
+        self.template, self.form, self.path = template, form, os.environ[PATH_VARIABLE]
+        self.standing: tuple[float, bool] = (math.inf if os.path.exists(self.path) else -1, False)
+
+    def offer(self, tensors: Arguments, params: Arguments) -> None:
+        if _standing(tensors) > self.standing:
+            self.standing = _standing(tensors)
+            Path(self.path).unlink(missing_ok=True)
+            _write(self.path, self.template, self.form, tensors, params)
+
+
+def _write(
+    path: str, template: Template, form: Form, tensors: Arguments, params: Arguments
+) -> None:
     given = {
         n: tensors[n]
         for n, about in form.operands().items()
         if n in form.inputs or about.get("updated")
     }
-    if os.path.exists(path) or any(
-        t is not None and np.prod(t.shape) > _LONGEST_SPAN for t in given.values()
-    ):
+    if any(t is not None and np.prod(t.shape) > _LONGEST_SPAN for t in given.values()):
         return
     writer, lines = _Tensors(template.library, form.on_gpu), []
     for name, tensor in given.items():
