@@ -269,6 +269,40 @@ def test_references_are_found_in_a_torch_suite_and_only_the_faulty_function_fail
     assert "options for fast.ops.gone, which no test called" in run.stdout
 
 
+def test_a_reference_whose_backward_pass_runs_it_again_keeps_the_case_s_weights():
+    kernels = """
+        import torch
+
+        class Project(torch.nn.Linear):
+            def forward(self, x):
+                return super().forward(x).tanh()
+        """
+    tests = """
+        import torch, kernels
+        from torch.utils.checkpoint import checkpoint
+
+        class Checkpointed(torch.nn.Linear):
+            def forward(self, x):
+                run = super().forward
+                return checkpoint(lambda x: run(x).tanh(), x, use_reentrant=False)
+
+        def test_both():
+            ours, theirs = kernels.Project(6, 3), Checkpointed(6, 3)
+            ours.load_state_dict(theirs.state_dict())
+            x = torch.randn(4, 6, requires_grad=True)
+            got, wanted = ours(x), theirs(x)
+            torch.testing.assert_close(got, wanted)
+            (got + wanted).sum().backward()
+        """
+    options = '[tool.strideck]\nscale = "small"\ncases = 24'
+    write({"kernels.py": kernels, "test_kernels.py": tests, "pyproject.toml": options})
+    run = run_pytest("--strideck=kernels", "--strideck-json=found.json")
+    assert run.returncode == 0 and "reference: test_kernels.Checkpointed" in run.stdout, run.stdout
+    found = report("found.json")
+    assert passed(found, "kernels.Project") == 24
+    assert "grad_weight" in found["run"]["descriptions"]["kernels.Project"]["outputs"]
+
+
 def test_it_works_with_xdist_junit_and_a_baseline():
     write(NUMPY_PACKAGE)
     run = run_pytest("--strideck=kernels", "-n2", "--junitxml=j.xml", "--strideck-json=first.json")

@@ -53,6 +53,15 @@ def result_leaves(returned: Any) -> list[Any]:
     return found
 
 
+def _call_with(module: Any, weights: dict[str, Any], args: Any, kwargs: Any) -> Any:
+    """A backward pass may run the module again, so it keeps the weights if one can follow."""
+    torch = importlib.import_module("torch")
+    for path, weight in weights.items() if torch.is_grad_enabled() else ():
+        owner, _, name = path.rpartition(".")
+        module.get_submodule(owner)._parameters[name] = weight
+    return torch.func.functional_call(module, weights, args, kwargs)
+
+
 class Steps:
     def __init__(self, owner: Any) -> None:
         self.owner = owner  # the kernel's module, whose weights stand for the case's meanwhile
@@ -73,8 +82,7 @@ class Steps:
         for function, arguments, weights in self.steps:
             given, keywords = rebuilt(arguments, filled)
             if weights:
-                call = importlib.import_module("torch.func").functional_call
-                returned = call(function, rebuilt(weights, filled), given, keywords)
+                returned = _call_with(function, rebuilt(weights, filled), given, keywords)
             else:
                 returned = function(*given, **keywords)
             known["result"].append(result_leaves(returned))

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import contextlib
 import math
+import traceback
 import warnings
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from typing import TYPE_CHECKING, Any, NamedTuple
@@ -79,6 +80,12 @@ def _leading_part(tensor: Any) -> Any:
         rest = math.prod(shape[:axis]) * math.prod(shape[axis + 1 :])
         shape[axis] = min(shape[axis], max(_MOST_SEEN // max(rest, 1), 1))
     return tensor[tuple(map(slice, shape))] if shape != list(tensor.shape) else tensor
+
+
+def _without_locals(error: BaseException) -> BaseException:
+    """They may hold a context open, as `checkpoint` does its hooks on saved tensors."""
+    traceback.clear_frames(error.__traceback__)
+    return error
 
 
 class Probe:
@@ -190,7 +197,7 @@ class Probe:
                     arguments, {**self.dtypes, **(dtypes or {})}, self.trace, **how
                 )
         except (Exception, TooCostly) as error:
-            self.error = error
+            self.error = _without_locals(error)
             return None
 
     def accepted(self, arguments: Arguments) -> Results | None:
@@ -251,7 +258,7 @@ class Probe:
                     is_fault = refusals.is_device_fault(error) and not is_out_of_memory(error)
                     if is_fault and self.form.on_gpu:
                         _trials.start_again()
-                    return Answer({}, error, is_fault)
+                    return Answer({}, _without_locals(error), is_fault)
         except _trials.Fatal as error:
             return Answer({}, error, is_fault=True)
 
