@@ -365,3 +365,20 @@ def test_the_table_of_ops_lets_a_device_differ_where_torch_promises_nothing():
     run = program("run", "opinfo", *options, PYTHONPATH=os.path.abspath("site"))
     assert run.returncode == 0, run.stdout
     assert passed(report(), "opinfo/put") >= 48
+
+
+def test_an_op_is_not_given_up_for_what_another_did_to_its_process():
+    planted = """
+        import os, torch
+        real_cos, real_sin, ran = torch.cos, torch.sin, []
+
+        def cos(x):
+            ran.append("describe" in " ".join(__import__("traceback").format_stack()))
+            return real_cos(x)
+
+        torch.cos, torch.sin = cos, lambda x: os.abort() if any(ran) else real_sin(x)
+        """
+    write({"site/sitecustomize.py": planted})
+    options = ["--op", "cos,sin,lu_unpack,linalg.ldl_solve", "--jobs", "1", *FEW]
+    run = program("run", "opinfo", *options, PYTHONPATH=os.path.abspath("site"))
+    assert run.returncode == 0 and not not_run(report()), run.stdout

@@ -61,6 +61,7 @@ class _Work:
         self.results: dict[int, Any] = {}
         self.lanes: dict[int, int] = {}  # the number of each, by process
         self.begun = 0
+        self.retried: set[int] = set()
         self.since: dict[int, float] = {}  # when each member was seen to be claimed
 
     def _read_listing(self) -> None:
@@ -161,9 +162,14 @@ class _Work:
         said = (self.folder / f"{lane}.log").read_text(errors="replace")[-_OUTPUT_SHOWN:]
         failure = {"error": f"{why}\n{said}".strip()}
         self.listing = self.listing or failure
-        for place in self.share.keys() - self.results.keys():
-            if self._claimant(place) == lane:
+        claimed = {place for place in self.share if self._claimant(place) == lane}
+        for place in claimed - self.results.keys():
+            if len(claimed) == 1 or place in self.retried:
                 self._finish(place, failure)
+            else:  # a member before it may have corrupted the heap
+                self.retried.add(place)
+                self.since.pop(place, None)
+                (self.folder / f"{place}.claim").unlink()
 
     def _look_after_lanes(self) -> None:
         self._collect()

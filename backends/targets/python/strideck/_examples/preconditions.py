@@ -24,6 +24,12 @@ def _pivots_lie_below(_: Any, pivots: Any, *__: Any) -> bool:
     return bool((pivots > torch.arange(pivots.shape[-1])).all())
 
 
+def _pivots_name_rows(factors: Any, pivots: Any, *_: Any) -> bool:
+    *batch, rows, columns = factors.shape
+    fits = pivots.shape == (*batch, min(rows, columns))
+    return fits and bool(((pivots > 0) & (pivots <= rows)).all())
+
+
 def _samples_are_fractions(*args: Any) -> bool:
     return bool(((args[3] >= 0) & (args[3] < 1)).all())
 
@@ -54,6 +60,8 @@ PRECONDITIONS: dict[str, Callable[..., bool]] = {
     "_batch_norm_with_update": _one_for_each_channel,
     "max_pool2d_with_indices": functools.partial(_no_window_is_empty, 2),
     "max_pool3d_with_indices": functools.partial(_no_window_is_empty, 3),
+    "lu_unpack": _pivots_name_rows,
+    "linalg_ldl_solve": _pivots_name_rows,  # so none of the 2 x 2 blocks, whose pivots are negative
     "linalg_lu_solve": _pivots_lie_below,
     "fractional_max_pool2d": _samples_are_fractions,
     "fractional_max_pool3d": _samples_are_fractions,
