@@ -12,6 +12,7 @@ import strideck
 import torch
 import torch.nn.functional as F
 from strideck import _abi
+from strideck._examples.spread import Spread
 
 FEW = {"scale": "small", "cases": 60}
 
@@ -614,3 +615,32 @@ def test_a_product_may_overflow_where_the_reference_s_own_nearly_does(first, is_
         assert strideck.compare(kernel, reference, example, **options)["summary"]["passed"]
     else:
         assert findings_of(kernel, reference, example, **options)
+
+
+def test_a_softmax_s_gradient_may_round_its_terms_before_they_cancel():
+    class Softmax(torch.autograd.Function):
+        @staticmethod
+        def forward(ctx, x):
+            ctx.save_for_backward(x.softmax(-1))
+            return x.softmax(-1)
+
+        @staticmethod
+        def backward(ctx, gradient):
+            (y,) = ctx.saved_tensors
+            terms = (gradient * y).float()
+            return (terms - y * terms.sum(-1, keepdim=True)).to(y.dtype)
+
+    given = {"x": np.zeros((1, 3)), "grad_out": np.array([[-2994.0, -2998, -3000]])}
+    inputs = {n: {"make": lambda *_, v=v: v} for n, v in given.items()}
+    example = (data(1, 3, dtype=torch.float16),)
+    options = {"inputs": inputs, "dtypes": ["f16"], "size": ["x_0=1", "x_1=3"], **FEW}
+    report = strideck.compare(Softmax.apply, lambda x: x.softmax(-1), example, **options)
+    assert report["summary"]["passed"]
+
+
+def test_only_an_error_beyond_its_bound_is_allowed_at_other_elements():
+    spread = Spread(np.zeros(3), "f16", np.array([1.0, 0.01, 0.01]))
+    spread.allow_like(np.array([0.9, 0, np.inf]))
+    assert spread.bound().tolist() == [1, 0.01, 0.01]
+    spread.allow_like(np.array([0.9, -0.1, 0]))
+    assert spread.bound().tolist() == pytest.approx([1.4, 0.41, 0.41])

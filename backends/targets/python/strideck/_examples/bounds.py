@@ -215,7 +215,10 @@ class Widening:
         is_eager = self.reference.function.template.is_eager
         if self.reference.is_the_kernel and not (is_eager and self.reference.form.on_gpu):
             return False
-        self._allow(self._errors(None, native=True))
+        errors = self._errors(None, native=True)
+        for name, error in errors.items() if self.reference.is_the_kernel else ():
+            self.spreads[name].allow_like(error)
+        self._allow(errors)
         if self.has_products and "f16" in self.dtypes.values():
             self._allow_where_spoilt(OverflowingEarly(), lambda x: ~np.isfinite(x), native=True)
         return self._passes()

@@ -51,8 +51,9 @@ _CHUNK = 64  # steps of a scan that a kernel takes together
 
 
 def _softmax_backward(gradient: Any, probability: Any, dim: int, _: Any) -> Any:
-    """It uses the gradient twice, as flash attention gets the second term by another route."""
-    return probability * (gradient - (gradient * probability).sum(dim, keepdim=True))
+    """It uses the gradient twice, as flash attention gets the second term by another route. torch
+    on CUDA rounds the first term before it subtracts."""
+    return gradient * probability - probability * (gradient * probability).sum(dim, keepdim=True)
 
 
 def _whole_quotient(a: Any, b: Any, rounding_mode: str | None = "floor") -> Any:

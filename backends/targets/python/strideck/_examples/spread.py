@@ -10,7 +10,7 @@ from .rounding import PRECISIONS
 _SIGMAS = 8  # a right kernel errs by about a third of the model's sigma
 _SIGMAS_OF_FEW_RUNS = 4
 _ENOUGH_RUNS, _ENOUGH_RUNS_FOR_A_NORM = 8, 4
-_COARSE_MARGIN = 1.5
+_COARSE_MARGIN, _LIKE_MARGIN = 1.5, 4
 _GROSS, _GROSS_OF_ENOUGH_RUNS = 30, 2
 
 
@@ -48,6 +48,11 @@ class Spread:
 
     def allow_any_value(self) -> None:
         self.floor = np.full(self.want.shape, np.inf)
+
+    def allow_like(self, error: Array) -> None:
+        """Where a right kernel errs beyond the bounds, another may do so at any other element."""
+        beyond = np.abs(error[np.isfinite(error) & (np.abs(error) > self.bound())])
+        self.floor = self.floor + _LIKE_MARGIN * beyond.max(initial=0)
 
     def bound(self) -> Array:
         if self.dtype in PRECISIONS:
