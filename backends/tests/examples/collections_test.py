@@ -334,6 +334,21 @@ def test_the_table_of_ops_allows_for_narrow_dtypes_and_other_right_answers(ops, 
     assert report()["summary"]["passed"] > len(ops.split(",")) * 48
 
 
+# A singular matrix, a quotient that rounds up to 10, and a cubic's slope where all is level.
+RIGHT_CASES = {
+    "linalg.solve_ex": "linalg_solve_ex_4-f32-2-10410101010701010Fz21000000004104204304404504600zZq",
+    "div.trunc_rounding": "div_trunc_rounding_3-bf16-2-302920303030303030JH400000000010CXTRLN20wyr",
+    "nn.functional.grid_sample": "nn_functional_grid_sample_2-bf16-2-"
+    "30111111000303030303030xFg00000000010UWWSPW111MARwUA10AL9",
+}
+
+
+@pytest.mark.parametrize("op", RIGHT_CASES)
+def test_a_case_of_the_table_that_rounding_alone_changes_outright_passes(op):
+    run = program("replay", RIGHT_CASES[op], f"opinfo::{op}", "--backend", "cpu")
+    assert run.returncode == 0, run.stdout
+
+
 def test_the_table_of_ops_lets_a_device_differ_where_torch_promises_nothing():
     planted = """
         import torch

@@ -57,6 +57,7 @@ class Widening:
         sizes = (np.abs(values[np.isfinite(values)]) for values in incoming if values is not None)
         self.largest_incoming = max((float(size.max(initial=0)) for size in sizes), default=0)
         self.has_products = bool(self.trace.names & (PRODUCTS | ADDED_PRODUCTS))
+        self.allowed: list[Results] = []  # errors that count whatever the rounding
         self.bounds: Results = {}
         self.common_bounds: dict[str, float] = {}
         self.has_common_bounds, self.common_excess = True, 0.0
@@ -171,8 +172,9 @@ class Widening:
 
     def _try(self, rounding: Rounding, is_thorough: bool) -> bool:
         self.rounding = rounding
-        for spread in self.spreads.values():
-            spread.fine, spread.coarse = [], []
+        for name, spread in self.spreads.items():
+            spread.fine = []
+            spread.coarse = [errors[name] for errors in self.allowed if name in errors]
         cost = self.trace.elements + _ELEMENTS_OF_A_CALL * self.trace.ops
         survey = next(step for limit, step in _SURVEYS.items() if cost <= limit)
         most = _MOST_ELEMENTS_OWED if self.reference.form.shapes_are_owed else _MOST_ELEMENTS
@@ -197,6 +199,7 @@ class Widening:
         return self.allowed_tf32
 
     def _allow(self, errors: Results) -> None:
+        self.allowed.append(errors)
         for name, error in errors.items():
             self.spreads[name].coarse.append(error)
 

@@ -21,6 +21,8 @@ _HEADROOM = 16  # how far its intermediate values may lie above its results
 _HANG_ON_THE_RANK = frozenset(
     "linalg_pinv linalg_lstsq linalg_inv_ex _linalg_solve_ex _linalg_slogdet".split()
 )
+_GRID_GRADIENTS = frozenset(["grid_sampler_2d_backward", "grid_sampler_3d_backward"])
+_BICUBIC, _CUBIC_TERMS = 2, 4  # the mode; the size of the terms that cancel in one of its weights
 _UNPOOLS = {"max_unpool2d": 2, "max_unpool3d": 3}  # the axes that an index spans
 _STORES = frozenset([*_UNPOOLS, "index_put", "put", "scatter", "index_copy"])
 _PARTIAL_SUMS = 4  # how far one may lie above the norm of its terms
@@ -73,6 +75,8 @@ class Eager(Wide):
     def __torch_dispatch__(self, op: Any, types: Any, args: Any = (), kwargs: Any = None) -> Any:
         facts, kwargs = facts_of(op), kwargs or {}
         if facts.is_view or not tensors_in(args):
+            return op(*args, **kwargs)
+        if facts.name == "floor_divide":  # it rounds its quotient first
             return op(*args, **kwargs)
         exact = op(*map(_in_f64, args), **{key: _in_f64(value) for key, value in kwargs.items()})
         result = op(*args, **kwargs)
@@ -137,23 +141,47 @@ class EagerNoise(Noise):
     def _is_opened(self, op: Any, facts: Facts) -> bool:
         return super()._is_opened(op, facts) or facts.name in SOFTMAXES - {"_safe_softmax"}
 
+    def _lose_a_subnormal_part(
+        self, op: Any, args: Any, kwargs: Any, product: Array, step: Precision
+    ) -> None:
+        least = array_of(op(args[0].abs().clamp(max=1), *args[1:], **kwargs))
+        self.dice.shift(product, abs(product) * np.minimum(step.least_step / least, 1))
+
+    def _magnify_by_the_degree(self, degree: Any, values: Array, step: Precision) -> None:
+        """Each step of a polynomial's recurrence magnifies the errors so far."""
+        squares = array_of(torch.as_tensor(degree)) ** 2
+        self.dice.shift(values, step.unit / self.gain * squares * np.maximum(abs(values), 1))
+
+    def _cancel_neighbours(self, args: Any, slopes: Array, step: Precision) -> None:
+        """The gradient of a grid is a difference of neighbours, in pixels."""
+        incoming, image = (tensor.detach().nan_to_num(0, 0, 0).abs() for tensor in args[:2])
+        largest = image.flatten(2).amax(2).view(*image.shape[:2], *[1] * (image.dim() - 2))
+        terms = (incoming * largest).sum(1)[..., None] * torch.tensor(image.shape[:1:-1])
+        weight = _CUBIC_TERMS if args[3] == _BICUBIC else 1
+        self.dice.shift(slopes, step.unit * weight * array_of(terms))
+
+    def _lose_the_rank(self, name: str, results: list[Any]) -> None:
+        """Pivots must stay valid. Callers may raise for a failure, so only some runs report one."""
+        for tensor in results:
+            if tensor.is_floating_point():
+                tensor.fill_(np.nan)
+            elif name == "linalg_lstsq":  # its rank
+                tensor.fill_(-1)
+        if name.endswith("_ex") and self.seed % 2:
+            results[-1].fill_(1)
+
     def _opaque(self, op: Any, facts: Facts, args: Any, kwargs: Any, step: Precision) -> Any:
-        result = super()._opaque(op, facts, args, kwargs, step)
-        if facts.name in ("prod", "cumprod") and not facts.mutates:  # a part may be subnormal
-            least = array_of(op(args[0].abs().clamp(max=1), *args[1:], **kwargs))
-            values = array_of(result)
-            self.dice.shift(values, abs(values) * np.minimum(step.least_step / least, 1))
-        if facts.name == "histc":
+        name, result = facts.name, super()._opaque(op, facts, args, kwargs, step)
+        if name in ("prod", "cumprod") and not facts.mutates:
+            self._lose_a_subnormal_part(op, args, kwargs, array_of(result), step)
+        elif name == "histc":
             result += _near_the_edges(self.gain * step.unit, *args, **kwargs)
-        if "_polynomial_" in facts.name:  # each step of its recurrence magnifies the errors so far
-            values, degrees = array_of(result), array_of(torch.as_tensor(args[1]))
-            self.dice.shift(values, step.unit / self.gain * degrees**2 * np.maximum(abs(values), 1))
-        if facts.name in _HANG_ON_THE_RANK and _is_nearly_singular(args[0], step):
-            for tensor in tensors_in(result):
-                if tensor.is_floating_point():
-                    tensor.fill_(np.nan)
-                elif facts.name == "linalg_lstsq":  # its rank; others' pivots must stay valid
-                    tensor.fill_(-1)
+        elif "_polynomial_" in name:
+            self._magnify_by_the_degree(args[1], array_of(result), step)
+        elif name in _GRID_GRADIENTS and args[1].numel():
+            self._cancel_neighbours(args, array_of(result[1]), step)
+        elif name in _HANG_ON_THE_RANK and _is_nearly_singular(args[0], step):
+            self._lose_the_rank(name, tensors_in(result))
         return result
 
     def constant_within(self, op: Any, args: Any) -> float:
@@ -162,7 +190,9 @@ class EagerNoise(Noise):
         if not facts_of(op).is_pointwise:  # one element may be taken from another
             floats = [t for t in tensors_in(args) if t.is_floating_point() and t.numel()]
             numbers += [float(tensor.detach().abs().max()) for tensor in floats]
-        return float(max([1, *filter(np.isfinite, numbers)]))
+        # The backward error of a factorisation grows with the matrix.
+        order = max(args[0].shape[-2:], default=1) if "linalg_" in facts_of(op).name else 1
+        return float(max([1, *filter(np.isfinite, numbers)])) * math.sqrt(order)
 
 
 def unknown_errors(spread: Spread, rounding: Rounding, arguments: Arguments) -> float:
