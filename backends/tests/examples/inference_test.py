@@ -1,6 +1,7 @@
 """What is inferred from an example."""
 
 import pytest
+import strideck
 import torch
 import torch.nn.functional as F
 from strideck._examples.inference.infer import infer
@@ -286,3 +287,26 @@ def test_a_vector_that_may_also_be_a_matrix_gets_a_form_for_each():
 
     forms = forms_of(scale, randn(5, 7), randn(7))
     assert [len(shapes(form)["weight"]) for form in forms] == [1, 2]
+
+
+def routes(experts, tokens=128):
+    return torch.randn(tokens, experts, generator=torch.manual_seed(0)).topk(4).indices, experts
+
+
+def test_with_no_reference_indices_stay_below_a_count_that_is_passed():
+    def loads(choices, experts):
+        if choices.numel() and choices.max() >= experts:
+            raise SystemError("there is no such expert")
+        return torch.arange(experts).eq(choices[..., None]).sum(1)
+
+    report = strideck.compare(loads, None, routes(16), scale="small", cases=40)
+    assert report["summary"]["passed"] >= 40
+
+
+def test_a_shape_that_only_crowded_indices_change_is_known_to_hang_on_the_data():
+    def tiles(choices, experts):
+        counts = torch.arange(experts).eq(choices[..., None]).sum((0, 1))
+        return torch.zeros(int((counts + 63).div(64, rounding_mode="floor").sum()))
+
+    with pytest.raises(RuntimeError, match="the data decides the shape"):
+        strideck.compare(tiles, tiles, routes(16), scale="small", cases=40)

@@ -15,6 +15,7 @@ import numpy as np
 import torch
 
 from .._examples.calling import flatten
+from .._examples.constants import extents_behind
 from .._examples.form import Form, Point, evaluate, names_in
 from .._examples.inference.floats import free_of_domain
 from .._examples.inference.probe import Probe
@@ -162,9 +163,13 @@ def _refine(model: Any, probe: Probe) -> list[Form]:
 
 
 def _settings(model: Any) -> list[int]:
-    """A reference that reshapes by one of these takes other shapes too, and makes no sense."""
+    """A reference that reshapes or scales by one of these takes other shapes too, and makes no
+    sense."""
     names = getattr(getattr(model.forward, "__code__", None), "co_names", ())
-    return [value for name, value in vars(model).items() if name in names and type(value) is int]
+    read = [value for name, value in vars(model).items() if name in names]
+    sizes = [(value,) for value in vars(model).values() if type(value) is int]
+    scales = [value for value in read if type(value) is float]
+    return [*(value for value in read if type(value) is int), *extents_behind(scales, sizes)]
 
 
 def _example(problem: Any) -> Any:

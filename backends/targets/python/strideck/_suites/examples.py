@@ -16,6 +16,7 @@ from typing import Any
 
 from .._examples.arrays import library_of
 from .._examples.choosing import traits_of
+from .._examples.constants import extents_behind
 from .._examples.template import Leaf, Template, module_of
 from .._shipping.pack import pack
 from .._shipping.patches import Reach
@@ -23,7 +24,7 @@ from .._shipping.steps import leaves, rebuilt, result_leaves
 from .._target import BadExample, Known, Subject
 from .._trace import summary
 from .calls import KernelCall, copy_of, frozen, holder_of
-from .pairing import NoReference, Pairing, extents_behind, settings_of
+from .pairing import NoReference, Pairing, settings_of
 from .scope import Scope
 from .values import Value, agree, is_tensor, sample_of
 

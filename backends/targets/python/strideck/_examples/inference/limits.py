@@ -121,11 +121,20 @@ class Limits:
         return self._explain(edge, [not is_label], raises=False)
 
     def by_looking(self) -> Limit | None:
-        """For a reference that would not tell: the shortest axis that has room."""
+        """For a reference that would not tell: the shortest axis that has room, cut to any
+        number in the call that has room too, such as a count of experts."""
         candidates = self.candidates()
         own = self.probe.form.operands()[self.name]["shape"][:1]
         roomy = [
             e for e in candidates if " - " not in str(e) and (e not in own or len(candidates) == 1)
         ]
         extent = min(roomy, key=lambda e: (len(names_in(e)) > 1, candidates[e]), default=None)
-        return None if extent is None else Limit(extent, candidates[extent] == self.most)
+        if extent is None:
+            return None
+        numbers = (
+            v for n, v in self.probe.numbers.items() if n not in self.probe.template.defaults
+        )
+        counts = [v for v in numbers if type(v) is int and self.most < v < candidates[extent]]
+        if counts:
+            return Limit(f"min({min(counts)}, {extent})", is_length=False)
+        return Limit(extent, candidates[extent] == self.most)

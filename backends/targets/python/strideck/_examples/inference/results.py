@@ -11,7 +11,7 @@ import numpy as np
 from ..arrays import Unsupported
 from ..form import Point, bracketed, evaluate, plus, product
 from ..reference import Results
-from .probe import Probe
+from .probe import Probe, tiled
 
 Samples = list[tuple[Point, int]]  # the example's comes first
 
@@ -23,14 +23,18 @@ def _shapes(probe: Probe, found: Results) -> dict[str, tuple[int, ...]]:
 
 
 def _refuse_shapes_of_data(probe: Probe, before: Results) -> None:
-    random, arguments = np.random.default_rng(0), probe.at({})
+    """Integers are also crowded, since an even spread may always give one count."""
+    random, redrawn, crowded = np.random.default_rng(0), probe.at({}), {}
     for name in (name for name in probe.shapes if name not in probe.ends):
-        values = arguments[name]
-        if values.size and not probe.form.operands()[name].get("keeps"):
-            arguments[name] = random.choice(values.ravel()[: 1 + values.size // 2], values.shape)
-    found = probe.ask(arguments)
-    if found is not None and _shapes(probe, found) != _shapes(probe, before):
-        raise Unsupported("the data decides the shape of a result")
+        values, about = redrawn[name], probe.form.operands()[name]
+        if values.size and not about.get("keeps"):
+            redrawn[name] = random.choice(values.ravel()[: 1 + values.size // 2], values.shape)
+            if not probe.is_float(name) and about.get("unique") is not True and values.ndim:
+                crowded[name] = tiled(values[:1], values.shape)
+    for arguments in [redrawn, *([probe.at({}) | crowded] if crowded else [])]:
+        found = probe.ask(arguments)
+        if found is not None and _shapes(probe, found) != _shapes(probe, before):
+            raise Unsupported("the data decides the shape of a result")
 
 
 def _points(probe: Probe) -> Iterator[Point]:
