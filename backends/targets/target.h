@@ -94,7 +94,8 @@ struct sd_target {
     const char *second_backend; /* optional: one more that it can run on, if that is asked for */
     /* Optional: an own op's reference that came with it. It sets the values, and no bounds. */
     void (*reference)(const sd_target *target, const sd_eval *eval);
-    /* Optional, for a target that was made from examples. An opaque one sets no bounds. */
+    /* Optional, for a target that was made from examples. An opaque one sets no bounds: once it is
+     * shown the target's results, it only adds its own error to them. */
     void (*bounding_reference)(const sd_target *target, const sd_eval *eval, sd_bounding *bounding);
     bool reference_is_opaque;
     /* Optional: writes the values of the inputs that the op declares as made. */

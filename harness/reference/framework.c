@@ -45,6 +45,8 @@ static void widen(const sd_reference *reference, const sd_eval *eval, const sd_v
     sd_phase_enter(reference->lent->clock, SD_IN_REFERENCE);
     if (reference->target->reference_is_opaque) {
         sd_probe(reference, eval, run);
+        sd_bounding own_error = {SD_AS_NEEDED, .got = got};
+        if (got) sd_memo_ask(reference->target, eval, &own_error);
     } else {
         last = (sd_bounding){is_surveyed ? SD_THOROUGH : SD_AS_NEEDED, .got = got};
         sd_memo_ask(reference->target, eval, &last);

@@ -115,6 +115,34 @@ def test_an_axis_that_the_model_was_built_for_stays():
     assert "pages[pages_0, 6, pages_2]" in run.stdout
 
 
+def test_a_width_from_which_the_model_worked_out_its_scale_stays():
+    problem = """
+        import torch
+
+        class Model(torch.nn.Module):
+            def __init__(self, width):
+                super().__init__()
+                self.width, self.scale = width, width**-0.5
+
+            def forward(self, x):
+                return x.sum(1) * self.scale
+
+        def get_inputs():
+            return [torch.randn(6, 20)]
+
+        def get_init_inputs():
+            return [20]
+        """
+    solution = """
+        class ModelNew(Model):
+            def forward(self, x):
+                return x.sum(1) / max(x.shape[1], 1) ** 0.5
+        """
+    write({"problem.py": problem, "solution.py": solution})
+    run = program("run", "solution.py", "--against", "problem.py", *FEW)
+    assert run.returncode == 0 and "x[x_0, 20]" in run.stdout, run.stdout
+
+
 def test_shapes_at_which_the_reference_is_too_costly_are_skipped_at_once():
     problem = """
         import torch
@@ -336,7 +364,8 @@ def test_the_table_of_ops_allows_for_narrow_dtypes_and_other_right_answers(ops, 
 
 # A singular matrix, a quotient that rounds up to 10, and a cubic's slope where all is level.
 RIGHT_CASES = {
-    "linalg.solve_ex": "linalg_solve_ex_4-f32-2-10410101010701010Fz21000000004104204304404504600zZq",
+    "linalg.solve_ex": "linalg_solve_ex_4-f32-2-"
+    "10410101010701010Fz21000000004104204304404504600zZq",
     "div.trunc_rounding": "div_trunc_rounding_3-bf16-2-302920303030303030JH400000000010CXTRLN20wyr",
     "nn.functional.grid_sample": "nn_functional_grid_sample_2-bf16-2-"
     "30111111000303030303030xFg00000000010UWWSPW111MARwUA10AL9",
@@ -397,3 +426,24 @@ def test_an_op_is_not_given_up_for_what_another_did_to_its_process():
     options = ["--op", "cos,sin,lu_unpack,linalg.ldl_solve", "--jobs", "1", *FEW]
     run = program("run", "opinfo", *options, PYTHONPATH=os.path.abspath("site"))
     assert run.returncode == 0 and not not_run(report()), run.stdout
+
+
+def test_an_op_without_a_model_may_lose_its_margin_beside_large_values():
+    planted = """
+        import torch, traceback
+        real = torch.nn.functional.multilabel_margin_loss
+
+        def loss(x, target, **options):
+            is_reference = any("reference" in frame.filename for frame in traceback.extract_stack())
+            if x.dtype != torch.float16 or is_reference:  # the CPU has no kernel for f16
+                return real(x, target, **options)
+            return real(x.float(), target, **options).half() * (x.abs() < 4096).all()
+
+        torch.nn.functional.multilabel_margin_loss = loss
+        """
+    write({"site/sitecustomize.py": planted})
+    case = "nn_functional_multilabel_margin_loss_2-f16-2-"
+    case += "202302060202020NC600000000010AvVIy44054154254354450IP1"
+    target = "opinfo::nn.functional.multilabel_margin_loss"
+    run = program("replay", case, target, "--backend", "cpu", PYTHONPATH=os.path.abspath("site"))
+    assert run.returncode == 0, run.stdout

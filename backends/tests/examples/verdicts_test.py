@@ -644,3 +644,32 @@ def test_only_an_error_beyond_its_bound_is_allowed_at_other_elements():
     assert spread.bound().tolist() == [1, 0.01, 0.01]
     spread.allow_like(np.array([0.9, -0.1, 0]))
     assert spread.bound().tolist() == pytest.approx([1.4, 0.41, 0.41])
+
+
+def test_a_reference_in_16_bits_may_be_the_side_that_errs():
+    def running_sum(x):
+        x.data_ptr()  # as a kernel asks
+        return sum(x, x.new_zeros(x.shape[1:]))
+
+    example = (torch.rand(300, 16).half(),)
+    options = {"size": ["x_0=300", "x_1=16"], "dtype": "f16", "scale": "small", "cases": 4}
+    assert strideck.compare(lambda x: x.sum(0), running_sum, example, **options)["summary"][
+        "passed"
+    ]
+    assert findings_of(lambda x: x.sum(0) * 1.05, running_sum, example, **options)
+
+
+def test_an_overflow_that_the_reference_shares_does_not_cut_the_bounds_of_the_rest_short():
+    def reference(x, w):
+        return (x * w) / 16 + x * 0.3
+
+    def kernel(x, w):
+        return (x * w) * 0.0625 + (x * 0.1 + x * 0.2)
+
+    def with_one_large(rng, _):
+        return np.append(rng.normal(size=4095), 30_000)
+
+    example = (torch.randn(4096).half(), torch.randn(4096).half())
+    inputs = {"x": {"make": with_one_large}, "w": {"make": lambda *_: np.full(4096, -4.1)}}
+    options = {"inputs": inputs, "dtypes": ["f16"], "size": "x_0=4096", **FEW, "cases": 12}
+    assert strideck.compare(kernel, reference, example, **options)["summary"]["passed"]

@@ -10,7 +10,14 @@ from typing import Any
 import numpy as np
 
 from .arrays import Array, is_float
-from .eager import Eager, EagerNoise, OverflowingEarly, SpreadingSpecials, unknown_errors
+from .eager import (
+    Eager,
+    EagerNoise,
+    OverflowingEarly,
+    SpreadingSpecials,
+    swamps_one,
+    unknown_errors,
+)
 from .noise import SOFTMAXES, Noise
 from .picks import PICKS, SELECTIONS, OtherPicks
 from .reference import Case, Reference, Results
@@ -251,11 +258,16 @@ class Widening:
         self.has_common_bounds = not self.trace.met_unknown_op
         self.common_bounds.clear()
         has_more = self.trace.met_unknown_op or self.trace.names & SOFTMAXES
+        may_lose_a_margin = self.trace.met_unknown_op and swamps_one(self.rounding, self.arguments)
         for seed in range(_EAGER_RUNS):
             if not is_thorough and self._passes():
                 return True
             noise = EagerNoise(self.rounding, seed, _COARSE_GAIN)
-            self._allow(self._errors(noise))
+            errors = self._errors(noise)
+            for name, error in errors.items() if may_lose_a_margin else ():
+                if self.spreads[name].is_changed_outright(error):
+                    self.spreads[name].allow_any_value()
+            self._allow(errors)
             if not has_more and seed >= noise.met_fraction:  # which is moved up, and then down
                 break
         return self._passes() or (self.trace.met_unknown_op and self._allow_for_another_pivot())
@@ -283,5 +295,8 @@ class Widening:
         # A thorough case gives the sensitivity, which must not leave these out.
         if self.reference.function.template.is_eager and (is_thorough or not passes):
             passes = self._allow_what_eager_ops_do(is_thorough)
-        if not (passes or self._allow_what_the_reference_does()):
+        if passes or self._allow_what_the_reference_does():
+            return
+        # The runs may have been cut short for an error that has since been allowed.
+        if not (self.allowed and self._try(rounding, is_thorough)):
             self._allow_tf32(rounding, options, is_thorough)

@@ -195,14 +195,25 @@ class EagerNoise(Noise):
         return float(max([1, *filter(np.isfinite, numbers)])) * math.sqrt(order)
 
 
+def _floats_in(arguments: Arguments) -> list[Array]:
+    return [a for a in arguments.values() if isinstance(a, np.ndarray) and is_float_array(a)]
+
+
+def _largest(values: Array) -> float:
+    return float(np.max(np.abs(values), initial=0, where=np.isfinite(values)))
+
+
+def swamps_one(rounding: Rounding, arguments: Arguments) -> bool:
+    """Whether the data is so large that 1, added to it, may be rounded away."""
+    return max(map(_largest, _floats_in(arguments)), default=0) * rounding.steps.unit >= 1
+
+
 def unknown_errors(spread: Spread, rounding: Rounding, arguments: Arguments) -> float:
     """What an op without a model may add to each element. Its terms may cancel, and be near 1."""
     if spread.dtype not in PRECISIONS:
         return 0
-    data = [a for a in arguments.values() if isinstance(a, np.ndarray) and is_float_array(a)]
-    largest, *others = (
-        float(np.max(np.abs(a), initial=0, where=np.isfinite(a))) for a in (spread.want, *data)
-    )
+    data = _floats_in(arguments)
+    largest, *others = map(_largest, (spread.want, *data))
     if largest * _HEADROOM > rounding.steps.largest:
         return np.inf
     steps = _STEPS_IN_F32 if rounding.steps.unit <= PRECISIONS["f32"].unit else _STEPS_IN_16_BITS

@@ -299,7 +299,12 @@ class Noise(OtherPicks):
         kept = int(facts.mutates)
         size = 0 if facts.name in _WHOLE else self.constant_within(op, args)
 
+        saved = tensors_in(args[2:]) if self.in_backward else []
+        masks = {id(tensor) for tensor in saved if ((tensor == 0) | (tensor == 1)).all()}
+
         def shaken(operand: Any) -> Any:
+            if id(operand) in masks:  # the op may refuse any other value
+                return operand
             copy = self._rounded(operand, step)
             if size:
                 self.dice.shift(array_of(copy), step.unit * size)

@@ -71,9 +71,12 @@ class Spread:
     def _largest(self) -> float:
         return float(np.max(np.abs(self.want), initial=0, where=np.isfinite(self.want)))
 
+    def is_changed_outright(self, error: Array) -> bool:
+        return bool(0 < self._largest() / 8 < np.abs(error).max(initial=0))
+
     def is_wild(self) -> bool:
-        """Rounding alone changes the result outright, so a few runs say little about the next."""
-        return any(0 < self._largest() / 8 < np.abs(e).max(initial=0) for e in self.fine)
+        """By rounding alone, so that a few runs say little about the next."""
+        return any(map(self.is_changed_outright, self.fine))
 
     def is_grossly_wrong(self, got: Array, bound: Array) -> bool:
         """Small elements are left out, since an exponential gives their errors long tails."""

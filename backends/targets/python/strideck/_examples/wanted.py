@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+import contextlib
+import copy
 import ctypes
 from collections.abc import Mapping
 from typing import Any
@@ -11,7 +13,7 @@ import numpy as np
 from .. import _abi
 from .._invoke import value_arrays
 from .._trace import summary
-from .arrays import Array
+from .arrays import Array, is_float
 from .calling import check_shape
 from .reference import Case, Reference, Results
 from .spread import rounding_bound
@@ -123,9 +125,32 @@ class Wanted:
             if name in found
         )
 
+    def _add_own_error(
+        self, call: _abi.Call, arrays: Arguments, params: Arguments, bounding: _abi.Bounding
+    ) -> None:
+        """Of a reference that runs in 16 bits, as far as a run in f32 shows it."""
+        form, names = self.form, list(arrays)
+        dtypes = {name: view.dtype for name, view in zip(names, call.views()) if view}
+        following = (name for name in dtypes if "dtype" not in form.operands()[name])
+        finer = {name: "f32" for name in following if dtypes[name] in ("f16", "bf16")}
+        has_its_inputs = not any(about.get("updated") for about in form.outputs.values())
+        if form.is_wide or not (finer and "f32" in form.dtypes and has_its_inputs):
+            return
+        arguments = {**params, **{name: copy.copy(arrays[name]) for name in form.inputs}}
+        with contextlib.suppress(Exception):
+            outputs = {name: arrays[name] for name in form.outputs}
+            for name, values in self._new_case(arguments, dtypes | finer, outputs).want.items():
+                error = np.nan_to_num(np.abs(values - arrays[name]).reshape(-1), posinf=0)
+                if is_float(dtypes[name]):
+                    _values_at(bounding.bound[names.index(name)], error.size)[:] += error
+
     def give(self, call: _abi.Call, params: Arguments, bounding: _abi.Bounding) -> None:
         form, arrays = self.form, value_arrays(call)
         names = list(arrays)
+        is_opaque = not (self.reference.is_traced or self.options.get("exact") or form.only_memory)
+        if is_opaque and bounding.got:
+            self._add_own_error(call, arrays, params, bounding)
+            return
         try:
             case = self._case(call, arrays, params, bounding)
         except (Exception, TooCostly) as error:
@@ -133,7 +158,7 @@ class Wanted:
             return
         for name, values in case.want.items():
             arrays[name][...] = values
-        if case.trace is None and not self.options.get("exact") and not form.only_memory:
+        if is_opaque:
             return  # the engine probes for the bounds
 
         if "floors" not in case.memo:
