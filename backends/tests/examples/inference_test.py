@@ -1,5 +1,8 @@
 """What is inferred from an example."""
 
+import sys
+from types import SimpleNamespace
+
 import pytest
 import strideck
 import torch
@@ -310,3 +313,21 @@ def test_a_shape_that_only_crowded_indices_change_is_known_to_hang_on_the_data()
 
     with pytest.raises(RuntimeError, match="the data decides the shape"):
         strideck.compare(tiles, tiles, routes(16), scale="small", cases=40)
+
+
+def test_a_reference_that_is_autotuned_is_not_tuned_for_each_shape(monkeypatch):
+    class Autotuner:
+        arg_names, choices = ["x"], set()
+        configs = [SimpleNamespace(kwargs={}, num_warps=n, num_stages=1) for n in (1, 2, 4)]
+
+        def prune_configs(self, _):
+            return self.configs
+
+        def run(self, x):
+            self.choices.add(tuple(config.num_warps for config in self.configs))
+            return x * 2
+
+    module, tuner = SimpleNamespace(Autotuner=Autotuner), Autotuner()
+    monkeypatch.setitem(sys.modules, "triton.runtime.autotuner", module)
+    form_of(lambda x: tuner.run(x), randn(4, 6), kernel=lambda x: x + x)
+    assert tuner.choices == {(1,)}

@@ -12,6 +12,7 @@ import numpy as np
 
 from .._frameworks import require
 from .._target import Subject
+from . import autotune
 from .arrays import Array, is_float
 from .calling import Function, Incoming
 from .form import Form
@@ -113,7 +114,7 @@ class Reference:
             wants_gradients = incoming is not None or bool(self.form.results)
             if mode is not None:
                 mode.take(list(tensors.values()))
-            with warnings.catch_warnings(), self._setting(mode):
+            with warnings.catch_warnings(), self._setting(mode), autotune.one_config(None):
                 warnings.simplefilter("ignore")
                 found = dict(
                     self.function(
