@@ -274,8 +274,9 @@ class Widening:
 
     def _allow_for_another_pivot(self) -> bool:
         """Where rounding changes an index that an op picks, all that follows from it changes."""
-        indices = (spread for spread in self.spreads.values() if spread.dtype in ("i32", "i64"))
-        if not any(error.any() for spread in indices for error in (*spread.fine, *spread.coarse)):
+        picks = (spread for spread in self.spreads.values() if spread.holds_picks())
+        errors = (error for spread in picks for error in (*spread.fine, *spread.coarse))
+        if not any((np.abs(error) > 0.5).any() for error in errors):
             return False
         for spread in self.spreads.values():
             spread.allow_any_value()

@@ -71,6 +71,11 @@ class Spread:
     def _largest(self) -> float:
         return float(np.max(np.abs(self.want), initial=0, where=np.isfinite(self.want)))
 
+    def holds_picks(self) -> bool:
+        """As indices, or as a permutation matrix."""
+        is_matrix = np.array_equal(np.unique(self.want), [0, 1])
+        return self.dtype in ("i32", "i64") or is_matrix
+
     def is_changed_outright(self, error: Array) -> bool:
         return bool(0 < self._largest() / 8 < np.abs(error).max(initial=0))
 
