@@ -448,3 +448,24 @@ def test_an_op_without_a_model_may_lose_its_margin_beside_large_values():
     target = "opinfo::nn.functional.multilabel_margin_loss"
     run = program("replay", case, target, "--backend", "cpu", PYTHONPATH=os.path.abspath("site"))
     assert run.returncode == 0, run.stdout
+
+
+def test_atomic_additions_may_overflow_on_their_way_in_some_order():
+    planted = """
+        import torch, traceback
+        real = torch.cummax
+
+        def cummax(x, dim):
+            is_reference = any("reference" in frame.filename for frame in traceback.extract_stack())
+            if x.requires_grad and not is_reference:
+                x = x.clone()
+                x.register_hook(lambda g: g.where(g.abs() < 31_000, torch.inf))
+            return real(x, dim)
+
+        torch.cummax = cummax
+        """
+    write({"site/sitecustomize.py": planted})
+    case = "cummax-f16-2-20x113ZZw22020206020OX50000000004054154254354450VGe"
+    words = ["replay", case, "opinfo::cummax", "--backend", "cpu"]
+    run = program(*words, PYTHONPATH=os.path.abspath("site"))
+    assert run.returncode == 0 and "inf" in run.stdout, run.stdout

@@ -673,3 +673,21 @@ def test_an_overflow_that_the_reference_shares_does_not_cut_the_bounds_of_the_re
     inputs = {"x": {"make": with_one_large}, "w": {"make": lambda *_: np.full(4096, -4.1)}}
     options = {"inputs": inputs, "dtypes": ["f16"], "size": "x_0=4096", **FEW, "cases": 12}
     assert strideck.compare(kernel, reference, example, **options)["summary"]["passed"]
+
+
+def test_a_scale_may_come_before_a_product_where_the_reference_has_it_after():
+    given = {"x": np.array([[240.0], [1]]), "w": np.array([[0.25]])}
+    inputs = {n: {"make": lambda *_, v=v: v} for n, v in given.items()}
+    example = tuple(torch.tensor(v).half() for v in given.values())
+    options = {"inputs": inputs, "dtypes": ["f16"], "size": "x_0=2", **FEW}
+    kernel, reference = (lambda x, w: (x * x * 1.3) @ w), (lambda x, w: ((x * x) @ w) * 1.3)
+    assert strideck.compare(kernel, reference, example, **options)["summary"]["passed"]
+
+
+def test_the_gradient_of_a_nan_that_spoils_the_result_may_be_any_number():
+    def kernel(x):
+        return (x * torch.where(x > 0, 1, torch.where(x == 0, 0, -1))).sum()
+
+    example, options = (data(4, 6, dtype=torch.float32),), {**FEW, "cases": 300}
+    assert strideck.compare(kernel, lambda x: x.abs().sum(), example, **options)
+    assert findings_of(kernel, lambda x: x.abs().sum(), example, nan=True, **options)

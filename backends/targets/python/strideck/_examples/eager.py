@@ -23,6 +23,7 @@ _HANG_ON_THE_RANK = frozenset(
 )
 _GRID_GRADIENTS = frozenset(["grid_sampler_2d_backward", "grid_sampler_3d_backward"])
 _BICUBIC, _CUBIC_TERMS = 2, 4  # the mode; the size of the terms that cancel in one of its weights
+_ANY_PRODUCTS = PRODUCTS | ADDED_PRODUCTS | {"mul"}
 _UNPOOLS = {"max_unpool2d": 2, "max_unpool3d": 3}  # the axes that an index spans
 _STORES = frozenset([*_UNPOOLS, "index_put", "put", "scatter", "index_copy"])
 _PARTIAL_SUMS = 4  # how far one may lie above the norm of its terms
@@ -86,12 +87,12 @@ class Eager(Wide):
 
 
 class OverflowingEarly(Wide):
-    """Runs in the case's dtypes. A product whose terms cancel may err by much of its value, so
-    one in the upper half of f16's range may overflow."""
+    """Runs in the case's dtypes. A product may err by much of its value if its terms cancel, and a
+    kernel may scale it sooner. So one in the upper half of f16's range may overflow."""
 
     def __torch_dispatch__(self, op: Any, types: Any, args: Any = (), kwargs: Any = None) -> Any:
         result = op(*args, **(kwargs or {}))
-        for product in tensors_in(result) if facts_of(op).name in PRODUCTS | ADDED_PRODUCTS else ():
+        for product in tensors_in(result) if facts_of(op).name in _ANY_PRODUCTS else ():
             if product.dtype == torch.float16:
                 product.mul_(2).div_(2)
         return result

@@ -206,7 +206,9 @@ class Noise(OtherPicks):
         )
         result = op(*args, **kwargs)
         total = array_of(result)
-        self.dice.shift(total, step.unit * np.sqrt(np.abs(terms)) * (np.abs(mass) + np.abs(total)))
+        size = np.abs(mass) + np.abs(total)
+        self.dice.shift(total, step.unit * np.sqrt(np.abs(terms)) * size)
+        self._spoil(total, size / 2)  # the terms of one sign may all come first
         return result
 
     def _softmax(self, op: Any, name: str, args: Any, kwargs: Any) -> Any:

@@ -102,10 +102,18 @@ class Wanted:
 
     def _floors(self, case: Case) -> Results:
         form = self.form
-        unchecked = find_unchecked(form, case.arguments, case.want, self.options.get("nan") is True)
+        holds_nan, gradient = (
+            self.options.get("nan") is True,
+            self.reference.function.template.gradient,
+        )
+        unchecked = find_unchecked(form, case.arguments, case.want, holds_nan)
+        if not holds_nan and any(np.isnan(case.want[name]).any() for name in form.results):
+            for name in form.differentiated:  # torch's slope of `abs` at NaN happens to be 0
+                if case.arguments[name] is not None:
+                    unchecked[gradient(name)] |= np.isnan(case.arguments[name])
         if case.trace and case.trace.names & NOT_UNIQUE:
             # A factor has no gradient where two singular values meet, as rounding may make them.
-            for name in map(self.reference.function.template.gradient, form.differentiated):
+            for name in map(gradient, form.differentiated):
                 unchecked[name] = np.ones_like(unchecked[name])
         floors, only_memory = {}, self._checks_only_memory(case)
         for name, values in case.want.items():
