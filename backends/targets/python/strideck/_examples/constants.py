@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import itertools
 import math
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from typing import Any
 
 
@@ -14,7 +14,7 @@ def _made_from(extent: int) -> Iterator[float]:
     yield from (number for number in near if number > 2 or 0 < number < 0.5)
 
 
-def extents_behind(constants: list[Any], shapes: list[tuple[int, ...]]) -> list[int]:
+def extents_behind(constants: list[Any], shapes: Sequence[tuple[int, ...]]) -> list[int]:
     """Those that a constant may have been worked out from, as `scale` from a head's width."""
     numbers = {abs(c) for c in constants if type(c) in (int, float)}
     runs = {s[a:b] for s in shapes for a, b in itertools.combinations(range(len(s) + 1), 2)}
