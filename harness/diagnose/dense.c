@@ -32,6 +32,31 @@ static sd_trial try_extent(sd_experiment *experiment, sd_case c, int slot, int64
                                     c.is_model_sized ? INFINITY : 64.0 * MOST_WORK);
 }
 
+/* An operand's count may pass a grid's limit by chance, as [4096, 4096] does with tiles of 256.
+ * If it is the cause, as many elements also fail where another axis brings them. */
+static bool passes_with_as_many_elements(sd_experiment *experiment, int slot, int64_t passes) {
+    sd_case shorter = experiment->fault->smallest;
+    const int64_t fails = shorter.problem.extent[slot];
+    shorter.problem.extent[slot] = passes;
+    int slots[SD_SLOT_COUNT];
+    bool has_passed = false;
+    for (int s = sd_problem_slots(shorter.op, &shorter.problem, slots) - 1; s >= 0; s--) {
+        const int64_t extent = shorter.problem.extent[slots[s]];
+        if (slots[s] == slot || extent < 2 || sd_slot_limit(shorter.op, slots[s])) continue;
+        const int64_t wider = (extent * fails + passes - 1) / passes;
+        const sd_trial trial = try_extent(experiment, shorter, slots[s], wider);
+        sd_experiment_record(experiment,
+                             sd_format("%s is %s, and %s is %s", sd_slot_name(&shorter, slot).text,
+                                       sd_grouped(passes).text,
+                                       sd_slot_name(&shorter, slots[s]).text,
+                                       sd_grouped(wider).text),
+                             trial);
+        if (trial == SD_FAILS) return false;
+        has_passed |= trial == SD_PASSES;
+    }
+    return has_passed;
+}
+
 /* Shrinking stopped at a long extent, so shorter ones pass. */
 static bool blame_long_extent(sd_experiment *experiment) {
     sd_fault *fault = experiment->fault;
@@ -59,8 +84,10 @@ static bool blame_long_extent(sd_experiment *experiment) {
         sd_copy_text(fault->threshold.what, sizeof fault->threshold.what,
                      sd_slot_name(c, slot).text);
     }
-    fault->cause = stays && sd_crosses_grid_limit(c, slot, passes, fails) ? SD_CAUSE_GRID_LIMIT
-                                                                          : SD_CAUSE_SIZE;
+    const bool is_grid =
+        stays && sd_crosses_grid_limit(c, slot, passes, fails) &&
+        (crosses(passes, fails) || !passes_with_as_many_elements(experiment, slot, passes));
+    fault->cause = is_grid ? SD_CAUSE_GRID_LIMIT : SD_CAUSE_SIZE;
     return true;
 }
 

@@ -38,6 +38,24 @@ Test(diagnose, a_threshold_and_the_experiments_are_in_the_report) {
     cr_expect_str_eq(result_at_limit, "passes");
 }
 
+Test(diagnose, a_count_that_passes_a_grid_s_limit_by_chance_is_no_grid_limit) {
+    static const char *const examples[][2] = {{"rows >= 16384", "size"},
+                                              {"rows * columns > 65535", "grid_limit"}};
+    write_file("k.json",
+               "{\"strideck\": 1, \"op\": \"fill\", \"dtypes\": \"u8\", \"source\": \"k.c\", "
+               "\"call\": \"f\", \"returns\": 0, \"requires\": [\"out.rank == 2\", "
+               "\"out.contiguous\", \"out.shape[1] >= 4\", \"out.shape[1] < 9\"], "
+               "\"args\": [\"ptr out\", \"i64... out.shape\", \"value value\"]}");
+    for (int i = 0; i < SD_COUNT(examples); i++) {
+        write_file("k.c",
+                   "#include <string.h>\n"
+                   "int f(char *out, long rows, long columns, char value) {\n"
+                   "    return (%s) || !memset(out, value, rows * columns);\n}\n",
+                   examples[i][0]);
+        expect_one_finding(strideck("run k.json --scale long"), examples[i][1], "");
+    }
+}
+
 Test(diagnose, replay_draws_the_buffer_with_its_faults_marked) {
     const outcome run =
         strideck("run \"$ROOT\"/cases/corpus/opencl/fill_flat_offsets/bug.json --cases 40");
