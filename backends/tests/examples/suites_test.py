@@ -1,7 +1,12 @@
 """`pytest --strideck`, on suites that know nothing of strideck."""
 
+import os
 import re
+import signal
+import subprocess
 import sys
+import time
+from pathlib import Path
 from xml.etree import ElementTree
 
 import pytest
@@ -325,6 +330,30 @@ def test_it_works_with_xdist_junit_and_a_baseline():
     again = ["--strideck=kernels", "--strideck-baseline=first.json", "--strideck-json=next.json"]
     assert run_pytest(*again, "--strideck-time=0.2s").returncode == 0
     assert {f["status"] for f in report("next.json")["findings"]} == {"known"}
+
+
+@pytest.mark.parametrize("stop", [signal.SIGINT, signal.SIGTERM])
+def test_a_run_that_is_stopped_keeps_what_it_has_found(stop):
+    endless = NUMPY_PACKAGE["pyproject.toml"] + 'cases = 100_000_000\ntime = "10m"'
+    write({**NUMPY_PACKAGE, "pyproject.toml": endless})
+    words = [sys.executable, "-m", "pytest", "--strideck=kernels", "--strideck-json=r.json"]
+    journal = Path("r.json.journal")
+    with subprocess.Popen(words, stdout=subprocess.PIPE, text=True, start_new_session=True) as run:
+        while run.poll() is None and not (journal.exists() and report(journal)["findings"]):
+            time.sleep(0.05)
+        while run.poll() is None and not any(Path("cache").rglob("sweep2/report.json.journal")):
+            time.sleep(0.05)
+        os.killpg(run.pid, stop)
+        said = run.stdout.read()
+    kept = report("r.json" if stop == signal.SIGINT else journal)
+    assert not kept["run"]["complete"]
+    (finding,) = kept["findings"]
+    assert program("replay", finding["case"]["id"], finding["origin"]).returncode == 1
+    if stop == signal.SIGINT:
+        assert run.returncode == pytest.ExitCode.INTERRUPTED and not journal.exists()
+        assert "kernels.double: 1 finding" in said and "in full: the run was stopped" in said
+    else:
+        assert not_run(kept)["kernels.negate"] == "the run was stopped"
 
 
 def test_a_function_that_cannot_be_swept_is_a_skip_unless_its_options_are_why():

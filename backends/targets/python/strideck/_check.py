@@ -17,8 +17,12 @@ from . import _load, _warm
 from ._state import state_of
 from ._target import Target, registered
 
-_FOUND_FAULTS = 1
+_FOUND_FAULTS, _SIGNALLED = 1, 128
 _PROGRESS = re.compile(r" *\d+%  |found: | {7}strideck replay ")
+
+
+class Stopped(RuntimeError):
+    """A signal ended the sweep, which may have written part of its report."""
 
 
 def find_program() -> str:
@@ -98,7 +102,7 @@ def sweep(origins: list[str], options: dict[str, Any], is_on_gpu: bool = False) 
         lines = (run.stdout + run.stderr).strip().splitlines()
         said = "\n".join(line for line in lines if folder not in line and not _PROGRESS.match(line))
         if run.returncode not in (0, _FOUND_FAULTS):
-            raise RuntimeError(said)
+            raise (Stopped if run.returncode > _SIGNALLED else RuntimeError)(said)
         found = dict(json.loads(report.read_text()))
     if run.returncode == _FOUND_FAULTS:
         new = [f for f in found["findings"] if f["status"] in ("new", "worse")]

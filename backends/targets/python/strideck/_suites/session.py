@@ -9,7 +9,7 @@ import shutil
 import subprocess
 import sys
 from collections.abc import Generator, Iterator
-from concurrent.futures import ThreadPoolExecutor
+from concurrent.futures import ThreadPoolExecutor, as_completed
 from pathlib import Path
 from typing import Any, Literal
 
@@ -25,6 +25,8 @@ from .settings import read_settings
 from .sweeps import Function, functions_in, sweep_function, write_report
 
 _FOLDER = "strideck_folder"  # in what xdist hands its workers
+_JOURNAL = ".journal"
+_INTERRUPTED = "strideck's sweeps were interrupted"
 _BAD_INPUT = 2
 _PHASES: tuple[Literal["setup", "call", "teardown"], ...] = ("setup", "call", "teardown")
 
@@ -41,7 +43,7 @@ class Session:
         self.config = config
         names = [n.strip() for given in config.getoption("strideck") for n in given.split(",")]
         self.scope, self.recorder = Scope(names), Recorder(Scope(names))
-        self.functions: list[Function] = []
+        self.functions: dict[str, Function] = {}
         self.remarks: list[str] = []
         self.timer: Any = None  # the settings of pytest-timeout's, while it runs
         self.is_worker = hasattr(config, "workerinput")
@@ -148,11 +150,23 @@ class Session:
             hook.pytest_runtest_logreport(report=report)
         hook.pytest_runtest_logfinish(nodeid=test, location=location)
 
+    def _keep(self, function: Function) -> None:
+        self.functions[function.name] = function
+        if function.report.get("findings"):
+            (self.folder / "failed").touch()  # so it stays, for `replay`
+        if self.json:
+            with contextlib.suppress(RuntimeError):  # the report itself says why
+                self._write(self.json + _JOURNAL)
+
+    def _write(self, path: str) -> None:
+        write_report(list(self.functions.values()), self.folder, path, self.flags.get("baseline"))
+
     def _sweep(self, session: pytest.Session) -> None:
         gc.collect()
         if "torch" in sys.modules:
             sys.modules["torch"].cuda.empty_cache()
         found = functions_in(self.folder)
+        self.functions = {function.name: function.unswept() for function in found}
         session.testscollected += len(found)
         with ThreadPoolExecutor(self.config.getoption("numprocesses", None) or 1) as pool:
             started = [
@@ -160,30 +174,33 @@ class Session:
                 for n, f in enumerate(found)
             ]
             try:
-                for future in started:
-                    self.functions.append(future.result())
-                    self._log(self.functions[-1])
+                for future in as_completed(started):
+                    self._keep(future.result())
+                    self._log(future.result())
+            except KeyboardInterrupt:
+                pool.shutdown(cancel_futures=True)
+                for function in (function for function in found if function.report):
+                    self._keep(function)
+                raise
             finally:
-                for future in started:
-                    future.cancel()
+                pool.shutdown(cancel_futures=True)
         if not any(function.outcome != "skipped" for function in found):
             names = ", ".join(self.scope.names)
             why = "none could be swept" if found else "no passing test called one with a tensor"
             nothing = Function(names, [], outcome="failed", text=f"of its functions, {why}")
             session.testscollected += 1
-            self.functions.append(nothing)
+            self.functions.setdefault(names, nothing)
             self._log(nothing)
 
     def _conclude(self, session: pytest.Session) -> None:
-        called = {name for function in self.functions for name in function.names}
+        called = {name for function in self.functions.values() for name in function.names}
         if unused := sorted(self.settings.keys() - called - {""}):
             names = ", ".join(unused)
             self.remarks.append(f"pyproject.toml has options for {names}, which no test called")
-        if any(function.report.get("findings") for function in self.functions):
-            (self.folder / "failed").touch()  # so it stays, for `replay`
         if self.json:
             try:
-                write_report(self.functions, self.folder, self.json, self.flags.get("baseline"))
+                self._write(self.json)
+                Path(self.json + _JOURNAL).unlink(missing_ok=True)
                 self.remarks.append(f"Report: {self.json}")
             except RuntimeError as error:
                 self.remarks.append(f"The report could not be written: {error}")
@@ -194,13 +211,21 @@ class Session:
         outcome = yield
         only_looks = any(self.config.getoption(o, False) for o in ("collectonly", "setuponly"))
         if not (self.is_worker or outcome.excinfo or only_looks or not session.testscollected):
-            self._sweep(session)
-            self._conclude(session)
+            try:
+                self._sweep(session)
+            except KeyboardInterrupt:  # pluggy warns of a wrapper that raises
+                session.shouldstop = _INTERRUPTED
+            if self.functions:
+                self._conclude(session)
+
+    def pytest_sessionfinish(self, session: pytest.Session) -> None:
+        if session.shouldstop == _INTERRUPTED:
+            session.exitstatus = pytest.ExitCode.INTERRUPTED
 
     def pytest_terminal_summary(self, terminalreporter: Any) -> None:
         if self.functions:
             terminalreporter.section("strideck")
-        for function in self.functions:
+        for function in self.functions.values():
             head, *rest = _lines_of(function)
             colour = {"passed": "green", "failed": "red"}.get(function.outcome, "yellow")
             terminalreporter.line(head, **{colour: True})

@@ -11,13 +11,14 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 
-from .._check import find_program, sweep
+from .._check import Stopped, find_program, sweep
 from .._examples.choosing import Traits, choose
 from .._shipping.gathered import pack_gathered
 from .examples import ABOUT
 from .settings import FOR_THE_RUN, Settings
 
 _MOST_EXAMPLES = 8  # of one function
+_STOPPED = "the run was stopped"
 
 About = dict[str, Any]
 
@@ -43,6 +44,9 @@ class Function:
         reasons = [call["unpaired"] for call in self.calls if "unpaired" in call]
         why = f" (a test compares it with something, but {reasons[0]})" if reasons else ""
         return "; ".join(found) or f"none{why}"
+
+    def unswept(self) -> Function:
+        return Function(self.name, self.calls, text=_STOPPED)
 
     def choose_examples(self) -> None:
         """A worker holds one state of each module, so they all come from the commonest."""
@@ -85,6 +89,8 @@ def _run(function: Function, folder: Path, options: dict[str, Any]) -> None:
         function.outcome = "passed"
     except AssertionError as failure:
         function.outcome, function.text = "failed", str(failure)
+    except Stopped:
+        function.text = _STOPPED
     except RuntimeError as error:
         function.text = str(error).rpartition("strideck: ")[2].removeprefix(f"{target}: ")
     if report.exists():
@@ -113,7 +119,8 @@ def sweep_function(
         function.text = skip if isinstance(skip, str) else "pyproject.toml says to skip it"
     else:
         _run(function, folder, options)
-        is_doubtful = not function.report and function.outcome == "skipped" and (own or shared)
+        is_refused = function.outcome == "skipped" and function.text != _STOPPED
+        is_doubtful = is_refused and not function.report and (own or shared)
         if is_doubtful and _are_options_at_fault(function, folder / "plain"):
             function.outcome = "failed"  # a wrong option must not pass for a skip
     function.seconds = time.monotonic() - started
@@ -126,7 +133,8 @@ def _as_report(function: Function) -> dict[str, Any]:
             target["reference"] = function.reference
         return function.report
     target = {"name": function.name, "op": "all", "origin": function.name, "not_run": function.text}
-    return {"strideck": 1, "run": {"complete": True, "targets": [target]}, "findings": []}
+    run = {"complete": function.text != _STOPPED, "targets": [target]}
+    return {"strideck": 1, "run": run, "findings": []}
 
 
 def write_report(functions: list[Function], folder: Path, path: str, baseline: str | None) -> None:
