@@ -12,6 +12,7 @@ import strideck
 import torch
 import torch.nn.functional as F
 from strideck import _abi
+from strideck._examples.fft import AxisByAxis
 from strideck._examples.spread import Spread
 
 FEW = {"scale": "small", "cases": 60}
@@ -584,6 +585,30 @@ def test_a_call_that_one_of_torch_s_ops_does_not_check_is_no_case():
 
     example = torch.randn(9, 4), torch.tensor([8, 1, 4, 4, 2]), torch.tensor([0, 3])
     assert strideck.compare(kernel, reference, example, **FEW)["summary"]["passed"] > 5
+
+
+@pytest.mark.parametrize("norm", ["backward", "ortho", "forward"])
+def test_transforms_taken_axis_by_axis_are_the_same(norm):
+    x = torch.randn(3, 4, 5, dtype=torch.complex128)
+    for transform in (torch.fft.fftn, torch.fft.ifftn, torch.fft.irfftn, torch.fft.hfftn):
+        for axes in ((0, 1, 2), (2, 0), (1,)):
+            with AxisByAxis():
+                split = transform(x, dim=axes, norm=norm)
+            torch.testing.assert_close(split, transform(x, dim=axes, norm=norm))
+
+
+def test_a_reference_s_fft_does_not_corrupt_the_heap():
+    """Only Intel's processors show it."""
+
+    def kernel(x):
+        return torch.from_numpy(np.fft.irfftn(x.double().numpy())).to(x.dtype)
+
+    def reference(x):
+        return torch.fft.irfftn(x)
+
+    options = {"sizes": {"x_0": [2, 5], "x_1": [1025, 2049], "x_2": [3, 7]}, "dtypes": ["f32"]}
+    found = strideck.compare(kernel, reference, (torch.randn(2, 5, 3),), cases=40, **options)
+    assert found["summary"]["passed"] >= 30
 
 
 def test_a_pool_with_a_window_in_the_padding_alone_is_no_case():

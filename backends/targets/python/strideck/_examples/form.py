@@ -89,6 +89,7 @@ class Form:
     # For each output and axis, its extent if NaN stays within one index of it, else None.
     slices: dict[str, list[str | None]] = field(default_factory=dict)
     is_wide: bool = True  # the reference runs in f64
+    has_ffts: bool = False  # in the reference
     most_ops: int = 0
     most_elements: int = 0
     most_cases: int = 0  # of one scale, in the quick preset; 0 for no limit

@@ -77,6 +77,13 @@ class Reference:
             return numpy_allocations(mark_unfilled)
         return contextlib.nullcontext() if mode is None else _with_plain_attention(mode)
 
+    def _sparing_the_heap(self) -> contextlib.AbstractContextManager[Any]:
+        if not self.form.has_ffts:
+            return contextlib.nullcontext()
+        from .fft import AxisByAxis
+
+        return AxisByAxis()
+
     def __call__(
         self,
         arguments: Arguments,
@@ -114,7 +121,12 @@ class Reference:
             wants_gradients = incoming is not None or bool(self.form.results)
             if mode is not None:
                 mode.take(list(tensors.values()))
-            with warnings.catch_warnings(), self._setting(mode), autotune.one_config(None):
+            with (
+                warnings.catch_warnings(),
+                self._sparing_the_heap(),
+                self._setting(mode),
+                autotune.one_config(None),
+            ):
                 warnings.simplefilter("ignore")
                 found = dict(
                     self.function(

@@ -101,11 +101,8 @@ class Wanted:
         return self.form.only_memory or bool(case.trace and case.trace.is_random)
 
     def _floors(self, case: Case) -> Results:
-        form = self.form
-        holds_nan, gradient = (
-            self.options.get("nan") is True,
-            self.reference.function.template.gradient,
-        )
+        form, gradient = self.form, self.reference.function.template.gradient
+        holds_nan = self.options.get("nan") is True
         unchecked = find_unchecked(form, case.arguments, case.want, holds_nan)
         if not holds_nan and any(np.isnan(case.want[name]).any() for name in form.results):
             for name in form.differentiated:  # torch's slope of `abs` at NaN happens to be 0

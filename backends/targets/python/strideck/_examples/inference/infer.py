@@ -144,6 +144,7 @@ def _describe(probe: Probe, wants_variants: bool) -> list[Arguments]:
     find_relations(probe)
     found, answer = _first_answers(probe)
     writes_by_index = probe.trace.overwrites_by_index if probe.trace else None
+    form.has_ffts = bool(probe.trace and any("_fft_" in name for name in probe.trace.names))
     _drop_gradients_not_given(probe, answer)
     probe.leaves_gaps = any(is_unfilled(values).any() for values in found.values())
     find_updates(probe, found)
