@@ -94,6 +94,8 @@ void sd_report_fold(cJSON *report) {
     fold_list(findings, sd_by_id, add_finding);
     fold_list(sd_json_get(run, "devices"), device, NULL);
     fold_list(sd_json_get(run, "targets"), target, NULL);
+    cJSON *descriptions = sd_json_get(run, "descriptions");
+    if (cJSON_IsObject(descriptions)) fold_list(descriptions, NULL, NULL);
     if (!run || !sd_report_is_whole(report)) return;
     /* It was met while shrinking another's case, or only by the baseline's. */
     for (cJSON *finding = findings->child; finding; finding = finding->next)

@@ -22,6 +22,7 @@ sd_index sd_index_of(const cJSON *list, const char *const *keys) {
 }
 
 static bool agree(const char *const *keys, const cJSON *a, const cJSON *b) {
+    if (!keys) return strcmp(a->string, b->string) == 0;
     for (; *keys; keys++)
         if (strcmp(sd_json_text(a, *keys, ""), sd_json_text(b, *keys, "")) != 0 ||
             sd_json_int(a, *keys) != sd_json_int(b, *keys))
@@ -30,8 +31,8 @@ static bool agree(const char *const *keys, const cJSON *a, const cJSON *b) {
 }
 
 cJSON **sd_index_slot(const sd_index *index, const cJSON *like) {
-    uint64_t hash = index->seed;
-    for (const char *const *key = index->keys; *key; key++)
+    uint64_t hash = index->keys ? index->seed : sd_hash_text(index->seed, like->string);
+    for (const char *const *key = index->keys; key && *key; key++)
         hash = sd_hash_text(hash + (uint64_t)sd_json_int(like, *key), sd_json_text(like, *key, ""));
     size_t at = hash % index->slots;
     while (index->slot[at] && !agree(index->keys, index->slot[at], like))

@@ -5,7 +5,8 @@
 #include "ops/base/json.h"
 
 typedef struct sd_index {
-    const char *const *keys; /* ends at NULL */
+    const char *const
+        *keys; /* ends at NULL. With none, the members of an object go by their names */
     cJSON **slot;
     size_t slots;
     uint64_t seed; /* from the clock, so that no file can be written to fill one run of slots */

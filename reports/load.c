@@ -8,12 +8,13 @@
 
 enum { LARGEST_REPORT = 128 << 20, MOST_KEYS = 512 };
 
-/* Looking a key up takes as long as its object is wide. */
-static sd_status check_widths(const cJSON *json, sd_error *err) {
-    if (cJSON_IsObject(json) && cJSON_GetArraySize(json) > MOST_KEYS)
+/* Looking a key up takes as long as its object is wide. `descriptions` has a key for each target,
+ * and is only ever walked. */
+static sd_status check_widths(const cJSON *json, const cJSON *descriptions, sd_error *err) {
+    if (json != descriptions && cJSON_IsObject(json) && cJSON_GetArraySize(json) > MOST_KEYS)
         return sd_fail(err, SD_BAD_INPUT, "more than the limit of %d keys", MOST_KEYS);
     for (const cJSON *item = json->child; item; item = item->next)
-        if (check_widths(item, err) != SD_OK)
+        if (check_widths(item, descriptions, err) != SD_OK)
             return item->string ? sd_fail_at(err, SD_BAD_INPUT, "%.60s", item->string)
                                 : SD_BAD_INPUT;
     return SD_OK;
@@ -91,7 +92,7 @@ static sd_status check_shape(cJSON *report, sd_error *err) {
     SD_TRY(sd_report_check_list(report, "findings", "id", err));
     for (cJSON *finding = sd_json_get(report, "findings")->child; finding; finding = finding->next)
         mend_replay(finding);
-    return check_widths(report, err);
+    return check_widths(report, sd_json_get(sd_json_get(report, "run"), "descriptions"), err);
 }
 
 sd_status sd_report_load(const char *path, cJSON **report, sd_error *err) {

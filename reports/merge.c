@@ -58,7 +58,8 @@ static void add_descriptions(cJSON *run, const cJSON *more) {
     for (const cJSON *item = sd_json_members(more); item; item = item->next) {
         if (!cJSON_IsObject(sd_json_get(run, "descriptions")))
             sd_json_set(run, "descriptions", cJSON_CreateObject());
-        sd_json_set(sd_json_get(run, "descriptions"), item->string, cJSON_Duplicate(item, true));
+        cJSON_AddItemToObject(sd_json_get(run, "descriptions"), item->string,
+                              cJSON_Duplicate(item, true));
     }
 }
 

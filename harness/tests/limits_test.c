@@ -110,6 +110,15 @@ Test(limits, a_report_of_many_distinct_names_takes_linear_time) {
     expect_output(capped("triage r.json"), "49,992 skipped for other reasons");
 }
 
+Test(limits, a_report_may_describe_any_number_of_targets) {
+    write_repeated("r.json", REPORT "], \"run\": {\"descriptions\": {", "\"t%d\": {},", 100000,
+                   "\"last\": {}}}}");
+    expect_status(capped("triage r.json"), 0);
+    const outcome merged = capped("merge --union r.json r.json");
+    cr_expect_eq(cJSON_GetArraySize(json_at(merged.report, "run.descriptions")), 100001, "%s",
+                 merged.output);
+}
+
 Test(limits, deep_values_are_compared_once_and_vast_counts_do_not_wrap) {
     sd_text deep = {0};
     for (int i = 0; i < 2 * 60; i++)
