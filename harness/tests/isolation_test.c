@@ -45,6 +45,24 @@ Test(isolation, a_write_into_a_neighbouring_case_blames_the_writer) {
                  12000);
 }
 
+Test(isolation, what_a_target_has_done_to_its_process_is_not_laid_to_the_next) {
+    write_file("k.py", "import os, strideck\ncalls = []\n"
+                       "@strideck.target(op='fill', framework='numpy', dtypes=['f32'])\n"
+                       "def corrupts(out, value):\n"
+                       "    calls.append(value)\n"
+                       "    if len(calls) == 10 and not os.path.exists('crashed'):\n"
+                       "        open('crashed', 'w'), os.abort()\n"
+                       "    out.fill(value)\n"
+                       "@strideck.target(op='fill', framework='numpy', dtypes=['f32'])\n"
+                       "def innocent(out, value):\n"
+                       "    if calls and out.size > 20: os.abort()\n"
+                       "    out.fill(value)\n");
+    const outcome result = shell("STRIDECK_PYTHON=/usr/bin/python3 \"$STRIDECK\" run k.py "
+                                 "--scale small --cases 100 --jobs 1");
+    cr_expect(strstr(text_at(expect_one_finding(result, "race", ""), "target"), "corrupts"));
+    cr_expect_eq(int_at(result.report, "summary.passed"), 199, "%s", result.output);
+}
+
 Test(isolation, a_changed_input_is_seen) {
     write_kernel(
         "\"op\": \"neg\", \"entry\": \"k\", \"requires\": [\"x.contiguous\", \"out.contiguous\"],"

@@ -58,6 +58,14 @@ void sd_lanes_release_memory(sd_lanes *lanes, int count) {
         if (is_asked[lane]) sd_worker_process_wait(&lanes->worker[lane], 0, &ignored);
 }
 
+void sd_lanes_retire(sd_lanes *lanes) {
+    for (int lane = 0; lane < lanes->count; lane++) {
+        if (lane > 0 && lanes->state[lane] != SD_LANE_READY) continue;
+        sd_worker_process_retire(&lanes->worker[lane]);
+        lanes->state[lane] = SD_LANE_UNUSED;
+    }
+}
+
 void sd_lanes_close(sd_lanes *lanes) {
     /* A driver takes a while to let a process go, so they all begin at once. */
     for (int lane = 0; lane < lanes->count; lane++)

@@ -30,6 +30,8 @@ bool sd_lane_is_ready(sd_lanes *lanes, int lane);
 bool sd_lanes_move(sd_lanes *from, sd_lanes *to);
 /* Of the first `count`, none of which may have a batch. */
 void sd_lanes_release_memory(sd_lanes *lanes, int count);
+/* Those that have run cases get new workers when they are next needed. */
+void sd_lanes_retire(sd_lanes *lanes);
 void sd_lanes_close(sd_lanes *lanes);
 
 #endif

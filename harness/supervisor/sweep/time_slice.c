@@ -96,6 +96,15 @@ static void run_scale(sd_job *job, sd_scale scale) {
     at->slice[scale] = took < SLICE_MICROSECONDS ? 2 * slice : slice;
 }
 
+/* A crash that does not repeat is often of a heap that an earlier call has corrupted. The next
+ * would be laid to whichever job then has the worker. */
+static bool may_spoil_its_workers(const sd_job *job) {
+    for (int i = 0; i < job->faults.count; i++)
+        if (job->faults.item[i].flaky && job->faults.item[i].verdict.symptom == SD_CRASH)
+            return true;
+    return false;
+}
+
 void sd_job_run_time_slice(sd_job *job, sd_lanes *lanes) {
     job->lanes = lanes;
     job->executor.worker = lanes->worker;
@@ -105,4 +114,5 @@ void sd_job_run_time_slice(sd_job *job, sd_lanes *lanes) {
         sd_job_replay_baseline(job);
     else if (scale != NO_SCALE)
         run_scale(job, (sd_scale)scale);
+    if (may_spoil_its_workers(job)) sd_lanes_retire(lanes);
 }
