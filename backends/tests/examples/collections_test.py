@@ -362,11 +362,12 @@ def test_the_table_of_ops_allows_for_narrow_dtypes_and_other_right_answers(ops, 
     assert report()["summary"]["passed"] > len(ops.split(",")) * 48
 
 
-# Equal pivots, a singular matrix, a quotient that rounds up to 10, and a cubic's slope of 0.
+# Equal pivots, singular matrices, a quotient that rounds up to 10, and a cubic's slope of 0.
 RIGHT_CASES = {
     "linalg.lu": "linalg_lu-f32-2-102363ZZw21100000008100000101010101010TS30000000002200vSb",
     "linalg.solve_ex": "linalg_solve_ex_4-f32-2-"
     "10410101010701010Fz21000000004104204304404504600zZq",
+    "geqrf": "geqrf-f32-1-1023211000000041000001010xE7000000000R4",
     "div.trunc_rounding": "div_trunc_rounding_3-bf16-2-302920303030303030JH400000000010CXTRLN20wyr",
     "nn.functional.grid_sample": "nn_functional_grid_sample_2-bf16-2-"
     "30111111000303030303030xFg00000000010UWWSPW111MARwUA10AL9",

@@ -183,6 +183,8 @@ class EagerNoise(Noise):
             self._cancel_neighbours(args, array_of(result[1]), step)
         elif name in _HANG_ON_THE_RANK and _is_nearly_singular(args[0], step):
             self._lose_the_rank(name, tensors_in(result))
+        elif name == "geqrf" and _is_nearly_singular(args[0][..., : args[0].shape[-2]], step):
+            self._lose_the_rank(name, tensors_in(result))  # rounding alone makes a reflector
         return result
 
     def constant_within(self, op: Any, args: Any) -> float:
