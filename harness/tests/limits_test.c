@@ -111,8 +111,10 @@ Test(limits, a_report_of_many_distinct_names_takes_linear_time) {
 }
 
 Test(limits, a_report_may_describe_any_number_of_targets) {
-    write_repeated("r.json", REPORT "], \"run\": {\"descriptions\": {", "\"t%d\": {},", 100000,
-                   "\"last\": {}}}}");
+    write_repeated("r.json",
+                   REPORT "], \"run\": {\"version\": \"0.1.0\", \"command\": \"strideck run\", "
+                          "\"seed\": \"1\", \"descriptions\": {",
+                   "\"t%d\": {},", 100000, "\"last\": {}}}}");
     expect_status(capped("triage r.json"), 0);
     const outcome merged = capped("merge --union r.json r.json");
     cr_expect_eq(cJSON_GetArraySize(json_at(merged.report, "run.descriptions")), 100001, "%s",
