@@ -197,6 +197,7 @@ sd_status sd_worker_process_post(sd_worker_process *worker, sd_request request, 
     worker->mailbox->clock.target_ran = false;
     worker->mailbox->detail.is_given = false;
     worker->said[0] = '\0';
+    worker->compile_deadline = 0;
     sd_phase_enter(&worker->mailbox->clock, SD_PREPARING);
     ring(worker, SD_RING);
     return SD_OK;
@@ -217,9 +218,15 @@ static sd_reply post_mortem(int result, sd_error *err) {
     return comes_from_outside(number) ? SD_KILLED : SD_DIED;
 }
 
-static bool is_overdue(const sd_mailbox *mailbox, double timeout) {
-    const sd_phase phase = mailbox->clock.phase;
-    const double spent = sd_now() - mailbox->clock.start;
+bool sd_worker_process_compiles_too_late(const sd_worker_process *worker) {
+    return worker->compile_deadline > 0 && sd_now() > worker->compile_deadline &&
+           worker->mailbox->clock.is_untimed;
+}
+
+static bool is_overdue(const sd_worker_process *worker, double timeout) {
+    if (sd_worker_process_compiles_too_late(worker)) return true;
+    const sd_phase phase = worker->mailbox->clock.phase;
+    const double spent = sd_now() - worker->mailbox->clock.start;
     return spent > (phase == SD_IN_TARGET      ? timeout
                     : phase == SD_IN_REFERENCE ? REFERENCE_SECONDS
                                                : PREPARING_SECONDS);
@@ -239,7 +246,7 @@ static sd_reply wait_for_reply(sd_worker_process *worker, double timeout, sd_err
         if (watched[1].revents && !keep_output(worker)) watched[1].fd = -1;
         if (watched[0].revents) break;
         if (has_ended(worker)) return post_mortem(reap(worker), err);
-        if (!sd_stop_signal && !is_overdue(worker->mailbox, timeout)) continue;
+        if (!sd_stop_signal && !is_overdue(worker, timeout)) continue;
         sd_worker_process_retire(worker);
         sd_error_set(err, "no answer in %.3g s", sd_now() - worker->mailbox->clock.start);
         return sd_stop_signal ? SD_STOPPED : SD_TIMED_OUT;
@@ -273,7 +280,7 @@ unsigned sd_worker_processes_watch(sd_worker_process *workers, unsigned among, d
         sd_worker_process *worker = &workers[__builtin_ctz(rest)];
         const bool has_closed_output = watched[count][1].revents && !keep_output(worker);
         if (!worker->pid || watched[count][0].revents || has_closed_output || sd_stop_signal ||
-            is_overdue(worker->mailbox, timeout) || (is_quiet && has_ended(worker)))
+            is_overdue(worker, timeout) || (is_quiet && has_ended(worker)))
             ready |= rest & -rest;
     }
     return ready;

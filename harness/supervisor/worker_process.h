@@ -17,6 +17,8 @@ typedef struct sd_worker_process {
     pid_t pid;         /* or its fork server, if it has one */
     pid_t fork_server; /* one that has no worker just now */
     char said[2048];   /* the end of what the worker printed during the last request */
+    /* If above 0: the time after which the last request is not waited for while it compiles. */
+    double compile_deadline;
 } sd_worker_process;
 
 typedef enum sd_reply {
@@ -38,6 +40,7 @@ sd_status sd_worker_process_post(sd_worker_process *worker, sd_request request, 
 /* `timeout` counts only time spent in the target. After any reply but a sound answer, the worker
  * is gone. */
 sd_reply sd_worker_process_wait(sd_worker_process *worker, double timeout, sd_error *err);
+bool sd_worker_process_compiles_too_late(const sd_worker_process *worker);
 /* `among` has a bit for each of `workers` that has a request. Returns those for which a wait would
  * end at once. With `lingers` it gives them a moment, if there is none yet. */
 unsigned sd_worker_processes_watch(sd_worker_process *workers, unsigned among, double timeout,

@@ -40,6 +40,21 @@ Test(apart, a_crash_names_any_multiple_that_avoids_it) {
     cr_expect_gt(int_at(result.report, "summary.passed"), 100);
 }
 
+Test(apart, a_compile_that_outlasts_the_time_is_a_skip) {
+    for (int jobs = 1; jobs <= 2; jobs++) {
+        char *options = sd_format("--time 1s --timeout 1 --jobs %d", jobs);
+        const outcome result = sweep("    kept[len(kept)] = None\n"
+                                     "    with strideck.untimed():\n"
+                                     "        time.sleep(3600 * (len(kept) > 20))\n"
+                                     "    return -x\n",
+                                     options);
+        free(options);
+        expect_status(result, 0);
+        expect_output(result, "--time was spent while the target compiled");
+        cr_expect_gt(int_at(result.report, "summary.passed"), 0);
+    }
+}
+
 Test(apart, a_slow_import_is_not_taken_from_the_time) {
     write_file("t.py", IMPORTS "time.sleep(1)\n@strideck.target(op='neg', framework='numpy')\n"
                                "def f(x):\n    return -x\n");

@@ -13,11 +13,13 @@ typedef struct sd_phase_clock {
     _Atomic sd_phase phase;
     _Atomic double start;
     _Atomic bool target_ran; /* during this request */
+    _Atomic bool is_untimed; /* the target has stopped its clock, to compile or import */
 } sd_phase_clock;
 
 static inline void sd_phase_enter(sd_phase_clock *clock, sd_phase phase) {
     clock->start = sd_now();
     clock->phase = phase;
+    clock->is_untimed = false;
     if (phase == SD_IN_TARGET) clock->target_ran = true;
 }
 

@@ -133,7 +133,7 @@ static void set_clock(bool running) {
         clock->start = sd_now() - (suspended ? spent : 0);
         clock->phase = SD_IN_TARGET;
     }
-    suspended = !running;
+    clock->is_untimed = suspended = !running;
 }
 
 static bool attach(void) {

@@ -335,6 +335,10 @@ static void post(const pass *p, batch *b, int lane) {
     b->posted = sd_now();
     p->job->executor.worker = &p->job->lanes->worker[lane];
     sd_executor_post(&p->job->executor, &b->cases);
+    /* A loop that is unrolled over a size may take many minutes to compile. */
+    const double deadline = p->job->progress->deadline;
+    if (deadline > 0 && sd_executor_is_alive(&p->job->executor))
+        p->job->executor.worker->compile_deadline = deadline + p->job->executor.limits.timeout;
 }
 
 /* Its failures are diagnosed on its own lane, since the others may be busy. */
@@ -348,10 +352,13 @@ static void collect(pass *p, batch *b) {
         b->cases.count = 0;
         return;
     }
-    const int judged = sd_executor_collect(executor, &broke);
+    int judged = sd_executor_collect(executor, &broke);
     note_pace(p, b, judged);
     if (judged)
         memcpy(b->verdicts, executor->worker->mailbox->verdicts, (size_t)judged * sizeof broke);
+    if (sd_worker_process_compiles_too_late(executor->worker))
+        while (judged < b->cases.count)
+            sd_verdict_skip(&b->verdicts[judged++], "--time was spent while the target compiled");
     settle(p, b, judged, &broke);
 }
 
