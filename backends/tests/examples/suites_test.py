@@ -397,6 +397,32 @@ def test_a_shared_setting_and_a_dataclass_do_not_hide_the_reference():
     assert "no findings in 20 cases\n  reference: torch.nn.functional.leaky_relu" in run.stdout
 
 
+def test_skips_are_not_counted_as_cases_and_their_reasons_are_given():
+    module = """
+        def negate(x):
+            if x.dim() and x.shape[-1] > 40:
+                raise NotImplementedError("too wide")
+            return -x
+        """
+    test = """
+        import torch, kernels
+
+        def test_negate():
+            x = torch.randn(4, 9)
+            torch.testing.assert_close(kernels.negate(x), torch.neg(x))
+        """
+    write({"kernels.py": module, "test_it.py": test})
+    for cases in (60, 1):
+        write({"pyproject.toml": f'[tool.strideck]\nscale = "small"\ncases = {cases}'})
+        run = run_pytest("--strideck=kernels", "--strideck-json", "r.json")
+        counts = report("r.json")["summary"]
+        assert f"no findings in {counts['passed']} case" in run.stdout
+        if cases == 1:
+            assert re.search(r"no case was checked in \w+, \w+\n", run.stdout)
+        else:
+            assert re.search(rf" {counts['skipped']} skipped: declined: .*too wide", run.stdout)
+
+
 def test_a_gradient_that_the_kernel_does_not_give_is_named_and_not_checked():
     test = """
         import torch, kernels

@@ -22,6 +22,7 @@ from .examples import Examples
 from .recorder import Recorder
 from .scope import Scope
 from .settings import read_settings
+from .summary import lines_of
 from .sweeps import Function, functions_in, sweep_function, write_report
 
 _FOLDER = "strideck_folder"  # in what xdist hands its workers
@@ -226,7 +227,7 @@ class Session:
         if self.functions:
             terminalreporter.section("strideck")
         for function in self.functions.values():
-            head, *rest = _lines_of(function)
+            head, *rest = lines_of(function)
             colour = {"passed": "green", "failed": "red"}.get(function.outcome, "yellow")
             terminalreporter.line(head, **{colour: True})
             for line in rest:
@@ -237,22 +238,3 @@ class Session:
     def pytest_unconfigure(self) -> None:
         if not self.is_worker and not (self.folder / "failed").exists():
             shutil.rmtree(self.folder, ignore_errors=True)
-
-
-def _lines_of(function: Function) -> list[str]:
-    first, *rest = function.text.splitlines() or [""]
-    if not function.report:
-        known = [f"reference: {function.reference}"] if function.examples else []
-        return [f"{function.name}: not swept: {first}", *rest[-1:], *known]
-    report = function.report
-    findings = [f for f in report["findings"] if f["target"] == function.name and f["count"]]
-    count = f"{len(findings) or 'no'} finding{'s' * (len(findings) != 1)}"
-    targets = report["run"]["targets"]
-    notes = [f"{t['op']}: " * (len(targets) > 1) + t["note"] for t in targets if "note" in t]
-    return [
-        f"{function.name}: {count} in {report['summary']['cases']:,} cases",
-        f"reference: {function.reference}",
-        *(f"[{f['status']}] {f['message']} ({f['id']})" for f in findings),
-        *([f"not checked in full: {first}"] if function.outcome == "skipped" else []),
-        *dict.fromkeys([*function.notes, *notes]),
-    ]
