@@ -364,19 +364,30 @@ def test_the_table_of_ops_allows_for_narrow_dtypes_and_other_right_answers(ops, 
 
 # Equal pivots, singular matrices, a quotient that rounds up to 10, and a cubic's slope of 0.
 RIGHT_CASES = {
-    "linalg.lu": "linalg_lu-f32-2-102363ZZw21100000008100000101010101010TS30000000002200vSb",
-    "linalg.solve_ex": "linalg_solve_ex_4-f32-2-"
-    "10410101010701010Fz21000000004104204304404504600zZq",
-    "geqrf": "geqrf-f32-1-1023211000000041000001010xE7000000000R4",
-    "div.trunc_rounding": "div_trunc_rounding_3-bf16-2-302920303030303030JH400000000010CXTRLN20wyr",
-    "nn.functional.grid_sample": "nn_functional_grid_sample_2-bf16-2-"
-    "30111111000303030303030xFg00000000010UWWSPW111MARwUA10AL9",
+    "linalg_lu-f32-2-102363ZZw21100000008100000101010101010TS30000000002200vSb": "linalg.lu",
+    "linalg_solve_ex_4-f32-2-10410101010701010Fz21000000004104204304404504600zZq": (
+        "linalg.solve_ex"
+    ),
+    "geqrf-f32-1-1023211000000041000001010xE7000000000R4": "geqrf",
+    "div_trunc_rounding_3-bf16-2-302920303030303030JH400000000010CXTRLN20wyr": "div.trunc_rounding",
+    "grid_sampler_3d-bf16-1-301111C83380ZZw20303030303030UWg000000000NYe": "grid_sampler_3d",
+    **dict.fromkeys(
+        [
+            "nn_functional_grid_sample_2-bf16-2-"
+            "30111111000303030303030xFg00000000010UWWSPW111MARwUA10AL9",
+            "nn_functional_grid_sample_2-f16-2-"
+            "20111x211000202020202020Hx320000000010KUXxUB411JBLAWj0TAc",
+            "nn_functional_grid_sample_2-f16-2-"
+            "2011111100ZZw2202020202020FEb00000000010UWWSPW111MARwUA14054154254354454550FWh",
+        ],
+        "nn.functional.grid_sample",
+    ),
 }
 
 
-@pytest.mark.parametrize("op", RIGHT_CASES)
-def test_a_case_of_the_table_that_rounding_alone_changes_outright_passes(op):
-    run = program("replay", RIGHT_CASES[op], f"opinfo::{op}", "--backend", "cpu")
+@pytest.mark.parametrize("case", RIGHT_CASES)
+def test_a_case_of_the_table_that_rounding_alone_changes_outright_passes(case):
+    run = program("replay", case, f"opinfo::{RIGHT_CASES[case]}", "--backend", "cpu")
     assert run.returncode == 0, run.stdout
 
 

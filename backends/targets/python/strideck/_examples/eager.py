@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import itertools
 import math
 from typing import Any
 
@@ -22,6 +23,7 @@ _HANG_ON_THE_RANK = frozenset(
     "linalg_pinv linalg_lstsq linalg_inv_ex _linalg_solve_ex _linalg_slogdet".split()
 )
 _GRID_GRADIENTS = frozenset(["grid_sampler_2d_backward", "grid_sampler_3d_backward"])
+_GRID_PLACES = {"grid_sampler_2d": 1, "grid_sampler_3d": 1, **dict.fromkeys(_GRID_GRADIENTS, 2)}
 _BICUBIC, _CUBIC_TERMS = 2, 4  # the mode; the size of the terms that cancel in one of its weights
 _ANY_PRODUCTS = PRODUCTS | ADDED_PRODUCTS | {"mul"}
 _UNPOOLS = {"max_unpool2d": 2, "max_unpool3d": 3}  # the axes that an index spans
@@ -44,6 +46,18 @@ def _near_the_edges(slack: float, x: Any, bins: int = 100, low: float = 0, high:
     near = torch.searchsorted(x, edges + reach) - torch.searchsorted(x, edges - reach)
     near[[0, -1]] = 0  # whether an element counts at all is decided exactly
     return near[:-1] + near[1:]
+
+
+def _across_the_pixels(slack: float, op: Any, place: int, args: Any, results: list[Any]) -> None:
+    """Moves each result as far as a grid's rounding can. Random errors may skip the next pixel."""
+    grid, exact = args[place], tensors_in(op(*args))
+    jumps = [torch.zeros_like(tensor) for tensor in exact]
+    for along, share in itertools.product(torch.eye(grid.shape[-1]), (1, -1, 0.5, -0.5, 0.2, -0.2)):
+        moved = grid + along * share * slack * (grid.abs().nan_to_num(0, 0) + 1)
+        found = tensors_in(op(*args[:place], moved, *args[place + 1 :]))
+        jumps = [j.fmax((a - b).abs()) for j, a, b in zip(jumps, found, exact)]
+    for result, jump, right in zip(results, jumps, exact):
+        result += jump.copysign(result - right)
 
 
 def _writes(name: str, args: Any, result: Any) -> Any:
@@ -160,6 +174,7 @@ class EagerNoise(Noise):
         terms = (incoming * largest).sum(1)[..., None] * torch.tensor(image.shape[:1:-1])
         weight = _CUBIC_TERMS if args[3] == _BICUBIC else 1
         self.dice.shift(slopes, step.unit * weight * array_of(terms))
+        self._spoil(slopes, weight * array_of(terms))
 
     def _lose_the_rank(self, name: str, results: list[Any]) -> None:
         """Pivots must stay valid. Callers may raise for a failure, so only some runs report one."""
@@ -173,6 +188,9 @@ class EagerNoise(Noise):
 
     def _opaque(self, op: Any, facts: Facts, args: Any, kwargs: Any, step: Precision) -> Any:
         name, result = facts.name, super()._opaque(op, facts, args, kwargs, step)
+        if name in _GRID_PLACES and self.seed == 0:
+            slack = self.gain * step.unit
+            _across_the_pixels(slack, op, _GRID_PLACES[name], args, tensors_in(result))
         if name in ("prod", "cumprod") and not facts.mutates:
             self._lose_a_subnormal_part(op, args, kwargs, array_of(result), step)
         elif name == "histc":
