@@ -10,14 +10,8 @@ from typing import Any
 import numpy as np
 
 from .arrays import Array, is_float
-from .eager import (
-    Eager,
-    EagerNoise,
-    OverflowingEarly,
-    SpreadingSpecials,
-    swamps_one,
-    unknown_errors,
-)
+from .eager import Eager, OverflowingEarly, SpreadingSpecials, swamps_one, unknown_errors
+from .eager_noise import EagerNoise
 from .noise import SOFTMAXES, Noise
 from .picks import PICKS, SELECTIONS, OtherPicks
 from .reference import Case, Reference, Results
