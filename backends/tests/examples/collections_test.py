@@ -371,6 +371,17 @@ RIGHT_CASES = {
     "geqrf-f32-1-1023211000000041000001010xE7000000000R4": "geqrf",
     "div_trunc_rounding_3-bf16-2-302920303030303030JH400000000010CXTRLN20wyr": "div.trunc_rounding",
     "grid_sampler_3d-bf16-1-301111C83380ZZw20303030303030UWg000000000NYe": "grid_sampler_3d",
+    "masked_prod_2-f16-2-2031300ZZw2x2zB2ZZw220202020SLf20000000010PEFNFz40AIg": "masked.prod",
+    "nn_functional_conv3d_3-bf16-2-"
+    "30g200303030303030BKg00100000010PEFNFz411vJEwSK40IYs": "nn.functional.conv3d",
+    "nn_functional_multilabel_margin_loss_3-f32-2-"
+    "101H40106100000002100000101010JF600000000010KFOUBx20vwl": (
+        "nn.functional.multilabel_margin_loss"
+    ),
+    "nn_functional_poisson_nll_loss-bf16-2-"
+    "30c220ZZw2QwHWXZZy10303030303030yyb00000000013YQICAO44060JFh": (
+        "nn.functional.poisson_nll_loss"
+    ),
     **dict.fromkeys(
         [
             "nn_functional_grid_sample_2-bf16-2-"

@@ -517,7 +517,7 @@ def test_an_input_that_is_changed_at_some_lengths_is_said_to_be():
 
 
 def test_only_the_elements_near_an_edge_may_change_their_bin():
-    from strideck._examples.eager import _near_the_edges
+    from strideck._examples.eager_noise import _near_the_edges
 
     x = torch.tensor([0, 0.5, 0.99, 1.5, 2.5, 3, torch.nan], dtype=torch.float64)
     assert _near_the_edges(0.01, x, 3).tolist() == [1, 1, 0]

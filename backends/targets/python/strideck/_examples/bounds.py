@@ -10,7 +10,15 @@ from typing import Any
 import numpy as np
 
 from .arrays import Array, is_float
-from .eager import Eager, OverflowingEarly, SpreadingSpecials, swamps_one, unknown_errors
+from .eager import (
+    CONVOLUTIONS,
+    Eager,
+    OverflowingEarly,
+    RoundingScalars,
+    SpreadingSpecials,
+    swamps_one,
+    unknown_errors,
+)
 from .eager_noise import EagerNoise
 from .noise import SOFTMAXES, Noise
 from .picks import PICKS, SELECTIONS, OtherPicks
@@ -235,16 +243,21 @@ class Widening:
         most = max(map(np.nansum, sizes), default=0) * max(self.largest_incoming, 1)
         errors = self._errors(EagerNoise(self.rounding, 0, 1))
         is_lost = any(np.isinf(e).any() for name, e in errors.items() if name not in self.gradients)
+        for name, got in (self.got or {}).items():  # a part of it may have vanished on the way
+            if name not in self.gradients:
+                is_lost |= ((got == 0) & (self.spreads[name].want != 0)).any()
         if is_lost or most > largest or any(((s > 0) & (s < least)).any() for s in sizes):
             for name in self.gradients:
                 self.spreads[name].allow_any_value()
 
     def _allow_what_eager_ops_do(self, is_thorough: bool) -> bool:
-        if self.trace.met_unknown_op:  # whether it ignores NaN and infinity, torch does not say
+        # Whether such an op ignores NaN and infinity, torch does not say.
+        if self.trace.met_unknown_op or self.trace.names & CONVOLUTIONS:
             self._allow_where_spoilt(SpreadingSpecials(), np.isnan)
         if self.gradients and self.trace.names & {"prod", "cumprod"}:
             self._allow_for_a_lost_product()
         self._allow(self._errors(Eager(), native=True))
+        self._allow_where_spoilt(RoundingScalars(), lambda x: ~np.isfinite(x), native=True)
         # Under a dispatch mode, some gradients take another formula.
         self._allow(self._errors(None))
         for spread in self.spreads.values() if self.trace.met_unknown_op else ():

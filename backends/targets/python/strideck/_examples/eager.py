@@ -18,6 +18,7 @@ from .wide import ADDED_PRODUCTS, PRODUCTS, Facts, Wide, facts_of, map_tensors, 
 # Of a kernel whose steps are unknown, in roundings: a recurrence or a factorisation takes many.
 _STEPS_IN_F32, _STEPS_IN_16_BITS = 2048, 16
 HEADROOM = 16  # how far its intermediate values may lie above its results
+CONVOLUTIONS = frozenset(["convolution", "convolution_backward"])
 _ANY_PRODUCTS = PRODUCTS | ADDED_PRODUCTS | {"mul"}
 
 
@@ -46,6 +47,16 @@ class Eager(Wide):
         return result
 
 
+class RoundingScalars(Eager):
+    """So an epsilon may cancel an element exactly, where errors at random only come near."""
+
+    def __torch_dispatch__(self, op: Any, types: Any, args: Any = (), kwargs: Any = None) -> Any:
+        floats = [tensor for tensor in tensors_in(args) if tensor.is_floating_point()]
+        if floats and facts_of(op).is_pointwise:
+            args = [floats[0].new_tensor(a).item() if type(a) is float else a for a in args]
+        return super().__torch_dispatch__(op, types, args, kwargs)
+
+
 class OverflowingEarly(Wide):
     """Runs in the case's dtypes. A product may err by much of its value if its terms cancel, and a
     kernel may scale it sooner. So one in the upper half of f16's range may overflow."""
@@ -59,10 +70,12 @@ class OverflowingEarly(Wide):
 
 
 class SpreadingSpecials(Wide):
-    """An op without a model gives NaN for all that may hang on an operand that is not finite."""
+    """An op without a model gives NaN for all that may hang on an operand that is not finite. So
+    does a convolution, which may work on padded or transformed tiles."""
 
     def compute(self, op: Any, facts: Facts, args: Any, kwargs: dict[str, Any]) -> Any:
-        marks = [] if facts.name in MODELLED else [~t.isfinite() for t in tensors_in(args)]
+        may_spread = facts.name in CONVOLUTIONS or facts.name not in MODELLED
+        marks = [~tensor.isfinite() for tensor in tensors_in(args)] if may_spread else []
         result = op(*args, **kwargs)
         for tensor in (t for t in tensors_in(result) if t.is_floating_point() or t.is_complex()):
             for mark in marks:

@@ -113,6 +113,10 @@ class EagerNoise(Noise):
         squares = array_of(torch.as_tensor(degree)) ** 2
         self.dice.shift(values, step.unit / self.gain * squares * np.maximum(abs(values), 1))
 
+    def _add_up_pairs(self, classes: int, values: Array) -> None:
+        """A loop over all pairs of classes may add one term again and again."""
+        self.dice.shift(values, self.rounding.accumulator.unit * classes**2 / 8 * abs(values))
+
     def _cancel_neighbours(self, args: Any, slopes: Array, step: Precision) -> None:
         """The gradient of a grid is a difference of neighbours, in pixels."""
         incoming, image = (tensor.detach().nan_to_num(0, 0, 0).abs() for tensor in args[:2])
@@ -143,6 +147,9 @@ class EagerNoise(Noise):
             result += _near_the_edges(self.gain * step.unit, *args, **kwargs)
         elif "_polynomial_" in name:
             self._magnify_by_the_degree(args[1], array_of(result), step)
+        elif name.startswith("multilabel_margin_loss"):
+            scores = args[name.endswith("backward")]
+            self._add_up_pairs(math.prod(scores.shape[-1:]), array_of(tensors_in(result)[0]))
         elif name in _GRID_GRADIENTS and args[1].numel():
             self._cancel_neighbours(args, array_of(result[1]), step)
         elif name in _HANG_ON_THE_RANK and _is_nearly_singular(args[0], step):
