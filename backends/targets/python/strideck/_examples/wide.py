@@ -23,6 +23,7 @@ _PLAIN = frozenset({int, float, bool, type(None)})
 _VIEW_AS_DTYPE = torch.ops.aten.view.dtype
 _CPU = torch.device("cpu")
 _PRODUCT_TERMS_PER_ELEMENT = 16  # that cost as much
+_PRODUCTS_WITHIN = {**dict.fromkeys(PRODUCTS, 1), "linalg_matrix_exp": 16}  # it squares in a loop
 
 spare_them_dynamo()
 
@@ -149,8 +150,8 @@ class Wide(TorchDispatchMode):  # type: ignore[misc]
         else:
             made = tensors_in(result)
             cost, rank = sum(tensor.numel() for tensor in made), made[0].dim() if made else 0
-        if name in PRODUCTS and args[0].dim():
-            terms = cost * args[0].shape[-1] // _PRODUCT_TERMS_PER_ELEMENT
+        if name in _PRODUCTS_WITHIN and args[0].dim():
+            terms = _PRODUCTS_WITHIN[name] * cost * args[0].shape[-1] // _PRODUCT_TERMS_PER_ELEMENT
             self.costs["terms", 0] += terms
             self.elements += terms
         self.costs[name, rank] += cost
