@@ -371,6 +371,9 @@ RIGHT_CASES = {
     "geqrf-f32-1-1023211000000041000001010xE7000000000R4": "geqrf",
     "div_trunc_rounding_3-bf16-2-302920303030303030JH400000000010CXTRLN20wyr": "div.trunc_rounding",
     "grid_sampler_3d-bf16-1-301111C83380ZZw20303030303030UWg000000000NYe": "grid_sampler_3d",
+    "grid_sampler_2d-f16-2-"
+    "20111b11000202020202020EB90000000004054154254354454550vxj": "grid_sampler_2d",
+    "special_i1-f32-1-10210101010ZDa200000000xX2": "special.i1",
     "masked_prod_2-f16-2-2031300ZZw2x2zB2ZZw220202020SLf20000000010PEFNFz40AIg": "masked.prod",
     "nn_functional_conv3d_3-bf16-2-"
     "30g200303030303030BKg00100000010PEFNFz411vJEwSK40IYs": "nn.functional.conv3d",
@@ -400,6 +403,12 @@ RIGHT_CASES = {
 def test_a_case_of_the_table_that_rounding_alone_changes_outright_passes(case):
     run = program("replay", case, f"opinfo::{RIGHT_CASES[case]}", "--backend", "cpu")
     assert run.returncode == 0, run.stdout
+
+
+def test_a_gradient_that_overflows_far_below_the_largest_value_is_a_finding():
+    case = "nn_functional_soft_margin_loss_3-f32-1-101111010101010EOg300000000OLc"
+    run = program("replay", case, "opinfo::nn.functional.soft_margin_loss", "--backend", "cpu")
+    assert run.returncode == 1, run.stdout
 
 
 def test_the_table_of_ops_lets_a_device_differ_where_torch_promises_nothing():

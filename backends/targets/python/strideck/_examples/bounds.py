@@ -12,6 +12,7 @@ import numpy as np
 from .arrays import Array, is_float
 from .eager import (
     CONVOLUTIONS,
+    HEADROOM,
     Eager,
     OverflowingEarly,
     RoundingScalars,
@@ -250,12 +251,22 @@ class Widening:
             for name in self.gradients:
                 self.spreads[name].allow_any_value()
 
+    def _allow_gradients_of_overflows(self, got: Results) -> None:
+        """A result near the dtype's largest value may overflow, and its gradient then follows."""
+        lost = {n: ~np.isfinite(got[n]) & np.isfinite(s.want) for n, s in self.spreads.items()}
+        results = (abs(self.spreads[n].want[lost[n]]) for n in lost if n not in self.gradients)
+        if any((sizes > self.rounding.steps.largest / HEADROOM).any() for sizes in results):
+            for name in self.gradients:
+                self.spreads[name].floor = np.where(lost[name], np.inf, self.spreads[name].floor)
+
     def _allow_what_eager_ops_do(self, is_thorough: bool) -> bool:
         # Whether such an op ignores NaN and infinity, torch does not say.
         if self.trace.met_unknown_op or self.trace.names & CONVOLUTIONS:
             self._allow_where_spoilt(SpreadingSpecials(), np.isnan)
         if self.gradients and self.trace.names & {"prod", "cumprod"}:
             self._allow_for_a_lost_product()
+        if self.got:
+            self._allow_gradients_of_overflows(self.got)
         self._allow(self._errors(Eager(), native=True))
         self._allow_where_spoilt(RoundingScalars(), lambda x: ~np.isfinite(x), native=True)
         # Under a dispatch mode, some gradients take another formula.

@@ -100,6 +100,8 @@ class EagerNoise(Noise):
         return self.rounding.steps.largest
 
     def _is_opened(self, op: Any, facts: Facts) -> bool:
+        if facts.name in _GRID_PLACES:
+            return False
         return super()._is_opened(op, facts) or facts.name in SOFTMAXES - {"_safe_softmax"}
 
     def _lose_a_subnormal_part(
@@ -116,6 +118,14 @@ class EagerNoise(Noise):
     def _add_up_pairs(self, classes: int, values: Array) -> None:
         """A loop over all pairs of classes may add one term again and again."""
         self.dice.shift(values, self.rounding.accumulator.unit * classes**2 / 8 * abs(values))
+
+    def _misplace(self, op: Any, place: int, args: Any, results: Any, step: Precision) -> None:
+        """A position in pixels is rounded, and may overflow."""
+        _across_the_pixels(self.gain * step.unit, op, place, args, results)
+        image, grid = args[place - 1], array_of(args[place])
+        farthest = np.max(abs(grid), initial=0, where=np.isfinite(grid)) + 1
+        for result in results:
+            self._spoil(array_of(result), farthest * max(image.shape[2:]))
 
     def _cancel_neighbours(self, args: Any, slopes: Array, step: Precision) -> None:
         """The gradient of a grid is a difference of neighbours, in pixels."""
@@ -139,8 +149,7 @@ class EagerNoise(Noise):
     def _opaque(self, op: Any, facts: Facts, args: Any, kwargs: Any, step: Precision) -> Any:
         name, result = facts.name, super()._opaque(op, facts, args, kwargs, step)
         if name in _GRID_PLACES and self.seed == 0:
-            slack = self.gain * step.unit
-            _across_the_pixels(slack, op, _GRID_PLACES[name], args, tensors_in(result))
+            self._misplace(op, _GRID_PLACES[name], args, tensors_in(result), step)
         if name in ("prod", "cumprod") and not facts.mutates:
             self._lose_a_subnormal_part(op, args, kwargs, array_of(result), step)
         elif name == "histc":
