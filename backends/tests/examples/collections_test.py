@@ -374,6 +374,8 @@ RIGHT_CASES = {
     "grid_sampler_2d-f16-2-"
     "20111b11000202020202020EB90000000004054154254354454550vxj": "grid_sampler_2d",
     "special_i1-f32-1-10210101010ZDa200000000xX2": "special.i1",
+    "index_reduce_mean_2-f16-2-"
+    "201mZZw20020602020202020Qyf00000000011AvVIy44054154254354454554650TEb": "index_reduce.mean",
     "masked_prod_2-f16-2-2031300ZZw2x2zB2ZZw220202020SLf20000000010PEFNFz40AIg": "masked.prod",
     "nn_functional_conv3d_3-bf16-2-"
     "30g200303030303030BKg00100000010PEFNFz411vJEwSK40IYs": "nn.functional.conv3d",

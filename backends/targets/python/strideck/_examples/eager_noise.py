@@ -23,6 +23,7 @@ _GRID_PLACES = {"grid_sampler_2d": 1, "grid_sampler_3d": 1, **dict.fromkeys(_GRI
 _BICUBIC, _CUBIC_TERMS = 2, 4  # the mode; the size of the terms that cancel in one of its weights
 _UNPOOLS = {"max_unpool2d": 2, "max_unpool3d": 3}  # the axes that an index spans
 _STORES = frozenset([*_UNPOOLS, "index_put", "put", "scatter", "index_copy"])
+_REDUCTIONS_BY_INDEX = {"index_reduce": torch.index_add, "scatter_reduce": torch.scatter_add}
 _PARTIAL_SUMS = 4  # how far one may lie above the norm of its terms
 
 
@@ -152,6 +153,10 @@ class EagerNoise(Noise):
             self._misplace(op, _GRID_PLACES[name], args, tensors_in(result), step)
         if name in ("prod", "cumprod") and not facts.mutates:
             self._lose_a_subnormal_part(op, args, kwargs, array_of(result), step)
+        elif name in _REDUCTIONS_BY_INDEX and args[4] in ("sum", "mean") and not facts.mutates:
+            start, dim, index, terms = args[:4]
+            mass = _REDUCTIONS_BY_INDEX[name](start.abs(), dim, index, terms.abs())
+            self._spoil(array_of(result), array_of(mass))
         elif name == "histc":
             result += _near_the_edges(self.gain * step.unit, *args, **kwargs)
         elif "_polynomial_" in name:
