@@ -337,6 +337,7 @@ def test_a_run_that_is_stopped_keeps_what_it_has_found(stop):
     endless = NUMPY_PACKAGE["pyproject.toml"] + 'cases = 100_000_000\ntime = "10m"'
     write({**NUMPY_PACKAGE, "pyproject.toml": endless})
     words = [sys.executable, "-m", "pytest", "--strideck=kernels", "--strideck-json=r.json"]
+    words = ["env", "--default-signal", *words]  # a shell's background job ignores SIGINT
     journal = Path("r.json.journal")
     with subprocess.Popen(words, stdout=subprocess.PIPE, text=True, start_new_session=True) as run:
         while run.poll() is None and not (journal.exists() and report(journal)["findings"]):
