@@ -5,8 +5,8 @@
 #include "ops/base/json.h"
 
 typedef struct sd_index {
-    const char *const
-        *keys; /* ends at NULL. With none, the members of an object go by their names */
+    /* Ends at NULL. If it is NULL itself, the members of an object go by their names. */
+    const char *const *keys;
     cJSON **slot;
     size_t slots;
     uint64_t seed; /* from the clock, so that no file can be written to fill one run of slots */

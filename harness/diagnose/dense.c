@@ -43,7 +43,7 @@ static bool passes_with_as_many_elements(sd_experiment *experiment, int slot, in
     for (int s = sd_problem_slots(shorter.op, &shorter.problem, slots) - 1; s >= 0; s--) {
         const int64_t extent = shorter.problem.extent[slots[s]];
         if (slots[s] == slot || extent < 2 || sd_slot_limit(shorter.op, slots[s])) continue;
-        const int64_t wider = (extent * fails + passes - 1) / passes;
+        const int64_t wider = sd_cdiv(extent * fails, passes);
         const sd_trial trial = try_extent(experiment, shorter, slots[s], wider);
         sd_experiment_record(experiment,
                              sd_format("%s is %s, and %s is %s", sd_slot_name(&shorter, slot).text,

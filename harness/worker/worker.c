@@ -121,19 +121,18 @@ static sd_status serve(sd_mailbox *mailbox, sd_error *err) {
 }
 
 static void set_clock(bool running) {
-    static bool suspended;
     static double spent;
     sd_phase_clock *clock = &runner.mailbox->clock;
     /* Imports and compiles also happen while a target loads, when no clock runs anyway. */
-    if (clock->phase != SD_IN_TARGET && !(suspended && running)) return;
+    if (clock->phase != SD_IN_TARGET && !(clock->is_untimed && running)) return;
     if (!running) {
         spent = sd_now() - clock->start;
         sd_phase_enter(clock, SD_PREPARING);
     } else {
-        clock->start = sd_now() - (suspended ? spent : 0);
+        clock->start = sd_now() - (clock->is_untimed ? spent : 0);
         clock->phase = SD_IN_TARGET;
     }
-    clock->is_untimed = suspended = !running;
+    clock->is_untimed = !running;
 }
 
 static bool attach(void) {

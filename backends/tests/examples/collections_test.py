@@ -362,48 +362,65 @@ def test_the_table_of_ops_allows_for_narrow_dtypes_and_other_right_answers(ops, 
     assert report()["summary"]["passed"] > len(ops.split(",")) * 48
 
 
-# Equal pivots, singular matrices, a quotient that rounds up to 10, and a cubic's slope of 0.
-RIGHT_CASES = {
-    "linalg_lu-f32-2-102363ZZw21100000008100000101010101010TS30000000002200vSb": "linalg.lu",
-    "linalg_solve_ex_4-f32-2-10410101010701010Fz21000000004104204304404504600zZq": (
-        "linalg.solve_ex"
+# Each needs one of the allowances that SUITES.md lists for torch's own ops.
+RIGHT_CASES = [
+    (
+        "div.trunc_rounding",
+        "div_trunc_rounding_3-bf16-2-302920303030303030JH400000000010CXTRLN20wyr",
     ),
-    "geqrf-f32-1-1023211000000041000001010xE7000000000R4": "geqrf",
-    "div_trunc_rounding_3-bf16-2-302920303030303030JH400000000010CXTRLN20wyr": "div.trunc_rounding",
-    "grid_sampler_3d-bf16-1-301111C83380ZZw20303030303030UWg000000000NYe": "grid_sampler_3d",
-    "grid_sampler_2d-f16-2-"
-    "20111b11000202020202020EB90000000004054154254354454550vxj": "grid_sampler_2d",
-    "special_i1-f32-1-10210101010ZDa200000000xX2": "special.i1",
-    "index_reduce_mean_2-f16-2-"
-    "201mZZw20020602020202020Qyf00000000011AvVIy44054154254354454554650TEb": "index_reduce.mean",
-    "masked_prod_2-f16-2-2031300ZZw2x2zB2ZZw220202020SLf20000000010PEFNFz40AIg": "masked.prod",
-    "nn_functional_conv3d_3-bf16-2-"
-    "30g200303030303030BKg00100000010PEFNFz411vJEwSK40IYs": "nn.functional.conv3d",
-    "nn_functional_multilabel_margin_loss_3-f32-2-"
-    "101H40106100000002100000101010JF600000000010KFOUBx20vwl": (
-        "nn.functional.multilabel_margin_loss"
+    ("geqrf", "geqrf-f32-1-1023211000000041000001010xE7000000000R4"),
+    (
+        "grid_sampler_2d",
+        "grid_sampler_2d-f16-2-20111b11000202020202020EB90000000004054154254354454550vxj",
     ),
-    "nn_functional_poisson_nll_loss-bf16-2-"
-    "30c220ZZw2QwHWXZZy10303030303030yyb00000000013YQICAO44060JFh": (
-        "nn.functional.poisson_nll_loss"
+    ("grid_sampler_3d", "grid_sampler_3d-bf16-1-301111C83380ZZw20303030303030UWg000000000NYe"),
+    (
+        "index_reduce.mean",
+        "index_reduce_mean_2-f16-2-"
+        "201mZZw20020602020202020Qyf00000000011AvVIy44054154254354454554650TEb",
     ),
-    **dict.fromkeys(
-        [
-            "nn_functional_grid_sample_2-bf16-2-"
-            "30111111000303030303030xFg00000000010UWWSPW111MARwUA10AL9",
-            "nn_functional_grid_sample_2-f16-2-"
-            "20111x211000202020202020Hx320000000010KUXxUB411JBLAWj0TAc",
-            "nn_functional_grid_sample_2-f16-2-"
-            "2011111100ZZw2202020202020FEb00000000010UWWSPW111MARwUA14054154254354454550FWh",
-        ],
+    ("linalg.lu", "linalg_lu-f32-2-102363ZZw21100000008100000101010101010TS30000000002200vSb"),
+    (
+        "linalg.solve_ex",
+        "linalg_solve_ex_4-f32-2-10410101010701010Fz21000000004104204304404504600zZq",
+    ),
+    ("masked.prod", "masked_prod_2-f16-2-2031300ZZw2x2zB2ZZw220202020SLf20000000010PEFNFz40AIg"),
+    (
+        "nn.functional.conv3d",
+        "nn_functional_conv3d_3-bf16-2-30g200303030303030BKg00100000010PEFNFz411vJEwSK40IYs",
+    ),
+    (
         "nn.functional.grid_sample",
+        "nn_functional_grid_sample_2-bf16-2-"
+        "30111111000303030303030xFg00000000010UWWSPW111MARwUA10AL9",
     ),
-}
+    (
+        "nn.functional.grid_sample",
+        "nn_functional_grid_sample_2-f16-2-"
+        "20111x211000202020202020Hx320000000010KUXxUB411JBLAWj0TAc",
+    ),
+    (
+        "nn.functional.grid_sample",
+        "nn_functional_grid_sample_2-f16-2-"
+        "2011111100ZZw2202020202020FEb00000000010UWWSPW111MARwUA14054154254354454550FWh",
+    ),
+    (
+        "nn.functional.multilabel_margin_loss",
+        "nn_functional_multilabel_margin_loss_3-f32-2-"
+        "101H40106100000002100000101010JF600000000010KFOUBx20vwl",
+    ),
+    (
+        "nn.functional.poisson_nll_loss",
+        "nn_functional_poisson_nll_loss-bf16-2-"
+        "30c220ZZw2QwHWXZZy10303030303030yyb00000000013YQICAO44060JFh",
+    ),
+    ("special.i1", "special_i1-f32-1-10210101010ZDa200000000xX2"),
+]
 
 
-@pytest.mark.parametrize("case", RIGHT_CASES)
-def test_a_case_of_the_table_that_rounding_alone_changes_outright_passes(case):
-    run = program("replay", case, f"opinfo::{RIGHT_CASES[case]}", "--backend", "cpu")
+@pytest.mark.parametrize("op, case", RIGHT_CASES)
+def test_a_case_of_the_table_that_rounding_alone_changes_outright_passes(op, case):
+    run = program("replay", case, f"opinfo::{op}", "--backend", "cpu")
     assert run.returncode == 0, run.stdout
 
 

@@ -94,7 +94,7 @@ class Widening:
             has_ties |= bool(results)
             changes_values = any(is_float(self.dtypes[name]) for name in results)
             for name in moved if changes_values else results:
-                self.spreads[name].floor = np.where(moved[name], np.inf, self.spreads[name].floor)
+                self.spreads[name].allow_any_value_at(moved[name])
             if seed + 1 == _TIES_SEEN_AFTER and not has_ties:
                 return
 
@@ -115,7 +115,7 @@ class Widening:
         ends = np.cumsum([len(got[name]) for name in names])
         for name, split in zip(names, np.split(is_split, ends)):
             split &= self.spreads[name].misses(got[name], self.bounds[name])
-            self.spreads[name].floor = np.where(split, np.inf, self.spreads[name].floor)
+            self.spreads[name].allow_any_value_at(split)
             self.bounds[name] = np.where(split, np.inf, self.bounds[name])
 
     def _passes(self) -> bool:
@@ -124,7 +124,7 @@ class Widening:
                 has_moved = np.any(
                     [np.zeros_like(spread.floor), *spread.fine, *spread.coarse], axis=0
                 )
-                spread.floor = np.where(has_moved, np.inf, spread.floor)
+                spread.allow_any_value_at(has_moved)
         self.bounds = {name: spread.bound() for name, spread in self.spreads.items()}
         if self.got and self.trace.names & SELECTIONS:
             self._allow_split_gradients(self.got)
@@ -221,7 +221,7 @@ class Widening:
         if any(marks.any() for marks in spoilt.values()):
             for name, error in self._errors(mode, native).items():
                 spread = self.spreads[name]
-                spread.floor = np.where(np.isinf(error) & spoilt[name], np.inf, spread.floor)
+                spread.allow_any_value_at(np.isinf(error) & spoilt[name])
 
     def _allow_what_the_reference_does(self) -> bool:
         """A kernel that is as near as the reference itself, in the call's dtypes, is right."""
@@ -257,7 +257,7 @@ class Widening:
         results = (abs(self.spreads[n].want[lost[n]]) for n in lost if n not in self.gradients)
         if any((sizes > self.rounding.steps.largest / HEADROOM).any() for sizes in results):
             for name in self.gradients:
-                self.spreads[name].floor = np.where(lost[name], np.inf, self.spreads[name].floor)
+                self.spreads[name].allow_any_value_at(lost[name])
 
     def _allow_what_eager_ops_do(self, is_thorough: bool) -> bool:
         # Whether such an op ignores NaN and infinity, torch does not say.

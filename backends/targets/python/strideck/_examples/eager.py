@@ -87,13 +87,13 @@ def _floats_in(arguments: Arguments) -> list[Array]:
     return [a for a in arguments.values() if isinstance(a, np.ndarray) and is_float_array(a)]
 
 
-def _largest(values: Array) -> float:
+def largest_finite(values: Array) -> float:
     return float(np.max(np.abs(values), initial=0, where=np.isfinite(values)))
 
 
 def swamps_one(rounding: Rounding, arguments: Arguments) -> bool:
     """Whether the data is so large that 1, added to it, may be rounded away."""
-    return max(map(_largest, _floats_in(arguments)), default=0) * rounding.steps.unit >= 1
+    return max(map(largest_finite, _floats_in(arguments)), default=0) * rounding.steps.unit >= 1
 
 
 def unknown_errors(spread: Spread, rounding: Rounding, arguments: Arguments) -> float:
@@ -101,7 +101,7 @@ def unknown_errors(spread: Spread, rounding: Rounding, arguments: Arguments) -> 
     if spread.dtype not in PRECISIONS:
         return 0
     data = _floats_in(arguments)
-    largest, *others = map(_largest, (spread.want, *data))
+    largest, *others = map(largest_finite, (spread.want, *data))
     if largest * HEADROOM > rounding.steps.largest:
         return np.inf
     steps = _STEPS_IN_F32 if rounding.steps.unit <= PRECISIONS["f32"].unit else _STEPS_IN_16_BITS

@@ -10,7 +10,7 @@ import numpy as np
 import torch
 
 from .arrays import Array
-from .eager import HEADROOM
+from .eager import HEADROOM, largest_finite
 from .noise import SOFTMAXES, Noise, array_of
 from .rounding import Precision
 from .wide import Facts, facts_of, tensors_in
@@ -123,8 +123,7 @@ class EagerNoise(Noise):
     def _misplace(self, op: Any, place: int, args: Any, results: Any, step: Precision) -> None:
         """A position in pixels is rounded, and may overflow."""
         _across_the_pixels(self.gain * step.unit, op, place, args, results)
-        image, grid = args[place - 1], array_of(args[place])
-        farthest = np.max(abs(grid), initial=0, where=np.isfinite(grid)) + 1
+        image, farthest = args[place - 1], largest_finite(array_of(args[place])) + 1
         for result in results:
             self._spoil(array_of(result), farthest * max(image.shape[2:]))
 

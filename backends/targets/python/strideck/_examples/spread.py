@@ -49,6 +49,9 @@ class Spread:
     def allow_any_value(self) -> None:
         self.floor = np.full(self.want.shape, np.inf)
 
+    def allow_any_value_at(self, marks: Array) -> None:
+        self.floor = np.where(marks, np.inf, self.floor)
+
     def allow_like(self, error: Array) -> None:
         """Where a right kernel errs beyond the bounds, another may do so at any other element."""
         beyond = np.abs(error[np.isfinite(error) & (np.abs(error) > self.bound())])
