@@ -152,14 +152,16 @@ def test_shapes_at_which_the_reference_is_too_costly_are_skipped_at_once():
                 return (x[:, None] - x).abs().sum(1)
 
         def get_inputs():
-            return [torch.randn(1 << 20)]
+            return [torch.randn(1 << 20, dtype=torch.bfloat16)]
 
         def get_init_inputs():
             return []
         """
     write({"problem.py": problem, "solution.py": "ModelNew = Model"})
-    run = program("run", "solution.py", "--against", "problem.py", *FEW)
+    run = program("run", "solution.py", "--against", "problem.py", *FEW[:-2])
     assert "at the problem's own shapes, the reference is too costly" in run.stdout
+    (own,) = (row for row in report()["coverage"] if row["op"] == "own")
+    assert (own["dtype"], sum(own["skipped"].values())) == ("bf16", 1)
     assert {row["op"] for row in report()["coverage"] if row["passed"]} == {"other"}
 
 
@@ -421,6 +423,30 @@ RIGHT_CASES = [
 @pytest.mark.parametrize("op, case", RIGHT_CASES)
 def test_a_case_of_the_table_that_rounding_alone_changes_outright_passes(op, case):
     run = program("replay", case, f"opinfo::{op}", "--backend", "cpu")
+    assert run.returncode == 0, run.stdout
+
+
+def test_any_points_of_a_grid_may_be_rounded_to_the_pixel_across_a_corner():
+    planted = """
+        import torch
+        real = torch.grid_sampler
+
+        def rounding(image, grid, *others):
+            # The bounds come from runs of this same function, which must not know the answer.
+            is_watched = "Eager" in str(torch.utils._python_dispatch._get_current_dispatch_mode())
+            if grid.dtype != torch.float64 and not is_watched:
+                grid = torch.where(grid < -0.0025, grid, 0)
+            return real(image.double(), grid.double(), *others).to(image.dtype)
+
+        torch.grid_sampler = rounding
+        """
+    write({"site/sitecustomize.py": planted})
+    case = (
+        "nn_functional_grid_sample_2-bf16-2-"
+        "3011243400ZZw2303030303030GJg00000000010KUXxUB411JBLAWj4160PSd"
+    )
+    target = ["opinfo::nn.functional.grid_sample", "--backend", "cpu"]
+    run = program("replay", case, *target, PYTHONPATH=os.path.abspath("site"))
     assert run.returncode == 0, run.stdout
 
 

@@ -20,7 +20,8 @@ _HANG_ON_THE_RANK = frozenset(
 )
 _GRID_GRADIENTS = frozenset(["grid_sampler_2d_backward", "grid_sampler_3d_backward"])
 _GRID_PLACES = {"grid_sampler_2d": 1, "grid_sampler_3d": 1, **dict.fromkeys(_GRID_GRADIENTS, 2)}
-_BICUBIC, _CUBIC_TERMS = 2, 4  # the mode; the size of the terms that cancel in one of its weights
+_NEAREST, _BICUBIC = 1, 2  # modes of a grid's sampler
+_CUBIC_TERMS = 4  # the size of the terms that cancel in a weight
 _UNPOOLS = {"max_unpool2d": 2, "max_unpool3d": 3}  # the axes that an index spans
 _STORES = frozenset([*_UNPOOLS, "index_put", "put", "scatter", "index_copy"])
 _REDUCTIONS_BY_INDEX = {"index_reduce": torch.index_add, "scatter_reduce": torch.scatter_add}
@@ -44,16 +45,29 @@ def _near_the_edges(slack: float, x: Any, bins: int = 100, low: float = 0, high:
     return near[:-1] + near[1:]
 
 
+def _displaced(grid: Any, slack: Any) -> Any:
+    return grid + slack * (grid.abs().nan_to_num(0, 0) + 1)
+
+
 def _across_the_pixels(slack: float, op: Any, place: int, args: Any, results: list[Any]) -> None:
     """Moves each result as far as a grid's rounding can. Random errors may skip the next pixel."""
     grid, exact = args[place], tensors_in(op(*args))
     jumps = [torch.zeros_like(tensor) for tensor in exact]
     for along, share in itertools.product(torch.eye(grid.shape[-1]), (1, -1, 0.5, -0.5, 0.2, -0.2)):
-        moved = grid + along * share * slack * (grid.abs().nan_to_num(0, 0) + 1)
+        moved = _displaced(grid, along * share * slack)
         found = tensors_in(op(*args[:place], moved, *args[place + 1 :]))
         jumps = [j.fmax((a - b).abs()) for j, a, b in zip(jumps, found, exact)]
     for result, jump, right in zip(results, jumps, exact):
         result += jump.copysign(result - right)
+
+
+def _across_the_corners(slack: float, op: Any, args: Any, gradient: Any) -> None:
+    """Each point takes its whole gradient to a pixel, so any of them may come or go alone."""
+    incoming, image, grid, *others = args
+    corners = torch.tensor(list(itertools.product((slack, -slack), repeat=grid.shape[-1])))
+    grids = [_displaced(grid, corner) for corner in corners]
+    masses = torch.stack([op(incoming.abs(), image, moved, *others)[0] for moved in grids])
+    gradient += (masses.amax(0) - masses.amin(0)).nan_to_num(0).copysign(gradient - op(*args)[0])
 
 
 def _writes(name: str, args: Any, result: Any) -> Any:
@@ -123,6 +137,8 @@ class EagerNoise(Noise):
     def _misplace(self, op: Any, place: int, args: Any, results: Any, step: Precision) -> None:
         """A position in pixels is rounded, and may overflow."""
         _across_the_pixels(self.gain * step.unit, op, place, args, results)
+        if facts_of(op).name in _GRID_GRADIENTS and args[3] == _NEAREST and args[-1][0]:
+            _across_the_corners(self.gain * step.unit, op, args, results[0])
         image, farthest = args[place - 1], largest_finite(array_of(args[place])) + 1
         for result in results:
             self._spoil(array_of(result), farthest * max(image.shape[2:]))

@@ -100,7 +100,8 @@ class Form:
 
     def declining(self, why: str) -> Form:
         """In its place, one whose every case is a skip."""
-        form = Form(self.op, self.example, self.library, self.on_gpu, unsupported=why)
+        form = Form(self.op, self.example, self.library, self.on_gpu, most_cases=1, unsupported=why)
+        form.dtypes = self.dtypes[:1]
         return replace(form, inputs={"x": {"shape": [1]}}, outputs={"out": {"shape": [1]}})
 
     def operands(self) -> dict[str, Operand]:
