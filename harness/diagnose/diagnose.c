@@ -166,6 +166,15 @@ static void run_in_full(sd_executor *executor, sd_fault *fault) {
     }
 }
 
+/* Shrinking takes any failure, so it may end at a case that hardly ever fails. */
+static void fall_back_on(sd_executor *executor, const sd_case *failing, sd_fault *fault) {
+    const sd_case shrunk = fault->smallest;
+    if (sd_is_giant(failing) || failing->is_model_sized || sd_case_equal(failing, &shrunk)) return;
+    fault->smallest = *failing;
+    run_in_full(executor, fault);
+    if (!fault->detail) fault->smallest = shrunk;
+}
+
 /* A race that strikes looks like a matter of size, or of chance. Blocks that collide in every dense
  * case may only be indexed wrongly. */
 static void blame_traced_race(sd_fault *fault) {
@@ -225,6 +234,7 @@ void sd_diagnose(sd_executor *executor, const sd_case *failing, const sd_verdict
 
     if (fault->verdict.symptom == SD_HANG) return;
     run_in_full(executor, fault);
+    if (fault->flaky && !fault->detail) fall_back_on(executor, failing, fault);
     blame_traced_race(fault);
     const sd_culprit *culprit = sd_culprit_of_fault(fault);
     if (culprit) fault->culprit = *culprit;

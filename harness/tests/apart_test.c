@@ -34,6 +34,35 @@ Test(apart, a_result_that_hangs_on_the_call_before_is_stale_memory) {
         shell("\"$STRIDECK\" %s", strchr(text_at(result.report, "findings.0.replay"), ' ')), 1);
 }
 
+Test(apart, a_shrunk_case_that_never_fails_again_gives_way_to_the_first) {
+    const outcome result = sweep("    is_lucky = 'long' not in kept or len(x) in kept\n"
+                                 "    if len(x) > 200 or not is_lucky:\n"
+                                 "        kept['long'] = kept[len(x)] = None\n"
+                                 "        return x + 7\n"
+                                 "    return -x\n",
+                                 "--cases 300 --jobs 1 --layout dense");
+    expect_status(result, 1);
+    cr_expect_gt(cJSON_GetArraySize(json_at(result.report, "findings.0.mismatches")), 0);
+    expect_status(
+        shell("\"$STRIDECK\" %s", strchr(text_at(result.report, "findings.0.replay"), ' ')), 1);
+}
+
+Test(apart, under_time_a_target_that_compiles_for_each_case_soon_gives_up_its_turn) {
+    write_file("t.py", IMPORTS "@strideck.target(op='neg', framework='numpy')\n"
+                               "def f(x):\n"
+                               "    if not os.path.exists('turn'):\n"
+                               "        print(file=open('calls', 'a'))\n"
+                               "        with strideck.untimed():\n"
+                               "            time.sleep(0.3)\n"
+                               "    return -x\n"
+                               "@strideck.target(op='neg', framework='numpy')\n"
+                               "def g(x):\n"
+                               "    open('turn', 'w')\n"
+                               "    return -x\n");
+    expect_status(strideck("run t.py --scale small --jobs 1 --cases 40 --time 1h"), 0);
+    expect_status(shell("test $(wc -l < calls) -le 20"), 0);
+}
+
 Test(apart, a_crash_names_any_multiple_that_avoids_it) {
     const outcome result = sweep("    return os.abort() if len(x) % 6 else -x\n", "--cases 300");
     expect_output(result, "unless n is a multiple of 6");

@@ -1,5 +1,6 @@
 /* What the report says of a target whose description was inferred from examples. */
 #include "harness/supervisor/sweep/sweep.h"
+#include "ops/base/file.h"
 #include "ops/base/skip_reasons.h"
 #include "reports/report.h"
 
@@ -35,9 +36,10 @@ static char *refusal_warning(const totals *sum, const sd_op *op) {
     for (const cJSON *reason = commonest; reason; reason = reason->next)
         if (reason->valuedouble > commonest->valuedouble) commonest = reason;
     sd_text text = {0};
-    sd_text_add(
-        &text, "only %d%% of the generated calls ran; most others were refused with %s. Pass ",
-        (int)(100.0 * (double)sum->ran / (double)(sum->ran + sum->refused)), commonest->string);
+    sd_text_add(&text,
+                "only %d%% of the generated calls ran; most others were refused with %s%s Pass ",
+                (int)(100.0 * (double)sum->ran / (double)(sum->ran + sum->refused)),
+                commonest->string, sd_path_ends_with(commonest->string, ".") ? "" : ".");
     const int last = sd_size_count(op) - 1;
     if (last >= 0)
         sd_text_add(&text, "sizes=, such as {\"%s\": [%lld]}, or ", op->size_name[last],

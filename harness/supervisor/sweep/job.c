@@ -11,7 +11,7 @@ enum { BATCH_BY_EXAMPLE = 8 /* since one case may take a thousand times as long 
 
 #define SLICE_SECONDS 1.5 /* so that the journal stays fresh, however slow the target */
 #define BATCH_SECONDS 0.4
-#define QUICKENING 0.875  /* of the pace, with each quick batch among lanes */
+#define QUICKENING 0.875  /* of the pace, with each quick batch, where it rises by steps */
 #define LANE_SECONDS 0.75 /* of work that make it worth starting a lane */
 
 /* Among a case's features: another shard counts it. */
@@ -117,9 +117,10 @@ static bool is_foreseen(const sd_job *job, const sd_case *c, sd_verdict *verdict
 static int batch_length(const pass *p) {
     const sd_job *job = p->job;
     const double pace = job->pace[p->scale];
-    const int paced = pace > 0       ? 1 + (int)SD_MIN(BATCH_SECONDS / pace, SD_MOST_CASES - 1)
-                      : p->lanes > 1 ? BATCH_BY_EXAMPLE / 2
-                                     : SD_MOST_CASES / 8;
+    const int first = p->lanes > 1 ? BATCH_BY_EXAMPLE / 2 : SD_MOST_CASES / 8;
+    const int paced = pace > 0 ? 1 + (int)SD_MIN(BATCH_SECONDS / pace, SD_MOST_CASES - 1)
+                      : job->progress->deadline > 0 ? 1
+                                                    : first;
     if (p->scale == SD_MODEL) return 1;
     if (!job->target->inferred) return paced;
     if (p->scale == SD_LONG) return 1;
@@ -318,14 +319,16 @@ static void drop_foreseen(const pass *p, batch *b) {
 }
 
 /* One slow batch may only have waited for a compiler, so the pace falls by steps. Among lanes it
- * is the other way round, since a long batch that does compile would leave the others idle. */
+ * is the other way round, since a long batch that does compile would leave the others idle. So it
+ * is under --time, where such a batch would take the other jobs' turns. */
 static void note_pace(pass *p, const batch *b, int judged) {
     enum { SLOWING = 16, BATCHES_OF_A_SLICE = 8 };
     const double seconds = sd_now() - b->posted;
     double *pace = &p->job->pace[p->scale];
     const double measured = seconds / SD_MAX(judged, 1),
                  most = *pace > 0 ? SLOWING * *pace : BATCH_SECONDS / SLOWING;
-    *pace = p->lanes > 1 ? SD_MAX(measured, *pace * QUICKENING) : SD_MIN(measured, most);
+    const bool is_wary = p->lanes > 1 || p->job->progress->deadline > 0;
+    *pace = is_wary ? SD_MAX(measured, *pace * QUICKENING) : SD_MIN(measured, most);
     /* At the end of a slice, all lanes wait for the last. */
     if (p->lanes > 2) p->until = SD_MAX(p->until, p->began + BATCHES_OF_A_SLICE * seconds);
 }
