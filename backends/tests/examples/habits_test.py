@@ -242,6 +242,21 @@ def test_the_compilers_that_are_kept_off_the_clock_still_have_their_names():
             assert callable(operator.attrgetter(path)(importlib.import_module(module)))
 
 
+def test_a_kernel_that_does_not_compile_is_skipped_with_the_compilers_reason():
+    triton = pytest.importorskip("triton")
+    from strideck._examples.refusals import reason
+    from triton.backends.compiler import GPUTarget
+
+    @triton.jit
+    def kernel(x):
+        triton.language.store(x + triton.language.arange(0, 3), 0)
+
+    with pytest.raises(triton.CompilationError) as raised:
+        source = triton.compiler.ASTSource(kernel, {"x": "*fp32"})
+        triton.compile(source, target=GPUTarget("cuda", 90, 32))
+    assert "range must be a power of N" in reason(raised.value)
+
+
 def test_a_backward_pass_stays_on_the_thread_whose_compiling_is_not_timed():
     def kernel(x):
         return x.tanh() * (1 + torch._C._is_multithreading_enabled())

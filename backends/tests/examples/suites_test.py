@@ -398,6 +398,21 @@ def test_a_shared_setting_and_a_dataclass_do_not_hide_the_reference():
     assert "no findings in 20 cases\n  reference: torch.nn.functional.leaky_relu" in run.stdout
 
 
+def test_examples_that_the_time_did_not_reach_are_listed_together():
+    test = """
+        import pytest, torch, kernels
+
+        @pytest.mark.parametrize("rank", [1, 2, 3])
+        def test_negate(rank):
+            x = torch.randn([5, 6, 7][:rank])
+            torch.testing.assert_close(kernels.negate(x), torch.neg(x))
+        """
+    write({"kernels.py": "def negate(x):\n    return -x", "test_it.py": test})
+    write({"pyproject.toml": "[tool.strideck]\njobs = 1"})
+    run = run_pytest("--strideck=kernels", "--strideck-time", "0.000001s")
+    assert "negate_2, negate_3: not run: the sweep ended before its turn" in run.stdout
+
+
 def test_skips_are_not_counted_as_cases_and_their_reasons_are_given():
     module = """
         def negate(x):

@@ -31,9 +31,18 @@ def is_refusal(error: BaseException) -> bool:
     return may_refuse and not is_device_fault(error)
 
 
+def _gist(error: BaseException) -> str:
+    """Triton's errors start with a place in the source, and one in a callee is wrapped."""
+    if not hasattr(error, "error_message"):
+        return summary(error)
+    if not error.error_message and error.__cause__:
+        return _gist(error.__cause__)
+    return f"{type(error).__name__}: {error.error_message}".splitlines()[0]
+
+
 def reason(error: BaseException) -> str:
     """Alike for all the calls that one check refuses."""
     if str(error).strip():
-        return re.sub(r"(?<![\w.])\d+\b", "N", summary(error))
+        return re.sub(r"(?<![\w.])\d+\b", "N", _gist(error))
     frames = traceback.extract_tb(error.__traceback__)
     return frames[-1].line if frames and frames[-1].line else summary(error)

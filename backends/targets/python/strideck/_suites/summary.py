@@ -3,12 +3,21 @@
 from __future__ import annotations
 
 from collections import Counter
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from typing import Any
 
 from .sweeps import Function
 
 _MOST_REASONS = 3
+
+
+def _by_op(targets: list[dict[str, Any]], remark_on: Callable[[Any], str]) -> Iterator[str]:
+    """Each remark once, after its ops unless it holds for all."""
+    ops: dict[str, list[str]] = {}
+    for target in targets:
+        ops.setdefault(remark_on(target), []).append(target["op"])
+    for remark in filter(None, ops):
+        yield f"{', '.join(ops[remark])}: " * (len(ops) > 1) + remark
 
 
 def _gaps(report: dict[str, Any]) -> Iterator[str]:
@@ -19,10 +28,15 @@ def _gaps(report: dict[str, Any]) -> Iterator[str]:
     if others := sum(count for _, count in skips[_MOST_REASONS:]):
         yield f"{others:,} skipped for other reasons"
     judged = {(row["op"], row["dtype"]) for row in rows if row["passed"] or row["failed"]}
-    for target in targets:
-        if lacking := [d for d in target.get("dtypes", ()) if (target["op"], d) not in judged]:
-            op = f"{target['op']}: " * (len(targets) > 1)
-            yield f"{op}no case was checked in {', '.join(lacking)}"
+    reached = {row["op"] for row in rows}
+
+    def gap(target: dict[str, Any]) -> str:
+        lacking = [d for d in target.get("dtypes", ()) if (target["op"], d) not in judged]
+        if lacking and target["op"] not in reached:
+            return "not run: the sweep ended before its turn, or had no case for it"
+        return f"no case was checked in {', '.join(lacking)}" if lacking else ""
+
+    yield from _by_op(targets, gap)
 
 
 def lines_of(function: Function) -> list[str]:
@@ -33,8 +47,7 @@ def lines_of(function: Function) -> list[str]:
     report = function.report
     findings = [f for f in report["findings"] if f["target"] == function.name and f["count"]]
     count = f"{len(findings) or 'no'} finding{'s' * (len(findings) != 1)}"
-    targets = report["run"]["targets"]
-    notes = [f"{t['op']}: " * (len(targets) > 1) + t["note"] for t in targets if "note" in t]
+    notes = _by_op(report["run"]["targets"], lambda target: target.get("note", ""))
     judged = report["summary"]["passed"] + report["summary"]["failed"]
     return [
         f"{function.name}: {count} in {judged:,} case{'s' * (judged != 1)}",

@@ -134,7 +134,9 @@ def _add_incoming_gradients(probe: Probe, answer: Answer, dtypes: dict[str, str]
         form.requires.append(" || ".join(f"{probe.template.gradient(r)}.present" for r in results))
     if probe.ask(probe.at({})) is None:
         assert probe.error
-        raise BadExample(f"the reference's backward pass {REFUSES}\n{user_traceback(probe.error)}")
+        is_dear = isinstance(probe.error, TooCostly)
+        why = "it is too costly at this size" if is_dear else user_traceback(probe.error)
+        raise BadExample(f"the reference's backward pass {REFUSES}\n{why}")
 
 
 def _describe(probe: Probe, wants_variants: bool) -> list[Arguments]:
