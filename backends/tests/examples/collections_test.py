@@ -376,6 +376,7 @@ RIGHT_CASES = [
         "grid_sampler_2d-f16-2-20111b11000202020202020EB90000000004054154254354454550vxj",
     ),
     ("grid_sampler_3d", "grid_sampler_3d-bf16-1-301111C83380ZZw20303030303030UWg000000000NYe"),
+    ("grid_sampler_3d", "grid_sampler_3d-bf16-1-3011111111000303030303030MW5002000000BC1"),
     (
         "index_reduce.mean",
         "index_reduce_mean_2-f16-2-"

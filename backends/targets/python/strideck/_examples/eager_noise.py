@@ -151,6 +151,7 @@ class EagerNoise(Noise):
         weight = _CUBIC_TERMS if args[3] == _BICUBIC else 1
         self.dice.shift(slopes, step.unit * weight * array_of(terms))
         self._spoil(slopes, weight * array_of(terms))
+        slopes[np.isnan(array_of(args[2]))] = np.nan  # no slope is right at a NaN
 
     def _lose_the_rank(self, name: str, results: list[Any]) -> None:
         """Pivots must stay valid. Callers may raise for a failure, so only some runs report one."""
