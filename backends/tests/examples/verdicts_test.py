@@ -287,6 +287,17 @@ def test_a_fused_op_that_copies_its_operand_is_rounded_as_data(engine):
     assert 2**-13 < abs(error).max() < 2**-6
 
 
+def test_a_transform_of_torch_may_overflow_before_it_is_scaled(engine):
+    from strideck._examples.eager_noise import EagerNoise
+    from strideck._examples.rounding import Rounding
+
+    x = torch.tensor([[514.0], [5.0]], dtype=torch.float64).expand(2, 65)
+    with EagerNoise(Rounding.of(["f16"], {}), 1, 1) as noise:
+        noise.take([x])
+        result = torch.fft.irfft(x)
+    assert result[0].isnan().all() and result[1].isfinite().all()
+
+
 def test_a_result_is_free_only_where_a_part_of_it_overflows(engine):
     from strideck._examples.noise import Noise
     from strideck._examples.rounding import Rounding

@@ -25,6 +25,7 @@ _CUBIC_TERMS = 4  # the size of the terms that cancel in a weight
 _UNPOOLS = {"max_unpool2d": 2, "max_unpool3d": 3}  # the axes that an index spans
 _STORES = frozenset([*_UNPOOLS, "index_put", "put", "scatter", "index_copy"])
 _REDUCTIONS_BY_INDEX = {"index_reduce": torch.index_add, "scatter_reduce": torch.scatter_add}
+_TRANSFORMS, _UNSCALED = frozenset(["_fft_c2c", "_fft_c2r", "_fft_r2c"]), 0
 _PARTIAL_SUMS = 4  # how far one may lie above the norm of its terms
 
 
@@ -105,7 +106,15 @@ class EagerNoise(Noise):
             writes = _writes(facts.name, args, result)
             if writes is not None:  # any of several writes to one element may win
                 result.masked_fill_(writes > 1, np.nan)
+        elif facts.name in _TRANSFORMS and result.numel():
+            self._overflow_before_scaling(op, args, result)
         return result
+
+    def _overflow_before_scaling(self, op: Any, args: Any, result: Any) -> None:
+        """An FFT is divided by its length only at the end. An infinity on the way spreads."""
+        values, axes, _, last = args
+        largest = op(values, axes, _UNSCALED, last).abs().amax(axes, keepdim=True)
+        result.masked_fill_(2 * largest > self.largest_part(), np.nan)
 
     def _add_up(self, total: Array, norm: Array, terms: Array | float, step: Precision) -> None:
         super()._add_up(total, norm, terms, step)
