@@ -33,6 +33,10 @@ void sd_targets_free(sd_targets *targets) {
     *targets = (sd_targets){0};
 }
 
+bool sd_target_is_unsupported(const sd_target *target) {
+    return cJSON_IsTrue(sd_json_get(target->inferred, "is_unsupported"));
+}
+
 bool sd_target_is_meant_for(const sd_target *target, const sd_backend *backend) {
 
     const char *offered = target->is_kernel ? backend->language : backend->name;

@@ -124,6 +124,8 @@ char *sd_origin_source(const char *origin);
 void sd_targets_add(sd_targets *targets, sd_target *target, const char *origin, int ordinal);
 void sd_targets_free(sd_targets *targets);
 bool sd_target_is_made_from(const sd_target *target, const char *path);
+/* No case can stand for its example, so it declines every one. */
+bool sd_target_is_unsupported(const sd_target *target);
 /* Whether it runs there without being asked to. */
 bool sd_target_is_meant_for(const sd_target *target, const sd_backend *backend);
 bool sd_target_runs_on(const sd_target *target, const sd_device_info *device);

@@ -70,8 +70,7 @@ void sd_describe_inferred(cJSON *report, cJSON *json, const sd_target *target) {
                     sum.allowed_tf32 == 1 ? "" : "s");
     if (note.length) sd_json_set_text(json, "note", note.chars);
     free(note.chars);
-    if (sum.refusals->child && sum.refused > sum.ran &&
-        !cJSON_IsTrue(sd_json_get(inferred, "is_unsupported")))
+    if (sum.refusals->child && sum.refused > sum.ran && !sd_target_is_unsupported(target))
         sd_json_take_text(json, "warning", refusal_warning(&sum, target->contract.op));
     cJSON_Delete(sum.refusals);
 }

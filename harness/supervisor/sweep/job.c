@@ -44,7 +44,7 @@ typedef struct pass {
 
 bool sd_job_is_endless(const sd_job *job) {
     return job->progress->deadline > 0 && job->exactly == 0 &&
-           !cJSON_IsTrue(sd_json_get(job->target->inferred, "is_unsupported"));
+           !sd_target_is_unsupported(job->target);
 }
 
 static int64_t failures_left(const sd_job *job, sd_scale scale) {
@@ -114,13 +114,16 @@ static bool is_foreseen(const sd_job *job, const sd_case *c, sd_verdict *verdict
     return true;
 }
 
+static int paced_length(const pass *p) {
+    const double pace = p->job->pace[p->scale];
+    if (pace > 0) return 1 + (int)SD_MIN(BATCH_SECONDS / pace, SD_MOST_CASES - 1);
+    if (p->job->progress->deadline > 0) return 1;
+    return p->lanes > 1 ? BATCH_BY_EXAMPLE / 2 : SD_MOST_CASES / 8;
+}
+
 static int batch_length(const pass *p) {
     const sd_job *job = p->job;
-    const double pace = job->pace[p->scale];
-    const int first = p->lanes > 1 ? BATCH_BY_EXAMPLE / 2 : SD_MOST_CASES / 8;
-    const int paced = pace > 0 ? 1 + (int)SD_MIN(BATCH_SECONDS / pace, SD_MOST_CASES - 1)
-                      : job->progress->deadline > 0 ? 1
-                                                    : first;
+    const int paced = paced_length(p);
     if (p->scale == SD_MODEL) return 1;
     if (!job->target->inferred) return paced;
     if (p->scale == SD_LONG) return 1;

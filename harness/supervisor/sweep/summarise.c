@@ -39,7 +39,7 @@ static cJSON *add_target(cJSON *targets, const sd_target *target, const char *no
 }
 
 static const char *why_few_cases(const sd_job *job) {
-    if (cJSON_IsTrue(sd_json_get(job->target->inferred, "is_unsupported"))) return NULL;
+    if (sd_target_is_unsupported(job->target)) return NULL;
     if (job->exactly > 0 && job->at.made >= job->exactly)
         return job->exactly == 1 ? "--cases asked for no more" : NULL;
     if (job->progress->deadline > 0 && sd_now() > job->progress->deadline)

@@ -28,6 +28,10 @@ def is_float_array(values: Array) -> bool:
     return values.dtype.kind == "f"
 
 
+def largest_finite(values: Array) -> float:
+    return float(np.max(np.abs(values), initial=0, where=np.isfinite(values)))
+
+
 @functools.cache
 def _short_name(dtype: Any) -> str:
     name = str(dtype).rpartition(".")[2]

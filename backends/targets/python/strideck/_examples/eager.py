@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 import torch
 
-from .arrays import Array, is_float_array
+from .arrays import Array, is_float_array, largest_finite
 from .noise import MODELLED
 from .rounding import PRECISIONS, Rounding
 from .spread import Spread
@@ -85,10 +85,6 @@ class SpreadingSpecials(Wide):
 
 def _floats_in(arguments: Arguments) -> list[Array]:
     return [a for a in arguments.values() if isinstance(a, np.ndarray) and is_float_array(a)]
-
-
-def largest_finite(values: Array) -> float:
-    return float(np.max(np.abs(values), initial=0, where=np.isfinite(values)))
 
 
 def swamps_one(rounding: Rounding, arguments: Arguments) -> bool:

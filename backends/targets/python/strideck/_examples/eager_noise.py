@@ -9,8 +9,8 @@ from typing import Any
 import numpy as np
 import torch
 
-from .arrays import Array
-from .eager import HEADROOM, largest_finite
+from .arrays import Array, largest_finite
+from .eager import HEADROOM
 from .noise import SOFTMAXES, Noise, array_of
 from .rounding import Precision
 from .wide import Facts, facts_of, tensors_in
@@ -50,25 +50,24 @@ def _displaced(grid: Any, slack: Any) -> Any:
     return grid + slack * (grid.abs().nan_to_num(0, 0) + 1)
 
 
-def _across_the_pixels(slack: float, op: Any, place: int, args: Any, results: list[Any]) -> None:
-    """Moves each result as far as a grid's rounding can. Random errors may skip the next pixel."""
-    grid, exact = args[place], tensors_in(op(*args))
+def _across_the_pixels(slack: float, op: Any, place: int, args: Any, exact: Any) -> list[Any]:
+    """How far a grid's rounding can move each result. Random errors may skip the next pixel."""
+    grid = args[place]
     jumps = [torch.zeros_like(tensor) for tensor in exact]
     for along, share in itertools.product(torch.eye(grid.shape[-1]), (1, -1, 0.5, -0.5, 0.2, -0.2)):
         moved = _displaced(grid, along * share * slack)
         found = tensors_in(op(*args[:place], moved, *args[place + 1 :]))
         jumps = [j.fmax((a - b).abs()) for j, a, b in zip(jumps, found, exact)]
-    for result, jump, right in zip(results, jumps, exact):
-        result += jump.copysign(result - right)
+    return jumps
 
 
-def _across_the_corners(slack: float, op: Any, args: Any, gradient: Any) -> None:
+def _across_the_corners(slack: float, op: Any, args: Any) -> Any:
     """Each point takes its whole gradient to a pixel, so any of them may come or go alone."""
     incoming, image, grid, *others = args
     corners = torch.tensor(list(itertools.product((slack, -slack), repeat=grid.shape[-1])))
     grids = [_displaced(grid, corner) for corner in corners]
     masses = torch.stack([op(incoming.abs(), image, moved, *others)[0] for moved in grids])
-    gradient += (masses.amax(0) - masses.amin(0)).nan_to_num(0).copysign(gradient - op(*args)[0])
+    return (masses.amax(0) - masses.amin(0)).nan_to_num(0)
 
 
 def _writes(name: str, args: Any, result: Any) -> Any:
@@ -145,11 +144,13 @@ class EagerNoise(Noise):
 
     def _misplace(self, op: Any, place: int, args: Any, results: Any, step: Precision) -> None:
         """A position in pixels is rounded, and may overflow."""
-        _across_the_pixels(self.gain * step.unit, op, place, args, results)
+        slack, exact = self.gain * step.unit, tensors_in(op(*args))
+        jumps = _across_the_pixels(slack, op, place, args, exact)
         if facts_of(op).name in _GRID_GRADIENTS and args[3] == _NEAREST and args[-1][0]:
-            _across_the_corners(self.gain * step.unit, op, args, results[0])
+            jumps[0] += _across_the_corners(slack, op, args)
         image, farthest = args[place - 1], largest_finite(array_of(args[place])) + 1
-        for result in results:
+        for result, jump, right in zip(results, jumps, exact):
+            result += jump.copysign(result - right)
             self._spoil(array_of(result), farthest * max(image.shape[2:]))
 
     def _cancel_neighbours(self, args: Any, slopes: Array, step: Precision) -> None:

@@ -12,7 +12,7 @@ import numpy as np
 import torch
 from torch._decomp import decomposition_table
 
-from .arrays import Array
+from .arrays import Array, largest_finite
 from .perturb import Dice
 from .picks import PICKS, OtherPicks
 from .rounding import F32, Precision, Rounding
@@ -238,8 +238,7 @@ class Noise(OtherPicks):
             values = array_of(result)
             self.dice.shift(values, self.rounding.accumulator.unit * first * (values != 0))
             cancelled = np.broadcast_to(first, values.shape)[values == 0]
-            maxima = np.max(cancelled, initial=0, where=np.isfinite(cancelled))
-            self.largest_maximum = max(self.largest_maximum, float(maxima))
+            self.largest_maximum = max(self.largest_maximum, largest_finite(cancelled))
         return result
 
     def _quotient(self, op: Any, args: Any, kwargs: Any) -> Any:

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import numpy as np
 
-from .arrays import Array, is_float
+from .arrays import Array, is_float, largest_finite
 from .rounding import PRECISIONS
 
 _SIGMAS = 8  # a right kernel errs by about a third of the model's sigma
@@ -71,16 +71,13 @@ class Spread:
             error[overflows & (got * self.want == np.inf)] = 0
         return error > bound
 
-    def _largest(self) -> float:
-        return float(np.max(np.abs(self.want), initial=0, where=np.isfinite(self.want)))
-
     def holds_picks(self) -> bool:
         """As indices, or as a permutation matrix."""
         is_matrix = np.array_equal(np.unique(self.want), [0, 1])
         return self.dtype in ("i32", "i64") or is_matrix
 
     def is_changed_outright(self, error: Array) -> bool:
-        return bool(0 < self._largest() / 8 < np.abs(error).max(initial=0))
+        return bool(0 < largest_finite(self.want) / 8 < np.abs(error).max(initial=0))
 
     def is_wild(self) -> bool:
         """By rounding alone, so that a few runs say little about the next."""
@@ -91,7 +88,7 @@ class Spread:
         margin = (
             _GROSS if len(self.fine) < _ENOUGH_RUNS or self.is_wild() else _GROSS_OF_ENOUGH_RUNS
         )
-        return bool(self.misses(got, margin * bound + self._largest() / 100).any())
+        return bool(self.misses(got, margin * bound + largest_finite(self.want) / 100).any())
 
     def is_wrong_as_a_whole(self, got: Array, bound: Array) -> bool:
         """The norm of the error is known from fewer runs than that of each element is."""

@@ -15,7 +15,7 @@ from ... import _trials
 from ..._invoke import is_out_of_memory
 from ..._target import Subject
 from .. import autotune, refusals
-from ..arrays import Array, is_float
+from ..arrays import Array, is_float, largest_finite
 from ..calling import Function
 from ..form import Form, Point, evaluate
 from ..keeps import keep_all
@@ -70,7 +70,7 @@ def tiled(values: Array, shape: tuple[int, ...]) -> Array:
 def are_alike(first: Array, second: Array, slack: float = 1e-9) -> bool:
     if first.shape != second.shape:
         return False
-    scale = np.max(np.abs(first), initial=0, where=np.isfinite(first))
+    scale = largest_finite(first)
     return np.allclose(first, second, rtol=slack, atol=slack * scale, equal_nan=True)
 
 
